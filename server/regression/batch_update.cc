@@ -23,6 +23,21 @@ v1::Job MissingJob(const records::Cell& cell, const std::string& why) {
   return job;
 }
 
+// When its models were submitted: a rerun has those of the batch that it reruns.
+absl::Time ModelsTime(Transaction& tx, v1::Batch batch) {
+  while (!batch.rerun_of().empty()) batch = LoadBatch(tx, batch.rerun_of()).view();
+  return FromProto(batch.create_time());
+}
+
+// As the end of "It ...". Empty if nothing keeps an ended batch from being saved as the baseline that it names.
+std::string WhyNotBaseline(Transaction& tx, const records::Batch& batch) {
+  const v1::Batch& view = batch.view();
+  if (view.state() == v1::STATE_CANCELLED || view.counts().unmeasured() > 0) return "is incomplete";
+  const absl::StatusOr<v1::Baseline> saved = FindBaseline(tx, batch.project(), view.options().save_baseline());
+  if (!saved.ok() || ModelsTime(tx, LoadBatch(tx, saved->batch_id()).view()) <= ModelsTime(tx, view)) return "";
+  return absl::StrCat("has older models than the batch ", saved->batch_id());
+}
+
 }  // namespace
 
 void BatchUpdate::Collect(int place) {
@@ -122,13 +137,17 @@ void BatchUpdate::End() {
   view.set_state(passed ? v1::STATE_SUCCEEDED : cancelled_ ? v1::STATE_CANCELLED : v1::STATE_FAILED);
   *view.mutable_end_time() = ToProto(tx_.Now());
   if (const std::string& name = view.options().save_baseline(); !name.empty()) {
-    const bool whole = view.state() != v1::STATE_CANCELLED && view.counts().unmeasured() == 0;
-    if (whole) StoreBaseline(tx_, blobs_, name, batch_, {ArtifactsOf(AllCells(tx_, id())), batch_.lost_binaries()});
+    const std::string why_not = WhyNotBaseline(tx_, batch_);
     v1::Notice& notice = *view.add_notices();
-    notice.set_id(whole ? "baseline_saved" : "baseline_not_saved");
-    notice.set_text(whole ? absl::StrCat("It is now the baseline ", name, ".")
-                          : absl::StrCat("It is incomplete, so it was not saved as the baseline ", name,
-                                         ". `hexforge baselines --save NAME --from ", id(), "` saves it as it is."));
+    if (why_not.empty()) {
+      StoreBaseline(tx_, blobs_, name, batch_, {ArtifactsOf(AllCells(tx_, id())), batch_.lost_binaries()});
+      notice.set_id("baseline_saved");
+      notice.set_text(absl::StrCat("It is now the baseline ", name, "."));
+    } else {
+      notice.set_id("baseline_not_saved");
+      notice.set_text(absl::StrCat("It ", why_not, ", so it was not saved as the baseline ", name,
+                                   ". `hexforge baselines --save NAME --from ", id(), "` saves it as it is."));
+    }
   }
   blobs_.Unpin(tx_, BatchHolder(id()));
 }

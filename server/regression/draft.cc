@@ -210,11 +210,6 @@ absl::StatusOr<DraftBatch> Drafter::FromFailures(const std::string& project, con
     draft.entries =
         tx.Records<records::Entry>("SELECT record FROM batch_entries WHERE batch_id = ? ORDER BY place", {old.id()});
     draft.cells = AllCells(tx, old.id());
-    // A rerun must not take a baseline back to older models.
-    const absl::StatusOr<v1::Baseline> saved = FindBaseline(tx, project, old.options().save_baseline());
-    if (saved.ok() && FromProto(LoadBatch(tx, saved->batch_id()).view().create_time()) > FromProto(old.create_time())) {
-      draft.batch.mutable_view()->mutable_options()->clear_save_baseline();
-    }
     return absl::OkStatus();
   }));
   const v1::Batch old = draft.batch.view();

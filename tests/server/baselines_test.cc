@@ -23,6 +23,14 @@ class BaselineTest : public BatchTest {
     return batch;
   }
 
+  v1::Batch Rerun(const v1::Batch& batch) {
+    v1::RerunBatchRequest request;
+    request.set_id(batch.id());
+    return Complete(batches().Rerun(kProject, request).value());
+  }
+
+  std::string SavedBatch() { return baselines().List(kProject, {}).value().baselines(0).batch_id(); }
+
   // The SQNRs of the next runs, in the order of their cells.
   void GiveSqnrs(std::vector<double> sqnrs) {
     tamper_ = [sqnrs, next = 0](const v1::Task& task, v1::TaskResult& result) mutable {
@@ -76,12 +84,32 @@ TEST_F(BaselineTest, TheRerunOfAnOlderBatchLeavesItAlone) {
   GiveSqnrs({5});
   const v1::Batch older = SaveAndCompareFromNowOn(kOneModel);
   Pass(absl::Seconds(1));
-  GiveSqnrs({40});
-  SaveAndCompareFromNowOn(kOneModel);
-  v1::RerunBatchRequest request;
-  request.set_id(older.id());
-  ASSERT_OK_AND_ASSIGN(const v1::Batch rerun, batches().Rerun(kProject, request));
-  EXPECT_EQ(rerun.options().save_baseline(), "");
+  GiveSqnrs({40, 5, 40});
+  const v1::Batch newer = SaveAndCompareFromNowOn(kOneModel);
+  Pass(absl::Seconds(1));
+  const v1::Batch rerun = Rerun(Rerun(older));
+  EXPECT_EQ(rerun.outcome(), v1::OUTCOME_PASSED);
+  EXPECT_THAT(rerun.notices().rbegin()->text(), HasSubstr("has older models than the batch " + newer.id()));
+  EXPECT_EQ(SavedBatch(), newer.id());
+}
+
+TEST_F(BaselineTest, TheRerunOfItsOwnBatchReplacesIt) {
+  GiveSqnrs({5, 40});
+  const v1::Batch rerun = Rerun(SaveAndCompareFromNowOn(kOneModel));
+  EXPECT_EQ(SavedBatch(), rerun.id());
+}
+
+TEST_F(BaselineTest, AnOlderBatchThatEndsLaterLeavesItAlone) {
+  batch_options_.set_save_baseline("main");
+  const v1::Batch older = Start(kOneModel);
+  Drive();
+  const v1::Lease slow = Claim(worker_).value();
+  Pass(absl::Seconds(1));
+  models_["a.onnx"] = TinyModel(500);
+  const v1::Batch newer = RunSuite(kOneModel);
+  ASSERT_OK(Finish(slow, Result(slow)));
+  EXPECT_EQ(Complete(older).notices().rbegin()->id(), "baseline_not_saved");
+  EXPECT_EQ(SavedBatch(), newer.id());
 }
 
 TEST_F(BaselineTest, ItComparesAcrossToolchainsAndNotesAnOsUpdate) {
