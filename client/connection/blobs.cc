@@ -8,6 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
+#include "client/connection/at_once.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "hexforge/v1/blob_service.pb.h"
@@ -84,6 +85,8 @@ absl::Status Receive(Connection& connection, const v1::File& file, const Fd& dra
     v1::DownloadBlobResponse response;
     const auto take = [&]() -> absl::Status {
       HF_RETURN_IF_ERROR(AsLocal(Annotate(WriteAll(draft, response.data()), file.name())));
+      // The disk works while the rest arrives, so that the sync has little left to wait for.
+      if (transfer.sync) sync_file_range(draft.get(), done, std::ssize(response.data()), SYNC_FILE_RANGE_WRITE);
       hash.Update(response.data());
       done += std::ssize(response.data());
       progressed = true;
@@ -109,7 +112,8 @@ absl::Status DownloadOnce(Connection& connection, const v1::File& file, const fs
   HF_RETURN_IF_ERROR(AsLocal(draft.status()));
   const absl::Cleanup remove_draft = [&] { unlink(path.c_str()); };
   HF_RETURN_IF_ERROR(Receive(connection, file, *draft, transfer, resumed));
-  if (fdatasync(draft->get()) == 0 && rename(path.c_str(), target.c_str()) == 0) return absl::OkStatus();
+  const bool synced = !transfer.sync || fdatasync(draft->get()) == 0;
+  if (synced && rename(path.c_str(), target.c_str()) == 0) return absl::OkStatus();
   return AsLocal(ErrnoError(absl::StrCat("cannot write ", target.string())));
 }
 
@@ -157,8 +161,9 @@ absl::Status UploadFiles(Connection& connection, const std::vector<LocalFile>& f
     }
     progressed = left < least_left;
     least_left = std::min(left, least_left);
-    for (const auto& [local, offset] : uploads) HF_RETURN_IF_ERROR(UploadFrom(connection, *local, offset, transfer));
-    return absl::OkStatus();
+    return RunAtOnce(uploads.size(), transfer.streams, [&](size_t index) {
+      return UploadFrom(connection, *uploads[index].first, uploads[index].second, transfer);
+    });
   });
 }
 

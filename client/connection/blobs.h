@@ -31,6 +31,10 @@ struct Transfer {
   std::function<void(const v1::File&, int64_t done_bytes)> on_progress;
   // For a worker: the lease that the files belong to.
   std::string lease_id;
+  // How many files go up at once. With more than one, `on_progress` must be thread-safe.
+  size_t streams = 1;
+  // False for a download that nobody would read after a power cut.
+  bool sync = true;
 };
 
 // Uploads those of the files that the server lacks.

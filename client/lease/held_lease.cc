@@ -1,6 +1,7 @@
 #include "client/lease/held_lease.h"
 
 #include "absl/time/clock.h"
+#include "client/connection/at_once.h"
 #include "client/lease/announcer.h"
 #include "client/lease/holder_metrics.h"
 #include "common/os/file.h"
@@ -15,6 +16,7 @@ namespace fs = std::filesystem;
 
 // How often a result is offered, when the server loses its files or will not take it.
 constexpr int kFinishTries = 3;
+constexpr size_t kOutputsAtOnce = 3;
 
 bool IsRegularWithoutLinks(fs::path path, const std::string& name) {
   std::error_code error;
@@ -24,6 +26,9 @@ bool IsRegularWithoutLinks(fs::path path, const std::string& name) {
   }
   return fs::is_regular_file(fs::symlink_status(path, error));
 }
+
+// Whether its outputs are the inputs of other workers' steps. The scheduler counts on these being kept.
+bool FeedsWorkers(const v1::Task& task) { return task.has_quantize() || task.has_llm_calibrate(); }
 
 std::string Outcome(const v1::FinishStepRequest& finish) {
   if (!finish.lost_inputs().empty()) return "waits for inputs that the server has lost";
@@ -112,23 +117,30 @@ absl::Status HeldLease::PlaceInputs(const fs::path& folder) {
 }
 
 absl::Status HeldLease::DescribeOutputs(const fs::path& folder) {
-  for (v1::File& file : *finish_.mutable_result()->mutable_files()) {
+  auto& files = *finish_.mutable_result()->mutable_files();
+  outputs_.resize(files.size());
+  absl::Status described = RunAtOnce(outputs_.size(), kOutputsAtOnce, [&](size_t index) {
+    v1::File& file = files[static_cast<int>(index)];
     if (!IsSafeRelativePath(file.name()) || !IsRegularWithoutLinks(folder, file.name())) {
       return absl::InvalidArgumentError(
           absl::StrCat("the output '", file.name(), "' is not a regular file in the step's folder"));
     }
-    HF_ASSIGN_OR_RETURN(LocalFile output, DescribeFile(folder / file.name(), file.name()));
-    file = output.file;
-    outputs_.push_back(std::move(output));
+    HF_ASSIGN_OR_RETURN(outputs_[index], DescribeFile(folder / file.name(), file.name()));
+    file = outputs_[index].file;
+    return absl::OkStatus();
+  });
+  if (!described.ok()) outputs_.clear();
+  if (FeedsWorkers(lease_.task())) {
+    for (const LocalFile& output : outputs_) inputs_.Keep(lease_, output);
   }
-  return absl::OkStatus();
+  return described;
 }
 
 absl::Status HeldLease::Publish(std::stop_token stop) {
   for (int tries = 1;; ++tries) {
     if (!outputs_.empty()) heartbeat_.SetStage("uploading results");
-    const absl::Status uploaded =
-        UploadFiles(connection_, outputs_, {.stop = over_.get_token(), .lease_id = lease_.id()});
+    const absl::Status uploaded = UploadFiles(
+        connection_, outputs_, {.stop = over_.get_token(), .lease_id = lease_.id(), .streams = kOutputsAtOnce});
     if (!uploaded.ok() && !over_.stop_requested()) {
       const bool full = absl::IsResourceExhausted(uploaded);
       Fail(full ? "server_storage_full" : "upload_failed", uploaded,

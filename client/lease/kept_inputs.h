@@ -25,6 +25,8 @@ class KeptInputs {
   // want the same file share one download. The errors are DownloadFile's.
   absl::Status Place(const v1::Lease& lease, const v1::File& file, const std::filesystem::path& target,
                      std::stop_token stop);
+  // Keeps a step's output, on the same file system, for the steps that take it. Failing only costs them a download.
+  void Keep(const v1::Lease& lease, const LocalFile& output);
 
  private:
   struct Entry {
@@ -36,7 +38,9 @@ class KeptInputs {
 
   bool TryToReserve(const std::string& key);
   bool IsIntact(const std::string& key);
-  absl::Status Download(const v1::File& file, const std::string& key, const Transfer& transfer);
+  void Release(const std::string& key);
+  // For a file that has just come to be under its key.
+  void Add(const std::string& key, int64_t size_bytes);
   void Evict() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Connection& connection_;

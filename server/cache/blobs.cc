@@ -1,5 +1,6 @@
 #include "server/cache/blobs.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "common/os/digest.h"
@@ -11,8 +12,30 @@
 namespace hexforge {
 namespace {
 
-void Touch(Transaction& tx, const BlobId& id) {
-  tx.Run("UPDATE blobs SET used = ? WHERE project = ? AND sha256 = ?", {tx.Now(), id.project, id.sha256});
+// A use is not recorded this soon after the last, which saves most of them a sync. Eviction waits that much longer.
+absl::Duration UseGrain(const Blobs::Options& options) { return std::min(options.pin_time / 16, absl::Seconds(10)); }
+
+void Touch(Transaction& tx, const BlobId& id, absl::Duration grain) {
+  tx.Run("UPDATE blobs SET used = ? WHERE project = ? AND sha256 = ? AND used < ?",
+         {tx.Now(), id.project, id.sha256, tx.Now() - grain});
+}
+
+absl::Status TouchAll(Database& database, const std::vector<BlobId>& ids, absl::Duration grain) {
+  bool due = false;
+  HF_RETURN_IF_ERROR(database.Read([&](Transaction& tx) {
+    due = absl::c_any_of(ids, [&](const BlobId& id) {
+      return tx
+          .First("SELECT 1 FROM blobs WHERE project = ? AND sha256 = ? AND used < ?",
+                 {id.project, id.sha256, tx.Now() - grain})
+          .has_value();
+    });
+    return absl::OkStatus();
+  }));
+  if (!due) return absl::OkStatus();
+  return database.Write([&](Transaction& tx) {
+    for (const BlobId& id : ids) Touch(tx, id, grain);
+    return absl::OkStatus();
+  });
 }
 
 void Forget(Transaction& tx, const BlobId& id) {
@@ -86,12 +109,13 @@ class Blobs::Writer : public BlobWriter {
 };
 
 absl::StatusOr<std::vector<v1::MissingBlob>> Blobs::FindMissing(const std::string& project, const Files& files) {
-  for (const v1::File& file : files) HF_RETURN_IF_ERROR(CheckBlobFields(file.sha256(), file.size_bytes()));
+  std::vector<BlobId> ids;
+  for (const v1::File& file : files) {
+    HF_RETURN_IF_ERROR(CheckBlobFields(file.sha256(), file.size_bytes()));
+    ids.push_back({project, file.sha256()});
+  }
   // Touched first: a blob that is seen afterwards can no longer be evicted.
-  HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) {
-    for (const v1::File& file : files) Touch(tx, {project, file.sha256()});
-    return absl::OkStatus();
-  }));
+  HF_RETURN_IF_ERROR(TouchAll(database_, ids, UseGrain(options_)));
   std::vector<v1::MissingBlob> missing;
   absl::flat_hash_set<std::string> listed;
   for (const v1::File& file : files) {
@@ -132,12 +156,7 @@ absl::Status Blobs::Download(const BlobId& id, int64_t offset,
                              absl::FunctionRef<absl::Status(absl::string_view)> take) {
   HF_RETURN_IF_ERROR(CheckBlobFields(id.sha256, 0));
   // A full disk must not keep anyone from what is stored.
-  database_
-      .Write([&](Transaction& tx) {
-        Touch(tx, id);
-        return absl::OkStatus();
-      })
-      .IgnoreError();
+  TouchAll(database_, {id}, UseGrain(options_)).IgnoreError();
   return store_.Read(id, offset, take);
 }
 
@@ -156,7 +175,7 @@ void Blobs::Pin(Transaction& tx, const std::string& project, const Files& files,
 
 void Blobs::Unpin(Transaction& tx, const std::string& holder) {
   for (const Row& pin : tx.Run("DELETE FROM pins WHERE holder = ? RETURNING project, sha256", {holder})) {
-    Touch(tx, {pin[0].bytes, pin[1].bytes});
+    Touch(tx, {pin[0].bytes, pin[1].bytes}, UseGrain(options_));
   }
 }
 
@@ -185,7 +204,7 @@ bool Blobs::EvictSome(Transaction& tx, int64_t& lacking, bool first) {
   const std::string evictable =
       " FROM blobs b WHERE used < ? AND NOT EXISTS "
       "(SELECT 1 FROM pins p WHERE p.project = b.project AND p.sha256 = b.sha256)";
-  const Value before = tx.Now() - options_.pin_time;
+  const Value before = tx.Now() - options_.pin_time - UseGrain(options_);
   std::vector<BlobId> evicted;
   const int64_t lacked = lacking;
   // Few at a time: each may be a request to a bucket, while every other writer waits.

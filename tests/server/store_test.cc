@@ -146,6 +146,19 @@ TEST_F(BlobsTest, TheLeastRecentlyUsedIsEvicted) {
               FailsWith(StatusCode::kResourceExhausted, "smaller"));
 }
 
+TEST_F(BlobsTest, AUseThatIsTooSoonToBeRecordedStillGivesTheWholePinTime) {
+  options_.blobs = {.budget_bytes = 4, .pin_time = absl::Seconds(160)};
+  Restart();
+  const v1::File file = Upload("a", "aaaa");
+  now_seconds_ += 9;
+  ASSERT_OK(Download(file));
+  now_seconds_ += 160;
+  EXPECT_THAT(core_->blobs.Upload({kProject, Sha256Hex("b")}, 1, 0),
+              FailsWith(StatusCode::kResourceExhausted, "files in use"));
+  now_seconds_ += 2;
+  EXPECT_TRUE(IsStored(Upload("b", "b")));
+}
+
 TEST_F(BlobsTest, ALiveJobsInputIsSparedUntilThePinTimeAfterItsEnd) {
   UseBudget(std::ssize(TinyModel(0)));
   const v1::Job job = Submit(Request());

@@ -72,7 +72,7 @@ TEST_F(TransferTest, FilesOfAnySizeComeBackAndGoUpOnlyOnce) {
   StartServer();
   const auto connection = Connect();
   const std::vector<LocalFile> files = {MakeFile(0), MakeFile(1), MakeFile(kMiB), MakeFile(2 * kMiB + 1), MakeFile(1)};
-  ASSERT_OK(UploadFiles(*connection, files));
+  ASSERT_OK(UploadFiles(*connection, files, {.streams = 3}));
   for (const LocalFile& local : files) ExpectDownloads(*connection, local);
   EXPECT_OK(UploadFiles(*connection, files, {.on_progress = [](auto&, int64_t) { ADD_FAILURE() << "sent again"; }}));
 }

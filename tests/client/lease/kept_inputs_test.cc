@@ -48,6 +48,14 @@ TEST_F(KeptInputsTest, TheLeastRecentlyUsedGoesAndItsLinksStay) {
   EXPECT_EQ(ReadFile(b).value(), std::string(kBytes, 'b'));
 }
 
+TEST_F(KeptInputsTest, AKeptOutputIsNotDownloaded) {
+  ASSERT_OK(WriteFileAtomically(Path("output"), std::string(kBytes, 'a')));
+  v1::Lease lease;
+  lease.set_project("ours");
+  inputs_->Keep(lease, DescribeFile(Path("output"), "output").value());
+  EXPECT_TRUE(fs::equivalent(Place('a'), Path("output")));
+}
+
 TEST_F(KeptInputsTest, ProjectsShareNoFile) {
   const fs::path ours = Place('a');
   EXPECT_FALSE(fs::equivalent(Place('a', "theirs"), ours));
