@@ -1,6 +1,8 @@
 #include <fstream>
 #include <future>
 
+#include "common/os/digest.h"
+#include "server/jobs/kind/preflight.h"
 #include "tests/server/service.h"
 
 namespace hexforge {
@@ -242,6 +244,24 @@ TEST_F(JobsTest, ListingsComeInPagesNewestFirstAndFiltered) {
   (*request.mutable_labels())["branch"] = "it's 100%";
   EXPECT_THAT(List(request), ElementsAre(ids[4]));
   EXPECT_THAT(core_->reader.Get("other", ids[0]), FailsWith(StatusCode::kNotFound, "no job"));
+}
+
+TEST_F(JobsTest, SamplesThatPassedAreNotReadAgainButForOtherInputs) {
+  const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 4), }\n";
+  const std::string magic = std::string("\x93NUMPY\x01\x00", 8) + static_cast<char>(header.size()) + '\0';
+  const v1::File samples = Upload("x.npy", magic + header + RandomHex(8));
+  const auto problems = [&](int width) {
+    v1::Tensor input;
+    input.set_dtype("float32");
+    for (const int size : {1, width}) input.add_shape(size);
+    records::Job job;
+    job.set_project(kProject);
+    EXPECT_OK(CheckSampleFile(*core_->store, samples, {input}, job));
+    return job.view().problems_size();
+  };
+  for (const int width : {4, 5, 5}) EXPECT_EQ(problems(width), width - 4);
+  std::filesystem::remove(BlobPath(samples));
+  EXPECT_EQ(problems(4), 0);
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 #include "server/jobs/kind/preflight.h"
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "absl/synchronization/mutex.h"
+#include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/model_info.h"
@@ -27,6 +30,27 @@ absl::StatusOr<v1::ModelInfo> DescribeModel(Database& database, BlobStore& store
   }));
   return model;
 }
+
+// The checks of samples that found nothing, by a digest of all that they depend on. A check reads much of its file,
+// which a cache hit must not pay for. Thread-safe.
+class PassedChecks {
+ public:
+  bool Has(const std::string& key) {
+    const absl::MutexLock lock(&mutex_);
+    return keys_.contains(key);
+  }
+
+  void Add(const std::string& key) {
+    constexpr size_t kMostKeys = 10'000;
+    const absl::MutexLock lock(&mutex_);
+    if (keys_.size() >= kMostKeys) keys_.clear();
+    keys_.insert(key);
+  }
+
+ private:
+  absl::Mutex mutex_;
+  absl::flat_hash_set<std::string> keys_ ABSL_GUARDED_BY(mutex_);
+};
 
 template <typename Problems>
 void AddProblems(records::Job& job, const v1::File& about, const Problems& problems) {
@@ -67,8 +91,17 @@ absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& g
 
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,
                              records::Job& job) {
+  static auto& passed = *new PassedChecks;
+  Sha256 hash;
+  hash.UpdateField(job.project());
+  hash.UpdateField(file.SerializeAsString());
+  for (const v1::Tensor& input : inputs) hash.UpdateField(input.SerializeAsString());
+  const std::string key = hash.Finish();
+  if (passed.Has(key)) return absl::OkStatus();
   HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({job.project(), file.sha256()}));
-  AddProblems(job, file, CheckSamples(file.name(), mapped.bytes(), inputs));
+  const std::vector<v1::Diagnosis> problems = CheckSamples(file.name(), mapped.bytes(), inputs);
+  if (problems.empty()) passed.Add(key);
+  AddProblems(job, file, problems);
   return absl::OkStatus();
 }
 
