@@ -3,7 +3,7 @@
 #include "absl/strings/match.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
-#include "common/qnn/models/model_info.h"
+#include "common/qnn/models/onnx_model.h"
 
 namespace hexforge {
 namespace {
@@ -21,12 +21,11 @@ absl::StatusOr<std::vector<std::string>> FindExternalData(const fs::path& model)
   std::vector<std::string> found;
   // A zip archive holds all that it needs.
   if (absl::StartsWith(mapped.bytes(), "PK")) return found;
-  const v1::ModelInfo info = ReadModelInfo(mapped.bytes());
   std::error_code error;
   const fs::path folder = fs::canonical(fs::absolute(model, error).parent_path(), error);
   // Download caches link both the model and its data into one other folder.
   const fs::path real_folder = fs::canonical(model, error).parent_path();
-  for (const std::string& name : info.external_data()) {
+  for (const std::string& name : OnnxExternalData(mapped.bytes())) {
     if (!IsSafeRelativePath(name) || !fs::is_regular_file(folder / name, error)) continue;
     const fs::path real = fs::canonical(folder / name, error);
     if (!IsInside(real, folder) && real.parent_path() != real_folder) {

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/models/limits.h"
@@ -65,12 +66,13 @@ class ModelReader {
  public:
   explicit ModelReader(v1::ModelInfo& info) : info_(info) {}
 
-  absl::Status Read(absl::string_view model) {
+  absl::Status Read(absl::string_view model, absl::FunctionRef<void(absl::string_view)> content) {
+    if (model.size() > kMaxOnnxBytes) return PastLimit("2 GiB", "in one ONNX file, which protobuf cannot read");
     const auto visit = [&](OnnxMessage message, absl::string_view bytes) {
       if (message == OnnxMessage::kNode) ReadOperator(BytesField(bytes, kNodeOperator));
       return message == OnnxMessage::kTensor ? ReadExternalData(bytes) : absl::OkStatus();
     };
-    HF_ASSIGN_OR_RETURN(*info_.mutable_content_sha256(), WalkOnnx(model, visit));
+    HF_RETURN_IF_ERROR(WalkOnnx(model, visit, content));
     HF_RETURN_IF_ERROR(ReadHeader(model));
     for (const absl::string_view input : inputs_) {
       if (!initializers_.contains(BytesField(input, kValueName))) HF_RETURN_IF_ERROR(AddInput(input));
@@ -221,8 +223,17 @@ bool LooksLikeOnnx(absl::string_view bytes) {
 }
 
 absl::Status ReadOnnxModel(absl::string_view bytes, v1::ModelInfo& info) {
-  if (bytes.size() > kMaxOnnxBytes) return PastLimit("2 GiB", "in one ONNX file, which protobuf cannot read");
-  return ModelReader(info).Read(bytes);
+  Sha256 digest;
+  digest.UpdateField("onnx");
+  HF_RETURN_IF_ERROR(ModelReader(info).Read(bytes, [&](absl::string_view piece) { digest.Update(piece); }));
+  info.set_content_sha256(digest.Finish());
+  return absl::OkStatus();
+}
+
+std::vector<std::string> OnnxExternalData(absl::string_view bytes) {
+  v1::ModelInfo info;
+  if (!LooksLikeOnnx(bytes) || !ModelReader(info).Read(bytes, [](absl::string_view) {}).ok()) return {};
+  return {info.external_data().begin(), info.external_data().end()};
 }
 
 }  // namespace hexforge

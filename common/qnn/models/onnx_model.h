@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -14,6 +15,9 @@ bool LooksLikeOnnx(absl::string_view bytes);
 
 // Fills `info`. Errors are RESOURCE_EXHAUSTED past a limit, else DATA_LOSS.
 absl::Status ReadOnnxModel(absl::string_view bytes, v1::ModelInfo& info);
+
+// The `external_data` that ReadOnnxModel would give, without reading any weight. Empty for what is no readable model.
+std::vector<std::string> OnnxExternalData(absl::string_view bytes);
 
 // A location as a `File` names it, or empty if it is not a file in the model's folder.
 std::string OnnxFileName(absl::string_view location);

@@ -1,6 +1,5 @@
 #include "common/qnn/models/onnx_walk.h"
 
-#include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/limits.h"
 #include "common/qnn/models/wire.h"
@@ -59,13 +58,12 @@ bool IsDebugField(OnnxMessage message, const WireField& field) {
 
 struct Progress {
   absl::FunctionRef<absl::Status(OnnxMessage, absl::string_view)> visit;
-  Sha256 digest;
+  absl::FunctionRef<void(absl::string_view)> content;
   uint64_t fields = 0;
 };
 
 absl::Status Walk(OnnxMessage message, absl::string_view bytes, uint64_t depth, Progress& progress) {
   if (depth > kMaxNesting) return PastLimit(kMaxNesting, "levels of nesting");
-  Sha256& digest = progress.digest;
   HF_RETURN_IF_ERROR(ForEachField(bytes, [&](const WireField& field) {
     if (++progress.fields > kMaxOnnxFields) return PastLimit(kMaxOnnxFields, "fields");
     if (IsDebugField(message, field)) return absl::OkStatus();
@@ -73,14 +71,14 @@ absl::Status Walk(OnnxMessage message, absl::string_view bytes, uint64_t depth, 
       if (child.parent != message || !field.IsBytes(child.field)) continue;
       // Brackets stand in for its length, which counts the debug fields.
       const char opening[] = {'(', static_cast<char>(child.field)};
-      digest.Update({opening, sizeof opening});
+      progress.content({opening, sizeof opening});
       HF_RETURN_IF_ERROR(Walk(child.message, field.bytes, depth + 1, progress));
-      digest.Update(")");
+      progress.content(")");
       return absl::OkStatus();
     }
     // An encoded field tells its own length.
-    digest.Update("=");
-    digest.Update(field.encoded);
+    progress.content("=");
+    progress.content(field.encoded);
     return absl::OkStatus();
   }));
   return progress.visit(message, bytes);
@@ -88,12 +86,10 @@ absl::Status Walk(OnnxMessage message, absl::string_view bytes, uint64_t depth, 
 
 }  // namespace
 
-absl::StatusOr<std::string> WalkOnnx(absl::string_view model,
-                                     absl::FunctionRef<absl::Status(OnnxMessage, absl::string_view)> visit) {
-  Progress progress{visit};
-  progress.digest.UpdateField("onnx");
-  HF_RETURN_IF_ERROR(Walk(kModel, model, 0, progress));
-  return progress.digest.Finish();
+absl::Status WalkOnnx(absl::string_view model, absl::FunctionRef<absl::Status(OnnxMessage, absl::string_view)> visit,
+                      absl::FunctionRef<void(absl::string_view)> content) {
+  Progress progress{visit, content};
+  return Walk(kModel, model, 0, progress);
 }
 
 }  // namespace hexforge
