@@ -32,6 +32,8 @@ Command ServerCommand(const ForkServer::Options& options, const Fd& socket, cons
                       {"PYTHONPATH", options.python_folder},
                       {"LD_LIBRARY_PATH", toolchain / kQnnLibraries},
                       {"QNN_SDK_ROOT", toolchain / "qnn"},
+                      // Compilers copy the weights again and again, and would take a fault for each 4 KiB of each copy.
+                      {"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
                       {"LANG", "C.UTF-8"},
                       {"HOME", "/nonexistent"},
                       {"USER", "hexforge"},
