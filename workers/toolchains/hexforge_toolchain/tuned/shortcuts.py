@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hexforge_toolchain.tuned import (
     archives,
     compile_specs,
+    constant_folding,
     decompositions,
     delegate_calls,
     encodings,
@@ -18,6 +19,7 @@ from hexforge_toolchain.tuned import (
 _MODULES = (
     archives,
     compile_specs,
+    constant_folding,
     decompositions,
     delegate_calls,
     encodings,
