@@ -16,7 +16,7 @@ _COMPONENTS = ("executorch", "torch", "onnx", "onnxruntime")
 # Every package whose code can change a result.
 _PACKAGES = (*_COMPONENTS, "onnxruntime-qnn", "torchao", "numpy", "sympy", "protobuf", "flatbuffers", "tokenizers")
 # The versions whose internals `tuned` knows. Any others compile by upstream's plain path.
-TUNED_FOR = {"executorch": "1.6.0", "torch": "2.15.0", "torchao": "0.18.0"}
+TUNED_FOR = {"executorch": "1.6.0", "torch": "2.15.0", "torchao": "0.18.0", "onnxruntime": "1.32.0"}
 
 
 def qnn_library(name: str) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from hexforge_toolchain import attention_mask
+from hexforge_toolchain import attention_mask, toolchain
 from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc
 from hexforge_toolchain.native_log import recorded
 from hexforge_toolchain.ort import masks, nodes, provider
@@ -20,12 +20,14 @@ _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
 def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step: Step) -> Compiled:
     """Writes `model_ctx.onnx`, which needs no other file."""
     (graph,) = graphs
-    return compile_model(Model(graph), graph.name, socs, options, step)
+    return compile_model(Model(graph, lean=toolchain.is_tuned()), graph.name, socs, options, step)
 
 
 def compile_model(model: Model, name: str, socs: list[Soc], options: Options, step: Step) -> Compiled:
-    if options.precision == "fp16" and masks.clamp(model.proto.graph, fill := attention_mask.fill_for("fp16")):
-        attention_mask.notice(step, fill)
+    if options.precision == "fp16":
+        model.embed(masks.constants_before_softmax(model.proto.graph))
+        if masks.clamp(model.proto.graph, fill := attention_mask.fill_for("fp16")):
+            attention_mask.notice(step, fill)
     binary = step.outputs / "model_ctx.onnx"
     step.set_stage("compiling")
     with recorded() as log:
@@ -37,7 +39,7 @@ def compile_model(model: Model, name: str, socs: list[Soc], options: Options, st
         figures = log.memory_figures()
     if not binary.exists():
         # With nothing to delegate, ONNX Runtime writes no model.
-        onnx.load_external_data_for_model(model.proto, str(model.folder))
+        model.embed()
         onnx.save(model.proto, binary)
     result = onnx.load(binary).graph
     partitions = [node for node in result.node if node.op_type == "EPContext"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import external_data_helper, numpy_helper
+from onnx import numpy_helper
 
 from hexforge_toolchain.attention_mask import HIGHEST_FILL
 
@@ -18,10 +18,10 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DO
 
 
 def clamp(graph: Any, fill: float) -> bool:
-    """Returns whether the graph had such a mask."""
+    """Returns whether the graph had such a mask. It must not be external data."""
     changed = False
-    for tensor in _constants_before_softmax(graph):
-        if tensor.data_type not in _FLOATS or external_data_helper.uses_external_data(tensor):
+    for tensor in constants_before_softmax(graph):
+        if tensor.data_type not in _FLOATS:
             continue
         values = numpy_helper.to_array(tensor)
         low = (values <= HIGHEST_FILL) & (values != fill)
@@ -45,7 +45,7 @@ def before_softmax(graph: Any) -> set[str]:
     return found | {tensor.name for tensor in graph.initializer if uses[tensor.name] and all(uses[tensor.name])}
 
 
-def _constants_before_softmax(graph: Any) -> Iterator[Any]:
+def constants_before_softmax(graph: Any) -> Iterator[Any]:
     names = before_softmax(graph)
     for node in graph.node:
         if names.intersection(node.output):

@@ -1,6 +1,6 @@
 """An ONNX model at the shapes that a task asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from onnx import external_data_helper
 
 from hexforge_toolchain import samples
 from hexforge_toolchain.messages import Graph, TaskError
-from hexforge_toolchain.ort import nodes, provider
+from hexforge_toolchain.ort import nodes, provider, weights_in_place
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Slice")
 
@@ -19,9 +19,13 @@ _KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity
 class Model:
     """`proto` leaves its external data on disk, in `folder`."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, *, lean: bool = False) -> None:
+        """`lean` leaves there the large weights of the model's own file too."""
         self.folder = graph.model.parent
-        self.proto = onnx.load(graph.model, format="protobuf", load_external_data=False)
+        if lean:
+            self.proto = weights_in_place.load(graph.model)
+        else:
+            self.proto = onnx.load(graph.model, format="protobuf", load_external_data=False)
         self._graph = graph
         self._session: Any = None
         _check_external_data(self.proto, self.folder)
@@ -52,6 +56,19 @@ class Model:
                 fix = "Export the model so that it returns only numeric tensors."
                 raise TaskError("unsupported_dtype", f"The output {name} is not a numeric tensor.", fix, "FAULT_MODEL")
         return outputs
+
+    def embed(self, tensors: Iterable[Any] | None = None) -> None:
+        """Reads the external data of these tensors, or of all, into `proto`."""
+        for tensor in filter(
+            external_data_helper.uses_external_data, _tensors(self.proto) if tensors is None else tensors
+        ):
+            # ONNX's own reader refuses a file with several hard links, as a worker's inputs are.
+            place = external_data_helper.ExternalDataInfo(tensor)
+            with (self.folder / place.location).open("rb") as file:
+                file.seek(place.offset or 0)
+                tensor.raw_data = file.read(place.length)
+            tensor.ClearField("data_location")
+            tensor.ClearField("external_data")
 
     def folded(self, scratch: Path) -> Any:
         """The whole model in memory, with constants and shape arithmetic worked out and batch norms fused."""
