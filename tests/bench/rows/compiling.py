@@ -1,6 +1,7 @@
 """Whole `hexforge compile -o` calls to a warm service, beside scripts that call the same compilers."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -81,6 +82,8 @@ def measure(names: set[str], repeats: int, folder: Path) -> Iterator[Trial]:
         for files in folders:
             peers: dict[str, Cost] = {}
             for name, work in chosen.items():
+                # Hexforge's syncs must not wait for what the peer or the export has left unwritten.
+                os.sync()
                 ours = _ours(service, work, files, files / "ours" / name)
                 if not work.after:
                     peers[name] = _peer(work, files, files / "peer" / name)
