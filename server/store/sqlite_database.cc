@@ -7,6 +7,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "common/os/status.h"
+#include "server/store/group_commit.h"
 #include "server/store/schema.h"
 
 namespace hexforge {
@@ -16,6 +17,8 @@ namespace {
 class Connection {
  public:
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::filesystem::path& file) {
+    // Counting its memory would have every connection take one lock for each allocation.
+    [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     auto connection = std::make_unique<Connection>();
     const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(file.c_str(), &connection->handle_, flags, nullptr) != SQLITE_OK) return connection->Error();
@@ -128,6 +131,38 @@ class SqliteTransaction : public Transaction {
   std::set<std::string> topics_;
 };
 
+class SqliteWrites : public SharedTransaction {
+ public:
+  SqliteWrites(Connection& connection, const std::function<absl::Time()>& clock, Wakeups& wakeups)
+      : connection_(connection), clock_(clock), wakeups_(wakeups) {}
+
+  absl::Status Begin() override { return Execute("BEGIN IMMEDIATE"); }
+  absl::Status Execute(const std::string& sql) override { return connection_.Run(sql).status(); }
+  void RollBack() override { Execute("ROLLBACK").IgnoreError(); }
+
+  absl::Status Run(Database::Body body) override {
+    SqliteTransaction tx(connection_, clock_());
+    tx.Fail(body(tx));
+    if (tx.status().ok()) topics_.insert(tx.topics().begin(), tx.topics().end());
+    return tx.status();
+  }
+
+  absl::Status Commit() override {
+    if (absl::Status committed = Execute("COMMIT"); !committed.ok()) {
+      RollBack();
+      return committed;
+    }
+    for (const std::string& topic : topics_) wakeups_.Notify(topic);
+    return absl::OkStatus();
+  }
+
+ private:
+  Connection& connection_;
+  const std::function<absl::Time()>& clock_;
+  Wakeups& wakeups_;
+  std::set<std::string> topics_;
+};
+
 absl::Status Migrate(Connection& connection) {
   return SqliteTransaction(connection, absl::Now()).Transact("BEGIN IMMEDIATE", [&](Transaction& tx) {
     const int64_t version = tx.Integer("PRAGMA user_version");
@@ -145,18 +180,14 @@ class SqliteDatabase : public Database {
       : file_(std::move(file)), clock_(std::move(clock)), writer_(std::move(writer)) {}
 
   absl::Status Write(Body body) override {
-    absl::ReleasableMutexLock lock(&writer_mutex_);
-    SqliteTransaction tx(*writer_, clock_());
-    HF_RETURN_IF_ERROR(tx.Transact("BEGIN IMMEDIATE", body));
-    lock.Release();
-    for (const std::string& topic : tx.topics()) wakeups_.Notify(topic);
-    return absl::OkStatus();
+    SqliteWrites writes(*writer_, clock_, wakeups_);
+    return writers_.Write(writes, body);
   }
 
   absl::Status Read(Body body) override {
     HF_ASSIGN_OR_RETURN(std::unique_ptr<Connection> reader, TakeReader());
     absl::Status status = SqliteTransaction(*reader, clock_()).Transact("BEGIN", body);
-    constexpr size_t kKeptReaders = 8;
+    constexpr size_t kKeptReaders = 32;
     const absl::MutexLock lock(&readers_mutex_);
     if (readers_.size() < kKeptReaders) readers_.push_back(std::move(reader));
     return status;
@@ -179,8 +210,9 @@ class SqliteDatabase : public Database {
   const std::filesystem::path file_;
   const std::function<absl::Time()> clock_;
   Wakeups wakeups_;
-  absl::Mutex writer_mutex_;
-  std::unique_ptr<Connection> writer_ ABSL_GUARDED_BY(writer_mutex_);
+  GroupCommit writers_;
+  // Used by one of `writers_` at a time.
+  const std::unique_ptr<Connection> writer_;
   absl::Mutex readers_mutex_;
   std::vector<std::unique_ptr<Connection>> readers_ ABSL_GUARDED_BY(readers_mutex_);
 };
@@ -191,6 +223,8 @@ absl::StatusOr<std::unique_ptr<Database>> OpenSqliteDatabase(const std::filesyst
                                                              std::function<absl::Time()> clock) {
   absl::StatusOr<std::unique_ptr<Connection>> writer = Connection::Open(file);
   HF_RETURN_IF_ERROR(Annotate(writer.ok() ? Migrate(**writer) : writer.status(), file.string()));
+  // What a savepoint would undo is otherwise written to a temporary file.
+  HF_RETURN_IF_ERROR((*writer)->RunScript("PRAGMA temp_store = MEMORY"));
   return std::make_unique<SqliteDatabase>(file, *std::move(writer), std::move(clock));
 }
 

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "common/os/status.h"
+#include "server/store/group_commit.h"
 #include "server/store/postgres/connection.h"
 #include "server/store/postgres/listener.h"
 #include "server/store/schema.h"
@@ -101,7 +102,8 @@ class PostgresDatabase : public Database {
   }
 
   absl::Status Write(Body body) override {
-    return writers_.Pass([&] { return Transact(BeginLocked(options_, kLockAsWriter), false, body); });
+    Session session(*this, BeginLocked(options_, kLockAsWriter), /*contending=*/false);
+    return writers_.Write(session, body);
   }
   absl::Status Contend(Body body) override {
     return contenders_.Pass([&] { return Transact(BeginLocked(options_, kLockAsContender), true, body); });
@@ -138,29 +140,71 @@ class PostgresDatabase : public Database {
     return Begun{std::move(connection), options_.clock ? options_.clock() : absl::FromUnixMicros(*micros)};
   }
 
+  // Holds a connection from its beginning to its end.
+  class Session : public SharedTransaction {
+   public:
+    Session(PostgresDatabase& database, std::string begin, bool contending)
+        : database_(database), begin_(std::move(begin)), contending_(contending) {}
+
+    absl::Status Begin() override {
+      HF_ASSIGN_OR_RETURN(begun_, database_.Begin(begin_));
+      return absl::OkStatus();
+    }
+
+    absl::Status Run(Body body) override {
+      PostgresTransaction tx(*begun_.connection, begun_.now, contending_);
+      tx.Fail(body(tx));
+      if (tx.status().ok()) topics_.insert(tx.topics().begin(), tx.topics().end());
+      return Note(tx.status());
+    }
+
+    absl::Status Execute(const std::string& sql) override { return Note(begun_.connection->RunScript(sql).status()); }
+
+    absl::Status Commit() override {
+      const absl::Status committed = Execute(database_.listener_->NotifyScript(topics_) + "COMMIT");
+      for (const std::string& topic : topics_) database_.wakeups_.Notify(topic);
+      End();
+      return Annotate(committed, "the change may or may not have been made");
+    }
+
+    void RollBack() override {
+      Execute("ROLLBACK").IgnoreError();
+      End();
+    }
+
+   private:
+    absl::Status Note(absl::Status status) {
+      // After a failover, a connection that works may be to a standby.
+      suspect_ = suspect_ || absl::IsUnavailable(status);
+      return status;
+    }
+
+    void End() {
+      if (suspect_ || !begun_.connection->IsIdle()) return begun_.connection.reset();
+      const absl::MutexLock lock(&database_.mutex_);
+      database_.kept_.push_back(std::move(begun_.connection));
+    }
+
+    PostgresDatabase& database_;
+    const std::string begin_;
+    const bool contending_;
+    Begun begun_;
+    std::set<std::string> topics_;
+    bool suspect_ = false;
+  };
+
   absl::Status Transact(const std::string& begin, bool contending, Body body) {
-    HF_ASSIGN_OR_RETURN(Begun begun, Begin(begin));
-    PostgresTransaction tx(*begun.connection, begun.now, contending);
-    tx.Fail(body(tx));
-    if (tx.status().ok()) {
-      const absl::Status committed =
-          begun.connection->RunScript(listener_->NotifyScript(tx.topics()) + "COMMIT").status();
-      tx.Fail(Annotate(committed, "the change may or may not have been made"));
-      for (const std::string& topic : tx.topics()) wakeups_.Notify(topic);
-    } else {
-      begun.connection->RunScript("ROLLBACK").IgnoreError();
-    }
-    // After a failover, one that works may be to a standby.
-    if (begun.connection->IsIdle() && !absl::IsUnavailable(tx.status())) {
-      const absl::MutexLock lock(&mutex_);
-      kept_.push_back(std::move(begun.connection));
-    }
-    return tx.status();
+    Session session(*this, begin, contending);
+    HF_RETURN_IF_ERROR(session.Begin());
+    absl::Status status = session.Run(body);
+    if (status.ok()) return session.Commit();
+    session.RollBack();
+    return status;
   }
 
   const PostgresOptions options_;
   // Each kind has its share of the connections, so that those who wait for the lock cannot starve readers.
-  Turnstile writers_{1};
+  GroupCommit writers_{absl::Minutes(1)};
   Turnstile contenders_;
   Turnstile readers_;
   absl::Mutex mutex_;
