@@ -89,6 +89,8 @@ class RunningEdge final : public GrpcEdge {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20);
     builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+    // The threads that are kept between calls. With the default of two, nearly every call under load starts a new one.
+    builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 64);
     if (options.on_rpc) {
       std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> factories;
       factories.push_back(std::make_unique<RpcTimers>(options.on_rpc));

@@ -1,12 +1,12 @@
 #include "server/cache/blobs.h"
 
-#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
+#include "server/cache/uses.h"
 #include "server/events/events.h"
 
 namespace hexforge {
@@ -14,29 +14,6 @@ namespace {
 
 // A use is not recorded this soon after the last, which saves most of them a sync. Eviction waits that much longer.
 absl::Duration UseGrain(const Blobs::Options& options) { return std::min(options.pin_time / 16, absl::Seconds(10)); }
-
-void Touch(Transaction& tx, const BlobId& id, absl::Duration grain) {
-  tx.Run("UPDATE blobs SET used = ? WHERE project = ? AND sha256 = ? AND used < ?",
-         {tx.Now(), id.project, id.sha256, tx.Now() - grain});
-}
-
-absl::Status TouchAll(Database& database, const std::vector<BlobId>& ids, absl::Duration grain) {
-  bool due = false;
-  HF_RETURN_IF_ERROR(database.Read([&](Transaction& tx) {
-    due = absl::c_any_of(ids, [&](const BlobId& id) {
-      return tx
-          .First("SELECT 1 FROM blobs WHERE project = ? AND sha256 = ? AND used < ?",
-                 {id.project, id.sha256, tx.Now() - grain})
-          .has_value();
-    });
-    return absl::OkStatus();
-  }));
-  if (!due) return absl::OkStatus();
-  return database.Write([&](Transaction& tx) {
-    for (const BlobId& id : ids) Touch(tx, id, grain);
-    return absl::OkStatus();
-  });
-}
 
 void Forget(Transaction& tx, const BlobId& id) {
   const int64_t size =
@@ -174,9 +151,9 @@ void Blobs::Pin(Transaction& tx, const std::string& project, const Files& files,
 }
 
 void Blobs::Unpin(Transaction& tx, const std::string& holder) {
-  for (const Row& pin : tx.Run("DELETE FROM pins WHERE holder = ? RETURNING project, sha256", {holder})) {
-    Touch(tx, {pin[0].bytes, pin[1].bytes}, UseGrain(options_));
-  }
+  const std::vector<Row> pins = tx.Run("SELECT project, sha256 FROM pins WHERE holder = ?", {holder});
+  for (const Row& pin : pins) Touch(tx, {pin[0].bytes, pin[1].bytes}, UseGrain(options_));
+  if (!pins.empty()) tx.Run("DELETE FROM pins WHERE holder = ?", {holder});
 }
 
 absl::Status Blobs::Reserve(const BlobId& id, int64_t size_bytes) {

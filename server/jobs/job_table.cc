@@ -84,9 +84,10 @@ std::string JobTopic(const std::string& id) { return "job " + id; }
 
 void InsertJob(Transaction& tx, const records::Job& job, const std::string& request_id) {
   const v1::Job& view = job.view();
-  const int64_t seq =
-      tx.Integer("INSERT INTO jobs (id, project, request_id, state, record) VALUES (?, ?, ?, ?, ?) RETURNING seq",
-                 {view.id(), job.project(), Value::If(!request_id.empty(), request_id), view.state(), job});
+  // SaveJob, which follows in this transaction, stores the record.
+  const int64_t seq = tx.Integer(
+      "INSERT INTO jobs (id, project, request_id, state, record) VALUES (?, ?, ?, ?, ?) RETURNING seq",
+      {view.id(), job.project(), Value::If(!request_id.empty(), request_id), view.state(), Value::Bytes("")});
   std::vector<std::string> socs;
   for (const v1::Target& target : view.targets()) socs.push_back(target.soc());
   for (const std::string& tag : Tags(socs, view.submitter(), view.labels())) {

@@ -6,6 +6,7 @@
 #include "common/os/status.h"
 #include "common/text/units.h"
 #include "server/cache/results.h"
+#include "server/cache/uses.h"
 #include "server/events/events.h"
 #include "server/jobs/job_table.h"
 #include "server/jobs/kinds.h"
@@ -20,9 +21,10 @@ namespace hexforge {
 namespace {
 
 absl::Status CheckToolchainName(Transaction& tx, const std::string& name) {
+  if (name.empty()) return absl::OkStatus();
   std::vector<std::string> names;
   for (const v1::Toolchain& toolchain : KnownToolchains(tx)) names.push_back(toolchain.name());
-  if (name.empty() || names.empty() || absl::c_linear_search(names, name)) return absl::OkStatus();
+  if (names.empty() || absl::c_linear_search(names, name)) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat("no worker has ever offered the toolchain '", name, "'; there is ", absl::StrJoin(names, ", ")));
 }
@@ -34,6 +36,27 @@ std::optional<absl::StatusOr<v1::Job>> FindEarlier(Transaction& tx, const std::s
   if (!earlier) return std::nullopt;
   if (earlier->request_sha256() == request_sha256) return Snapshot(tx, *earlier);
   return absl::AlreadyExistsError(absl::StrCat("the request id was used for a different job, ", earlier->view().id()));
+}
+
+// Pins the files. For a job that has just ended, as a cache hit does at once, it only starts their pin time.
+void Hold(Transaction& tx, Blobs& blobs, const records::Job& job, const Files& files) {
+  if (IsLive(job.view().state())) return blobs.Pin(tx, job.project(), files, job.view().id());
+  for (const v1::File& file : files) Touch(tx, {job.project(), file.sha256()});
+}
+
+// A cached file may need hashing when it is first seen. After this, the look-ups that count are quick.
+void LookAhead(Transaction& tx, Blobs& blobs, const records::Job& job) {
+  std::vector<bool> needed(job.plan().nodes_size());
+  for (const records::TargetPlan& target : job.plan().targets()) {
+    for (const int stage : target.stages()) needed[stage] = true;
+    if (target.has_explainer()) needed[target.explainer()] = true;
+  }
+  // A node comes after its sources.
+  for (int i = job.plan().nodes_size() - 1; i >= 0; --i) {
+    const records::Node& node = job.plan().nodes(i);
+    if (!needed[i] || FindResult(tx, blobs, job.project(), node.work().key())) continue;
+    for (const records::Source& source : node.sources()) needed[source.node()] = true;
+  }
 }
 
 }  // namespace
@@ -56,25 +79,17 @@ absl::StatusOr<v1::Job> Jobs::Submit(const std::string& project, const std::stri
   return database_.WriteFor([&](Transaction& tx) -> absl::StatusOr<v1::Job> {
     if (auto raced = FindEarlier(tx, project, request.request_id(), request_sha256)) return *raced;
     Accept(tx, job, request.request_id());
-    return Snapshot(tx, job);
+    // Every other writer waits, so an ended job is not even copied.
+    return IsLive(job.view().state()) ? Snapshot(tx, job) : std::move(*job.mutable_view());
   });
-}
-
-absl::Status Jobs::CheckRoom(Transaction& tx, const std::string& project, int64_t count) const {
-  const int64_t live = tx.Integer("SELECT COUNT(*) FROM jobs WHERE project = ? AND state IN (?, ?)",
-                                  {project, v1::STATE_QUEUED, v1::STATE_RUNNING});
-  if (live + count <= options_.max_live) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat("the queue is full: the project has ", live,
-                                                   " jobs queued or running, and may have ", options_.max_live,
-                                                   "; wait, cancel some, or raise the server's --max-live-jobs"));
 }
 
 void Jobs::Accept(Transaction& tx, records::Job& job, const std::string& request_id) {
   *job.mutable_view()->mutable_create_time() = ToProto(tx.Now());
   InsertJob(tx, job, request_id);
   RecordJobAccepted(job.view());
-  blobs_.Pin(tx, job.project(), KindOf(job.view()).InputFiles(job.view()), job.view().id());
   Drive(tx, job);
+  Hold(tx, blobs_, job, KindOf(job.view()).InputFiles(job.view()));
   SaveJob(tx, job);
 }
 
@@ -98,10 +113,7 @@ absl::StatusOr<records::Job> Jobs::Prepare(const std::string& project, v1::Job r
   for (v1::Target& target : *view.mutable_targets()) target.set_state(v1::STATE_QUEUED);
   HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) {
     Plan(tx, job);
-    // A cached file may need hashing when it is first seen. After this, the look-up that counts is quick.
-    for (const records::Node& node : job.plan().nodes()) {
-      if (!view.no_cache()) FindResult(tx, blobs_, project, node.work().key());
-    }
+    if (!view.no_cache()) LookAhead(tx, blobs_, job);
     return absl::OkStatus();
   }));
   return job;
@@ -125,7 +137,7 @@ void Jobs::Drive(Transaction& tx, records::Job& job) {
   if (!job.has_plan() && view.problems().empty()) Plan(tx, job);
   if (!view.problems().empty()) return End(tx, job, v1::STATE_FAILED, &view.problems(0));
   if (!job.has_plan()) return;
-  AdvanceJob(tx, blobs_, job);
+  const Files results = AdvanceJob(tx, blobs_, job);
   const auto any_target = [&](v1::State state) {
     return absl::c_any_of(view.targets(), [&](const v1::Target& target) { return target.state() == state; });
   };
@@ -134,6 +146,7 @@ void Jobs::Drive(Transaction& tx, records::Job& job) {
   } else if (!any_target(v1::STATE_QUEUED)) {
     End(tx, job, any_target(v1::STATE_FAILED) ? v1::STATE_FAILED : v1::STATE_SUCCEEDED);
   }
+  Hold(tx, blobs_, job, results);
 }
 
 void Jobs::End(Transaction& tx, records::Job& job, v1::State state, const v1::Diagnosis* diagnosis) {

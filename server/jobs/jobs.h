@@ -5,6 +5,7 @@
 
 #include "common/qnn/socs/catalogue.h"
 #include "hexforge/v1/job_service.pb.h"
+#include "server/jobs/room.h"
 #include "server/scheduler/scheduler.h"
 
 namespace hexforge {
@@ -18,7 +19,7 @@ class Jobs : public SchedulerListener {
   };
 
   Jobs(Database& database, Blobs& blobs, const SocCatalogue& socs, Options options)
-      : database_(database), blobs_(blobs), socs_(socs), options_(options) {}
+      : database_(database), blobs_(blobs), socs_(socs), room_(options.max_live) {}
 
   absl::StatusOr<v1::Job> Submit(const std::string& project, const std::string& default_submitter,
                                  const v1::SubmitJobRequest& request);
@@ -31,7 +32,9 @@ class Jobs : public SchedulerListener {
   absl::StatusOr<v1::Job> Cancel(Transaction& tx, const std::string& project, const std::string& id);
 
   // RESOURCE_EXHAUSTED unless the project may have `count` more live jobs. Submit asks this; Accept does not.
-  absl::Status CheckRoom(Transaction& tx, const std::string& project, int64_t count) const;
+  absl::Status CheckRoom(Transaction& tx, const std::string& project, int64_t count) {
+    return room_.Check(tx, project, count);
+  }
 
   // Lets the jobs that had lost an input go on, if it is back. Call it after an upload.
   absl::Status ResumeAfterUpload();
@@ -53,7 +56,7 @@ class Jobs : public SchedulerListener {
   Database& database_;
   Blobs& blobs_;
   const SocCatalogue& socs_;
-  const Options options_;
+  QueueRoom room_;
 };
 
 }  // namespace hexforge

@@ -47,7 +47,7 @@ class Progress {
         kind_(KindOf(view_)),
         needed_(job.plan().nodes_size()) {}
 
-  void Advance() {
+  Files Advance() && {
     for (records::Node& node : *job_.mutable_plan()->mutable_nodes()) {
       if (IsLive(node.state())) TakeInStep(node);
     }
@@ -62,6 +62,7 @@ class Progress {
     for (int i = 0; i < job_.plan().nodes_size(); ++i) {
       if (!needed_[i] && IsLive(NodeAt(i).state())) Leave(tx_, job_, NodeAt(i));
     }
+    return std::move(taken_);
   }
 
  private:
@@ -74,7 +75,7 @@ class Progress {
     if (IsLive(node.state())) return;
     LeaveStep(tx_, node.step_id(), view_.id());
     *node.mutable_result() = step.result();
-    blobs_.Pin(tx_, job_.project(), node.result().files(), view_.id());
+    taken_.MergeFrom(node.result().files());
     if (node.state() == v1::STATE_CANCELLED) Restart(node);
   }
 
@@ -144,7 +145,7 @@ class Progress {
     if (node.work().key().empty() || view_.no_cache()) return false;
     std::optional<CachedResult> cached = FindResult(tx_, blobs_, job_.project(), node.work().key());
     if (!cached) return false;
-    blobs_.Pin(tx_, job_.project(), cached->result.files(), view_.id());
+    taken_.MergeFrom(cached->result.files());
     ShowStep(view_, LoadStep(tx_, cached->step_id).view(), /*cache_hit=*/true);
     node.set_state(v1::STATE_SUCCEEDED);
     node.set_step_id(cached->step_id);
@@ -197,12 +198,13 @@ class Progress {
   v1::Job& view_;
   const JobKind& kind_;
   std::vector<bool> needed_;
+  Files taken_;
   bool restarted_ = false;
 };
 
 }  // namespace
 
-void AdvanceJob(Transaction& tx, Blobs& blobs, records::Job& job) { Progress(tx, blobs, job).Advance(); }
+Files AdvanceJob(Transaction& tx, Blobs& blobs, records::Job& job) { return Progress(tx, blobs, job).Advance(); }
 
 void LeaveSteps(Transaction& tx, records::Job& job) {
   if (!job.has_plan()) return;

@@ -8,7 +8,8 @@ namespace hexforge {
 
 // For a live job with a plan. Takes in what its steps have done, finds or starts those that it needs next, leaves those
 // that it no longer needs, and sets its targets' states. Calling it again changes nothing.
-void AdvanceJob(Transaction& tx, Blobs& blobs, records::Job& job);
+// Gives the files of the results that it has taken, which the caller must pin.
+Files AdvanceJob(Transaction& tx, Blobs& blobs, records::Job& job);
 
 // Makes the job wait for no step.
 void LeaveSteps(Transaction& tx, records::Job& job);

@@ -5,9 +5,9 @@
 #include "common/os/status.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "server/jobs/job_table.h"
-#include "server/scheduler/queue.h"
 #include "server/scheduler/step_log.h"
 #include "server/scheduler/steps.h"
+#include "server/scheduler/waiting_reasons.h"
 
 namespace hexforge {
 namespace {
@@ -18,12 +18,9 @@ constexpr int64_t kLogPieceBytes = 256 << 10;
 
 absl::Status StreamCut() { return absl::UnavailableError("the stream was cut"); }
 
-}  // namespace
-
-v1::Job Snapshot(Transaction& tx, const records::Job& job) {
-  v1::Job view = job.view();
+v1::Job Snapshot(Transaction& tx, WaitingReasons& reasons, records::Job job) {
+  v1::Job view = std::move(*job.mutable_view());
   if (!IsLive(view.state())) return view;
-  const Fleet fleet(tx);
   bool running = false;
   std::string reason;
   for (v1::Step& shown : *view.mutable_steps()) {
@@ -31,7 +28,7 @@ v1::Job Snapshot(Transaction& tx, const records::Job& job) {
     const records::Step step = LoadStep(tx, shown.id());
     running = running || shown.state() == v1::STATE_RUNNING;
     shown.set_stage(step.view().stage());
-    if (shown.state() == v1::STATE_QUEUED) shown.set_waiting_reason(WaitingReason(tx, fleet, step));
+    if (shown.state() == v1::STATE_QUEUED) shown.set_waiting_reason(reasons.Of(step));
     if (reason.empty()) reason = shown.waiting_reason();
   }
   if (!job.has_plan()) {
@@ -42,6 +39,15 @@ v1::Job Snapshot(Transaction& tx, const records::Job& job) {
   }
   if (!running) view.set_waiting_reason(reason);
   return view;
+}
+
+}  // namespace
+
+v1::Job Snapshot(Transaction& tx, const records::Job& job) {
+  if (!IsLive(job.view().state())) return job.view();
+  const Fleet fleet(tx);
+  WaitingReasons reasons(tx, fleet);
+  return Snapshot(tx, reasons, job);
 }
 
 absl::StatusOr<v1::Job> JobReader::Get(const std::string& project, const std::string& id) {
@@ -57,10 +63,12 @@ absl::StatusOr<v1::ListJobsResponse> JobReader::List(const std::string& project,
     request.set_soc(soc.name());
   }
   return database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<v1::ListJobsResponse> {
-    HF_ASSIGN_OR_RETURN(const JobPage page, ListJobPage(tx, project, request));
+    HF_ASSIGN_OR_RETURN(JobPage page, ListJobPage(tx, project, request));
     v1::ListJobsResponse response;
-    for (const records::Job& job : page.jobs) {
-      v1::Job& listed = *response.add_jobs() = Snapshot(tx, job);
+    const Fleet fleet(tx);
+    WaitingReasons reasons(tx, fleet);
+    for (records::Job& job : page.jobs) {
+      v1::Job& listed = *response.add_jobs() = Snapshot(tx, reasons, std::move(job));
       if (request.brief()) listed.clear_steps();
     }
     response.set_next_page_token(page.next_page_token);

@@ -7,6 +7,7 @@
 #include "server/jobs/tally.h"
 #include "server/scheduler/inventory.h"
 #include "server/scheduler/queue.h"
+#include "server/scheduler/waiting_reasons.h"
 
 namespace hexforge {
 namespace {
@@ -29,7 +30,8 @@ void ReadQueues(Transaction& tx, const std::string& project, v1::GetOverviewResp
     const records::Step& step = found->second;
     *queue.mutable_oldest_wait() = ToProto(WaitOf(tx, step));
     // A reason can quote what the job asked for.
-    queue.set_waiting_reason(step.project() == project ? WaitingReason(tx, fleet, step) : "it is another project's");
+    queue.set_waiting_reason(step.project() == project ? WaitingReasons(tx, fleet).Of(step)
+                                                       : "it is another project's");
   }
 }
 

@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_cat.h"
 #include "server/scheduler/leases.h"
+#include "server/scheduler/locality.h"
 
 namespace hexforge {
 namespace {
@@ -21,7 +21,17 @@ bool MayTake(const Fleet& fleet, const Runner& runner, const records::Lane& lane
   return now >= absl::FromUnixMicros(needs.retry_micros()) && !HasUntriedRunner(fleet, needs, lane.submitter());
 }
 
+struct Candidate {
+  std::pair<int, int64_t> project_rank;
+  std::tuple<int, int, int64_t> rank;
+  // The `seq` of the lane's first step.
+  int64_t oldest = 0;
+  std::string lane_id;
+  records::Lane lane;
+};
+
 struct Running {
+  std::map<std::string, int> by_worker;
   std::map<std::string, int> by_project;
   std::map<std::pair<std::string, std::string>, int> by_submitter;
 };
@@ -31,42 +41,28 @@ Running CountRunning(Transaction& tx, bool on_devices) {
   Running running;
   for (const records::Lease& lease : LiveLeases(tx)) {
     if (lease.device().empty() == on_devices) continue;
+    ++running.by_worker[lease.worker_id()];
     ++running.by_project[lease.project()];
     ++running.by_submitter[{lease.project(), lease.submitter()}];
   }
   return running;
 }
 
-// Counting stops at this, so that watching a job costs little however long the queue is.
-constexpr int64_t kMostCounted = 1000;
-
-int64_t StepsAhead(Transaction& tx, const records::Step& step) {
-  const records::Needs& needs = step.work().needs();
-  const int64_t seq = tx.Integer("SELECT seq FROM steps WHERE id = ?", {step.view().id()});
-  int64_t ahead = 0;
-  std::map<std::string, int64_t> older_by_submitter;
-  std::map<std::string, int64_t> by_other_project;
-  for (const Row& row : tx.Run("SELECT id, record FROM lanes")) {
-    const auto lane = tx.Parse<records::Lane>(row[1]);
-    if (lane.needs().pool() != needs.pool() || lane.needs().runner_case() != needs.runner_case()) continue;
-    const auto count_before = [&](int64_t before) {
-      return tx.Integer("SELECT COUNT(*) FROM (SELECT 1 FROM steps WHERE lane = ? AND seq < ? LIMIT ?) AS older",
-                        {row[0].bytes, before, kMostCounted});
-    };
-    if (lane.project() != step.project()) {
-      by_other_project[lane.project()] += count_before(seq);
-    } else if (lane.priority() > step.priority()) {
-      ahead += count_before(INT64_MAX);
-    } else if (lane.priority() == step.priority()) {
-      older_by_submitter[lane.submitter()] += count_before(seq);
-    }
+// Empty if the step that `runner` would take from the lane is left for another worker.
+std::optional<int64_t> ChooseStep(Transaction& tx, const Fleet& fleet, const Runner& runner, const Candidate& candidate,
+                                  const Running& running, bool patient) {
+  if (runner.device != nullptr) return candidate.oldest;
+  bool alone = true;
+  std::vector<std::string> free_workers;
+  for (const Runner& other : fleet.Able(candidate.lane.needs())) {
+    if (other.worker == runner.worker || FailedOn(candidate.lane.needs(), other)) continue;
+    alone = false;
+    const auto busy = running.by_worker.find(other.worker->id());
+    const int busy_slots = busy == running.by_worker.end() ? 0 : busy->second;
+    if (patient && busy_slots < other.worker->slots()) free_workers.push_back(other.worker->id());
   }
-  // Submitters and projects take turns, so another's long backlog is not all ahead.
-  const int64_t turns = older_by_submitter[step.submitter()] + 1;
-  for (const auto& [submitter, older] : older_by_submitter) ahead += std::min(older, turns);
-  const int64_t project_turns = ahead + 1;
-  for (const auto& [project, older] : by_other_project) ahead += std::min(older, project_turns);
-  return ahead;
+  if (alone) return candidate.oldest;
+  return ChooseLocalStep(tx, candidate.lane_id, candidate.oldest, runner.worker->id(), free_workers);
 }
 
 }  // namespace
@@ -77,14 +73,7 @@ bool HasUntriedRunner(const Fleet& fleet, const records::Needs& needs, const std
   });
 }
 
-std::optional<std::string> TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner) {
-  struct Candidate {
-    std::pair<int, int64_t> project_rank;
-    std::tuple<int, int, int64_t, int64_t> rank;
-    std::string project;
-    std::string submitter;
-    std::string lane;
-  };
+TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bool patient) {
   std::vector<Candidate> candidates;
   std::optional<Running> running;
   std::map<std::string, int64_t> project_turns;
@@ -100,42 +89,34 @@ std::optional<std::string> TakeTurn(Transaction& tx, const Fleet& fleet, const R
     }
     const int64_t turn =
         tx.Integer("SELECT turn FROM shares WHERE project = ? AND submitter = ?", {project, lane.submitter()});
-    candidates.push_back(
-        {{running->by_project[project], project_turns[project]},
-         {-lane.priority(), running->by_submitter[{project, lane.submitter()}], turn, (*oldest)[0].integer},
-         project,
-         lane.submitter(),
-         row[0].bytes});
+    candidates.push_back({{running->by_project[project], project_turns[project]},
+                          {-lane.priority(), running->by_submitter[{project, lane.submitter()}], turn},
+                          (*oldest)[0].integer,
+                          row[0].bytes,
+                          lane});
   }
   absl::c_sort(candidates, [](const Candidate& a, const Candidate& b) {
-    return std::tie(a.project_rank, a.rank) < std::tie(b.project_rank, b.rank);
+    return std::tie(a.project_rank, a.rank, a.oldest) < std::tie(b.project_rank, b.rank, b.oldest);
   });
   for (const Candidate& candidate : candidates) {
-    const auto step = tx.LockFirst("SELECT id FROM steps WHERE lane = ? ORDER BY seq LIMIT 1", {candidate.lane});
+    const std::optional<int64_t> chosen = ChooseStep(tx, fleet, runner, candidate, *running, patient);
+    // A later lane's step would fill the slot that this one needs, should the other worker not come.
+    if (!chosen) return {.left_for_another = true};
+    const auto lock_from = [&](int64_t seq) {
+      return tx.LockFirst("SELECT id FROM steps WHERE lane = ? AND seq >= ? ORDER BY seq LIMIT 1",
+                          {candidate.lane_id, seq});
+    };
+    std::optional<Row> step = lock_from(*chosen);
+    if (!step && *chosen != candidate.oldest) step = lock_from(candidate.oldest);
     if (!step) continue;
     tx.BecomeWriter();
     tx.Run(
         "INSERT INTO shares (project, submitter, turn) VALUES (?, ?, ?) "
         "ON CONFLICT (project, submitter) DO UPDATE SET turn = excluded.turn",
-        {candidate.project, candidate.submitter, tx.Integer("SELECT MAX(turn) FROM shares") + 1});
-    return (*step)[0].bytes;
+        {candidate.lane.project(), candidate.lane.submitter(), tx.Integer("SELECT MAX(turn) FROM shares") + 1});
+    return {.step_id = (*step)[0].bytes};
   }
-  return std::nullopt;
-}
-
-std::string WaitingReason(Transaction& tx, const Fleet& fleet, const records::Step& step) {
-  const records::Needs& needs = step.work().needs();
-  const std::vector<Runner> able = fleet.Able(needs);
-  if (able.empty()) return fleet.WhyNobodyCan(needs);
-  const auto is_free = [&](const Runner& runner) { return runner.Hindrance(needs, step.submitter()).empty(); };
-  if (absl::c_none_of(able, is_free)) return able[0].Hindrance(needs, step.submitter());
-  const int64_t ahead = StepsAhead(tx, step);
-  std::string reason = ahead == 0              ? "next"
-                       : ahead >= kMostCounted ? absl::StrCat(kMostCounted, " or more ahead")
-                                               : absl::StrCat(ahead, " ahead");
-  absl::StrAppend(&reason, needs.has_device() ? " for a device" : "", " in pool ", PoolName(needs.pool()));
-  if (step.faults() > 0) absl::StrAppend(&reason, ", to try again after a fault on ", step.view().worker());
-  return reason;
+  return {};
 }
 
 std::vector<LaneLength> LaneLengths(Transaction& tx) {

@@ -1,7 +1,6 @@
 // The order in which queued steps are handed out.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,17 +8,21 @@
 
 namespace hexforge {
 
-// The id of the step that `runner` should take. The project with the fewest steps running goes first, then the one
-// whose last turn is longest ago. Within it, the highest priority goes first; then the submitters are compared as the
-// projects were; then the oldest step. It counts as that project's and that submitter's turn.
-// A step that another claim is taking is passed over.
-std::optional<std::string> TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner);
+struct TakenTurn {
+  // Empty if there is none to take.
+  std::string step_id;
+  // There is one, but a free worker that has its inputs should take it. Look again soon.
+  bool left_for_another = false;
+};
+
+// The step that `runner` should take. The project with the fewest steps running goes first, then the one whose last
+// turn is longest ago. Within it, the highest priority goes first; then the submitters are compared as the projects
+// were; then the oldest step, or one close behind it whose inputs the worker has. It counts as that project's and that
+// submitter's turn. A step that another claim is taking is passed over. Only a `patient` claim leaves one for another.
+TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bool patient);
 
 // Whether one that may take the step has not yet failed it.
 bool HasUntriedRunner(const Fleet& fleet, const records::Needs& needs, const std::string& submitter);
-
-// For a queued step: "2 ahead in pool SM8650", or why nobody can run it.
-std::string WaitingReason(Transaction& tx, const Fleet& fleet, const records::Step& step);
 
 struct LaneLength {
   records::Lane lane;

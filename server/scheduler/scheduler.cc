@@ -10,6 +10,7 @@
 #include "server/events/events.h"
 #include "server/scheduler/devices.h"
 #include "server/scheduler/failure.h"
+#include "server/scheduler/locality.h"
 #include "server/scheduler/quarantine.h"
 #include "server/scheduler/queue.h"
 #include "server/scheduler/step_log.h"
@@ -22,6 +23,8 @@ namespace {
 constexpr absl::Duration kRenewInterval = absl::Milliseconds(400);
 // New work wakes a claim at once. This only bounds how late it sees that its caller has gone, or a retry is due.
 constexpr absl::Duration kClaimRecheck = absl::Milliseconds(500);
+// Nothing wakes a claim when the worker that it left a step for becomes busy.
+constexpr absl::Duration kLocalityRecheck = absl::Milliseconds(10);
 
 absl::Status CheckName(const std::string& what, const std::string& text) {
   if (!text.empty() && Printable(text, 128) == text) return absl::OkStatus();
@@ -49,13 +52,15 @@ void QueueAgain(Transaction& tx, records::Step& step) {
   SaveStep(tx, step);
 }
 
-std::optional<records::Step> NextStep(Transaction& tx, const Fleet& fleet, const Runner& runner) {
+std::optional<records::Step> NextStep(Transaction& tx, const Fleet& fleet, const Runner& runner, bool patient,
+                                      bool& left_for_another) {
   if (runner.device != nullptr && runner.device->state() == v1::DEVICE_STATE_QUARANTINED) {
     tx.BecomeWriter();
     return StartTrial(tx, runner);
   }
-  const std::optional<std::string> id = TakeTurn(tx, fleet, runner);
-  return id ? std::optional(LoadStep(tx, *id)) : std::nullopt;
+  const TakenTurn turn = TakeTurn(tx, fleet, runner, patient);
+  left_for_another = turn.left_for_another;
+  return turn.step_id.empty() ? std::nullopt : std::optional(LoadStep(tx, turn.step_id));
 }
 
 // `failure` is empty for a pass.
@@ -124,18 +129,27 @@ absl::StatusOr<v1::ClaimStepResponse> Scheduler::Claim(const std::string& holder
   HF_RETURN_IF_ERROR(CheckName("lease_id", request.lease_id()));
   const absl::Time deadline = absl::Now() + std::min(FromProto(request.wait()), absl::Minutes(1));
   Subscription queue = database_.Subscribe(kQueueTopic);
-  while (!abandoned()) {
-    absl::StatusOr<v1::ClaimStepResponse> response;
-    HF_RETURN_IF_ERROR(
-        database_.Contend([&](Transaction& tx) { return (response = TryClaim(tx, holder, request)).status(); }));
-    if (response->has_lease() || absl::Now() >= deadline) return response;
-    queue.Wait(std::min(deadline - absl::Now(), kClaimRecheck));
+  absl::Time patient_until = absl::InfiniteFuture();
+  for (bool woken = false; !abandoned();) {
+    v1::ClaimStepResponse response;
+    bool left_for_another = false;
+    HF_RETURN_IF_ERROR(database_.Contend([&](Transaction& tx) {
+      // A new step wakes every free slot, and all but one come too late. They must not hold up its commit.
+      if (woken && request.device().empty() && !tx.First("SELECT 1 FROM lanes LIMIT 1")) return absl::OkStatus();
+      HF_ASSIGN_OR_RETURN(response, TryClaim(tx, holder, request, absl::Now() < patient_until, left_for_another));
+      return absl::OkStatus();
+    }));
+    const absl::Time now = absl::Now();
+    if (response.has_lease() || now >= deadline) return response;
+    patient_until = left_for_another ? std::min(patient_until, now + kLocalityWait) : absl::InfiniteFuture();
+    woken = queue.Wait(std::min(deadline - now, left_for_another ? kLocalityRecheck : kClaimRecheck));
   }
   return absl::UnavailableError("the claim was abandoned");
 }
 
 absl::StatusOr<v1::ClaimStepResponse> Scheduler::TryClaim(Transaction& tx, const std::string& holder,
-                                                          const v1::ClaimStepRequest& request) {
+                                                          const v1::ClaimStepRequest& request, bool patient,
+                                                          bool& left_for_another) {
   v1::ClaimStepResponse response;
   if (const std::optional<StoredLease> given = FindLease(tx, request.lease_id())) {
     if (!given->expires || given->record.worker_id() != request.worker_id() || !given->IsHeldBy(holder)) {
@@ -152,7 +166,7 @@ absl::StatusOr<v1::ClaimStepResponse> Scheduler::TryClaim(Transaction& tx, const
   };
   const auto device_is_held = [&] { return runner->device != nullptr && absl::c_any_of(LiveLeases(tx), holds_device); };
   if (device_is_held()) return response;
-  std::optional<records::Step> next = NextStep(tx, fleet, *runner);
+  std::optional<records::Step> next = NextStep(tx, fleet, *runner, patient, left_for_another);
   if (!next) return response;
   // A caller that gave up on one server may have reached another with the same claim. Its next try gets that lease.
   if (FindLease(tx, request.lease_id()) || device_is_held()) {
@@ -172,6 +186,7 @@ absl::StatusOr<v1::ClaimStepResponse> Scheduler::TryClaim(Transaction& tx, const
   SaveStep(tx, step);
   NoteInLog(tx, view.id(), absl::StrCat("attempt ", view.attempts(), " on ", view.worker()));
   RecordStepLeased(view);
+  if (runner->device == nullptr) NoteKeptInputs(tx, step.project(), request.worker_id(), step.work().task().inputs());
 
   records::Lease lease;
   lease.set_id(request.lease_id());
@@ -274,6 +289,9 @@ absl::Status Scheduler::Finish(const std::string& holder, const v1::FinishStepRe
     } else {
       HF_RETURN_IF_ERROR(files);
       Publish(tx, step, request.result());
+      if (step.view().kind() == v1::STEP_KIND_QUANTIZE) {
+        NoteKeptInputs(tx, step.project(), lease.worker_id(), step.result().files());
+      }
       NoteHealth(tx, blobs_, lease, step, std::nullopt);
     }
     listener_.OnStepChanged(tx, lease.step_id());
@@ -326,6 +344,7 @@ void Scheduler::Revoke(Transaction& tx, records::Lease& lease, const std::string
 void Scheduler::RemoveWorker(Transaction& tx, const std::string& id, const std::string& presence,
                              const std::string& why) {
   tx.Run("UPDATE workers SET presence = ? WHERE id = ?", {presence, id});
+  ForgetKeptInputs(tx, id);
   // One at a time: a step that fails for good can cancel others, and so end their leases.
   while (true) {
     std::vector<records::Lease> leases = LiveLeases(tx);

@@ -50,8 +50,10 @@ class Scheduler {
   absl::Status Sweep();
 
  private:
+  // The last two are as for TakeTurn.
   absl::StatusOr<v1::ClaimStepResponse> TryClaim(Transaction& tx, const std::string& holder,
-                                                 const v1::ClaimStepRequest& request);
+                                                 const v1::ClaimStepRequest& request, bool patient,
+                                                 bool& left_for_another);
   absl::Status CheckFiles(const std::string& holder, const v1::FinishStepRequest& request);
   v1::Lease Describe(Transaction& tx, const records::Step& step) const;
   void Publish(Transaction& tx, records::Step& step, const v1::TaskResult& result);

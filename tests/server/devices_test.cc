@@ -2,7 +2,7 @@
 
 #include "common/text/json.h"
 #include "server/scheduler/inventory.h"
-#include "server/scheduler/queue.h"
+#include "server/scheduler/waiting_reasons.h"
 #include "tests/server/service.h"
 
 namespace hexforge {
@@ -202,7 +202,9 @@ TEST_F(DevicesTest, AWaitingReasonNamesWhatTheDeviceLacks) {
     all.set_pool("SM8650");
     ASSERT_OK(FromJson(needs, *all.mutable_device()));
     all.mutable_device()->set_format(v1::MODEL_FORMAT_ONNX);
-    const auto ask = [&](Transaction& tx) { return absl::StatusOr<std::string>(WaitingReason(tx, Fleet(tx), step)); };
+    const auto ask = [&](Transaction& tx) {
+      return absl::StatusOr<std::string>(WaitingReasons(tx, Fleet(tx)).Of(step));
+    };
     EXPECT_THAT(core_->database->ReadFor(ask).value(), HasSubstr(reason));
   }
 }
@@ -210,12 +212,13 @@ TEST_F(DevicesTest, AWaitingReasonNamesWhatTheDeviceLacks) {
 TEST_F(DevicesTest, ASqliteDatabaseOfTheFirstSchemaMigratesWithItsJobs) {
   const v1::Job job = Validate();
   ASSERT_OK(core_->database->Write([](Transaction& tx) {
-    for (const char* sql : {"DROP TABLE devices", "DROP TABLE known_good", "DROP TABLE projects",
-                            "DROP TABLE admin_log", "DROP TABLE batches", "DROP TABLE batch_entries",
-                            "DROP TABLE cells", "DROP TABLE baselines", "DROP TABLE sessions", "DROP TABLE job_words",
-                            "DROP TABLE job_days", "DROP TABLE cause_days", "DROP TABLE unindexed_jobs",
-                            "ALTER TABLE tokens DROP COLUMN expires", "ALTER TABLE tokens DROP COLUMN revoked",
-                            "ALTER TABLE leases DROP COLUMN holder", "PRAGMA user_version = 1"}) {
+    for (const char* sql :
+         {"DROP TABLE devices", "DROP TABLE known_good", "DROP TABLE projects", "DROP TABLE admin_log",
+          "DROP TABLE batches", "DROP TABLE batch_entries", "DROP TABLE cells", "DROP TABLE baselines",
+          "DROP TABLE sessions", "DROP TABLE job_words", "DROP TABLE job_days", "DROP TABLE cause_days",
+          "DROP TABLE unindexed_jobs", "DROP TABLE kept_inputs", "ALTER TABLE tokens DROP COLUMN expires",
+          "ALTER TABLE tokens DROP COLUMN revoked", "ALTER TABLE leases DROP COLUMN holder",
+          "PRAGMA user_version = 1"}) {
       tx.Run(sql);
     }
     return absl::OkStatus();

@@ -68,6 +68,37 @@ TEST_F(SchedulerTest, AWaitingJobKnowsHowManyAreAhead) {
   EXPECT_EQ(Get(first).waiting_reason(), "1 ahead in pool SM8650");
 }
 
+TEST_F(SchedulerTest, AListingCountsUpToAThousandAhead) {
+  Announce(worker_);
+  v1::Job request = Request();
+  request.set_no_cache(true);
+  const records::Job prepared = core_->jobs.Prepare(kProject, request).value();
+  ASSERT_OK(core_->database->Write([&](Transaction& tx) {
+    for (int i = 0; i < 1002; ++i) {
+      records::Job job = prepared;
+      job.mutable_view()->set_id(absl::StrCat("job", i));
+      core_->jobs.Accept(tx, job);
+    }
+    return absl::OkStatus();
+  }));
+  const v1::ListJobsResponse page = core_->reader.List(kProject, {}).value();
+  for (const int i : {0, 1}) EXPECT_EQ(page.jobs(i).waiting_reason(), "1000 or more ahead in pool SM8650");
+  for (const int i : {2, 3}) EXPECT_EQ(page.jobs(i).waiting_reason(), absl::StrCat(1001 - i, " ahead in pool SM8650"));
+}
+
+TEST_F(SchedulerTest, TheQueuesLimitCountsWhatOtherServersAcceptedAndNotWhatHasEnded) {
+  options_.jobs.max_live = 3;
+  Restart();
+  const v1::Job first = Submit(Request());
+  v1::SubmitJobRequest request;
+  *request.mutable_job() = Request();
+  for (int i = 0; i < 2; ++i) ASSERT_OK(OpenCore()->jobs.Submit(kProject, "other", request));
+  EXPECT_THAT(TrySubmit(Request()), FailsWith(StatusCode::kResourceExhausted, "has 3 jobs"));
+  ASSERT_OK(core_->jobs.Cancel(kProject, first.id()));
+  EXPECT_OK(TrySubmit(Request()));
+  EXPECT_THAT(TrySubmit(Request()), FailsWith(StatusCode::kResourceExhausted, "has 3 jobs"));
+}
+
 TEST_F(SchedulerTest, HigherPriorityGoesFirstAndEqualsShareFairly) {
   Announce(worker_);
   const std::vector<v1::Job> flood = {SubmitAs("a"), SubmitAs("a"), SubmitAs("a")};

@@ -1,0 +1,72 @@
+#include "server/scheduler/waiting_reasons.h"
+
+#include <map>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "server/scheduler/queue.h"
+
+namespace hexforge {
+namespace {
+
+// Counting stops at this, so that watching a job costs little however long the queue is.
+constexpr int64_t kMostCounted = 1000;
+
+}  // namespace
+
+std::string WaitingReasons::Of(const records::Step& step) {
+  const records::Needs& needs = step.work().needs();
+  const std::vector<Runner> able = fleet_.Able(needs);
+  if (able.empty()) return fleet_.WhyNobodyCan(needs);
+  const auto is_free = [&](const Runner& runner) { return runner.Hindrance(needs, step.submitter()).empty(); };
+  if (absl::c_none_of(able, is_free)) return able[0].Hindrance(needs, step.submitter());
+  const int64_t ahead = StepsAhead(step);
+  std::string reason = ahead == 0              ? "next"
+                       : ahead >= kMostCounted ? absl::StrCat(kMostCounted, " or more ahead")
+                                               : absl::StrCat(ahead, " ahead");
+  absl::StrAppend(&reason, needs.has_device() ? " for a device" : "", " in pool ", PoolName(needs.pool()));
+  if (step.faults() > 0) absl::StrAppend(&reason, ", to try again after a fault on ", step.view().worker());
+  return reason;
+}
+
+int64_t WaitingReasons::StepsAhead(const records::Step& step) {
+  if (lanes_.empty()) {
+    for (const Row& row : tx_.Run("SELECT id, record FROM lanes")) {
+      lanes_.push_back({row[0].bytes, tx_.Parse<records::Lane>(row[1])});
+    }
+  }
+  const records::Needs& needs = step.work().needs();
+  const int64_t seq = tx_.Integer("SELECT seq FROM steps WHERE id = ?", {step.view().id()});
+  int64_t ahead = 0;
+  std::map<std::string, int64_t> older_by_submitter;
+  std::map<std::string, int64_t> by_other_project;
+  for (Lane& lane : lanes_) {
+    const records::Lane& other = lane.record;
+    if (other.needs().pool() != needs.pool() || other.needs().runner_case() != needs.runner_case()) continue;
+    if (other.project() != step.project()) {
+      by_other_project[other.project()] += CountBefore(lane, seq);
+    } else if (other.priority() > step.priority()) {
+      ahead += CountBefore(lane, INT64_MAX);
+    } else if (other.priority() == step.priority()) {
+      older_by_submitter[other.submitter()] += CountBefore(lane, seq);
+    }
+  }
+  // Submitters and projects take turns, so another's long backlog is not all ahead.
+  const int64_t turns = older_by_submitter[step.submitter()] + 1;
+  for (const auto& [submitter, older] : older_by_submitter) ahead += std::min(older, turns);
+  const int64_t project_turns = ahead + 1;
+  for (const auto& [project, older] : by_other_project) ahead += std::min(older, project_turns);
+  return ahead;
+}
+
+int64_t WaitingReasons::CountBefore(Lane& lane, int64_t seq) {
+  if (!lane.last_counted) {
+    const std::optional<Row> last =
+        tx_.First("SELECT seq FROM steps WHERE lane = ? ORDER BY seq LIMIT 1 OFFSET ?", {lane.id, kMostCounted - 1});
+    lane.last_counted = last ? (*last)[0].integer : INT64_MAX;
+  }
+  if (seq > *lane.last_counted) return kMostCounted;
+  return tx_.Integer("SELECT COUNT(*) FROM steps WHERE lane = ? AND seq < ?", {lane.id, seq});
+}
+
+}  // namespace hexforge
