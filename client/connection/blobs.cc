@@ -11,6 +11,7 @@
 #include "client/connection/at_once.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
+#include "common/os/hashed_write.h"
 #include "hexforge/v1/blob_service.pb.h"
 
 namespace hexforge {
@@ -84,10 +85,9 @@ absl::Status Receive(Connection& connection, const v1::File& file, const Fd& dra
     request.set_offset(done);
     v1::DownloadBlobResponse response;
     const auto take = [&]() -> absl::Status {
-      HF_RETURN_IF_ERROR(AsLocal(Annotate(WriteAll(draft, response.data()), file.name())));
+      HF_RETURN_IF_ERROR(AsLocal(Annotate(WriteAndHash(draft, response.data(), hash), file.name())));
       // The disk works while the rest arrives, so that the sync has little left to wait for.
       if (transfer.sync) sync_file_range(draft.get(), done, std::ssize(response.data()), SYNC_FILE_RANGE_WRITE);
-      hash.Update(response.data());
       done += std::ssize(response.data());
       progressed = true;
       if (done > file.size_bytes()) return corrupt;
