@@ -1,4 +1,4 @@
-"""Sends a large file up to the real server and down again, beside a plain copy of it.
+"""Sends a large file up to the real server and down again, and prints the peak memory of each side.
 
 deploy/build hexforge-server transfer_client && python3 tests/bench/transfer.py
 """
@@ -49,18 +49,9 @@ def peak_mib(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
-def seconds_of(*command: str | Path) -> float:
-    start = time.monotonic()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.monotonic() - start
-
-
 def measure(folder: Path, mebibytes: int) -> None:
     source, copy, config = folder / "source", folder / "copy", folder / "data/admin.toml"
     write_source(source, mebibytes)
-    peer_copy = seconds_of("cp", "--reflink=never", source, copy) + seconds_of("sync", copy)
-    peer_hash = seconds_of("sha256sum", copy)
-    copy.unlink()
     with running_server(config) as pid:
         client = json.loads(subprocess.check_output([BUILD / "tests/bin/transfer_client", config, source, copy]))
         server_peak = peak_mib(pid)
@@ -68,14 +59,6 @@ def measure(folder: Path, mebibytes: int) -> None:
         raise SystemExit("the download differs from the upload")
 
     print(f"{mebibytes} MiB over loopback, on {os.cpu_count()} cores")
-    for name, seconds in {
-        "hash before uploading": client["hash"],
-        "upload, verified and synced": client["upload"],
-        "download, verified and synced": client["download"],
-        "peer: cp + sync + sha256sum": peer_copy + peer_hash,
-        "peer: cp + sync alone": peer_copy,
-    }.items():
-        print(f"  {name:32}{seconds:6.1f} s {mebibytes / seconds:6.0f} MiB/s")
     for name, peak in {"server": server_peak, "client": client["peak_kib"] / 1024}.items():
         print(f"  peak memory of the {name}: {peak:.0f} MiB ({'within' if peak < GOAL_MIB else 'OVER'} {GOAL_MIB} MiB)")
 
