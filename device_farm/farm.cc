@@ -40,13 +40,16 @@ class Farm {
   Farm(Discovery& discovery, LeaseLoop& leases, KitPublisher& publisher, absl::Duration step_timeout)
       : discovery_(discovery), leases_(leases), publisher_(publisher), step_timeout_(step_timeout) {}
 
-  absl::Status Run(std::stop_token stop) {
-    const std::stop_callback on_stop(stop, [this] { stop_.request_stop(); });
+  absl::Status Run(const Shutdown& shutdown) {
+    const std::stop_callback on_stop(shutdown.stop, [this] { stop_.request_stop(); });
+    std::stop_source no_more_scans;
+    const auto end_scans = [&] { no_more_scans.request_stop(); };
+    const std::stop_callback on_drain(shutdown.drain, end_scans);
+    const std::stop_callback on_any_stop(stop_.get_token(), end_scans);
     do {
       Staff(Announce());
-    } while (SleepUnlessStopped(stop_.get_token(), kScanInterval));
-    for (auto& [serial, station] : stations_) station.thread.request_stop();
-    stations_.clear();
+    } while (SleepUnlessStopped(no_more_scans.get_token(), kScanInterval));
+    for (auto& [serial, station] : stations_) station.thread.join();
     const absl::MutexLock lock(&mutex_);
     return refusal_;
   }
@@ -105,7 +108,11 @@ class Farm {
     std::erase_if(stations_, [&](const auto& entry) { return now > entry.second.last_needed + kLingering; });
   }
 
-  void Serve(const std::string& serial, std::stop_token stop) {
+  void Serve(const std::string& serial, std::stop_token dismissed) {
+    std::stop_source stop;
+    const auto hand_back = [&] { stop.request_stop(); };
+    const std::stop_callback on_dismissal(dismissed, hand_back);
+    const std::stop_callback on_farm_stop(stop_.get_token(), hand_back);
     const Executor execute = [&](const Attempt& attempt) {
       SetBusy(serial, true);
       v1::TaskResult result = Execute(serial, attempt);
@@ -113,7 +120,7 @@ class Farm {
       SetBusy(serial, false);
       return result;
     };
-    const absl::Status status = leases_.Serve(serial, execute, stop);
+    const absl::Status status = leases_.Serve(serial, execute, stop.get_token());
     if (status.ok()) return;
     stop_.request_stop();
     const absl::MutexLock lock(&mutex_);
@@ -163,8 +170,8 @@ class Farm {
 }  // namespace
 
 absl::Status RunFarm(Discovery& discovery, LeaseLoop& leases, KitPublisher& publisher, absl::Duration step_timeout,
-                     std::stop_token stop) {
-  return Farm(discovery, leases, publisher, step_timeout).Run(stop);
+                     const Shutdown& shutdown) {
+  return Farm(discovery, leases, publisher, step_timeout).Run(shutdown);
 }
 
 }  // namespace hexforge

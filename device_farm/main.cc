@@ -21,7 +21,7 @@ void AddFlags(CLI::App& app, FarmSettings& settings) {
   add("--config", "FILE", settings.config, "Names the server and a token (default: as for `hexforge`)");
   add("--work", "DIR", settings.work, "For steps' files; one for each farm (default: $HEXFORGE_HOME/farm)");
   add("--name", "NAME", settings.name, "Unique among farms (default: the host's name and -farm)");
-  add("--toolchain", "DIR", settings.toolchain, "Where the emulator comes from (default: deploy/setup's)");
+  add("--toolchain", "DIR", settings.toolchain, "Where the emulator comes from (default: `hexforge setup`'s)");
   add("--kits", "DIR", settings.kits, "The phones' runner and libraries, in folders such as arm64-v8a-htp-v75");
   add("--soc-file", "FILE", settings.soc_file, "SoCs to add to the built-in ones");
   app.add_flag("--no-emulator", settings.no_emulator, "Do not offer the built-in emulator");
@@ -35,7 +35,8 @@ void AddFlags(CLI::App& app, FarmSettings& settings) {
                "If the kernel refuses the sandbox, warn and run the emulator with limits only");
   app.footer(
       "Example:\n  hexforge-farm --config worker.toml --kits ~/kits --label R5CX21ABCDE=nightly\n\n"
-      "It uses the devices that `adb devices` lists. SIGTERM hands running steps back.\n"
+      "It uses the devices that `adb devices` lists.\n"
+      "SIGTERM lets running steps end first. Ctrl-C or a second signal hands them back.\n"
       "Exit status: 0 stopped; 2 a wrong flag or file; 3 the host or the server refused it.");
 }
 
@@ -71,10 +72,10 @@ int ExitFor(const absl::Status& status) {
   return status.ok() ? 0 : absl::IsInvalidArgument(status) ? 2 : 3;
 }
 
-absl::Status Serve(FarmSettings settings, const ProbeAddress& probe_address) {
-  const std::stop_token stop = StopOnSignal();
-  HF_ASSIGN_OR_RETURN(const auto probes, ServeProbes(probe_address, ProbedHolder()));
-  return RunFarmWith(std::move(settings), stop);
+absl::Status Serve(FarmSettings settings, const ProbeAddress& probe_address, const std::string& drain_time) {
+  HF_ASSIGN_OR_RETURN(const Shutdown shutdown, DrainOnSignal(drain_time));
+  HF_ASSIGN_OR_RETURN(const auto probes, ServeProbes(probe_address, ProbedHolder(shutdown.drain)));
+  return RunFarmWith(std::move(settings), shutdown);
 }
 
 int Doctor(const FarmSettings& settings) {
@@ -98,6 +99,8 @@ int main(int argc, char** argv) {
   hexforge::FarmSettings settings;
   CLI::App app("Validates binaries for a Hexforge server, on phones and on Qualcomm's HTP emulator.", "hexforge-farm");
   hexforge::AddFlags(app, settings);
+  std::string drain_time = hexforge::kDefaultDrainTime;
+  app.add_option("--drain-time", drain_time, hexforge::kDrainTimeHelp)->type_name("T")->capture_default_str();
   hexforge::ProbeAddress probes;
   hexforge::AddProbeFlags(app, probes);
   hexforge::AddLogFormatFlag(app);
@@ -113,5 +116,5 @@ int main(int argc, char** argv) {
   }
   if (kit->parsed()) return hexforge::MakeKit(std::move(order));
   if (doctor->parsed()) return hexforge::Doctor(settings);
-  return hexforge::ExitFor(hexforge::Serve(std::move(settings), probes));
+  return hexforge::ExitFor(hexforge::Serve(std::move(settings), probes, drain_time));
 }

@@ -107,11 +107,11 @@ absl::StatusOr<std::map<std::string, v1::Device>> AskServerForDevices(const Farm
 
 }  // namespace
 
-absl::Status RunFarmWith(FarmSettings settings, std::stop_token stop, const LeaseLoopFactory& make_leases) {
+absl::Status RunFarmWith(FarmSettings settings, const Shutdown& shutdown, const LeaseLoopFactory& make_leases) {
   HF_ASSIGN_OR_RETURN(Discovery::Options devices, ReadDiscoveryOptions(settings));
   HF_ASSIGN_OR_RETURN(const int64_t memory_bytes, Flag("--step-memory", ParseSize(settings.step_memory)));
   HF_ASSIGN_OR_RETURN(const absl::Duration timeout, Flag("--step-timeout", ParseDuration(settings.step_timeout)));
-  LeaseLoop::Options options;
+  LeaseLoop::Options options{.drain = shutdown.drain};
   HF_ASSIGN_OR_RETURN(options.server, Flag("--config", LoadClientConfig(settings.config)));
   HF_ASSIGN_OR_RETURN(options.work_folder, Flag("--work", MakeWorkFolder(std::move(settings.work))));
   options.worker.set_name(FarmName(settings));
@@ -119,16 +119,16 @@ absl::Status RunFarmWith(FarmSettings settings, std::stop_token stop, const Leas
   if (!settings.no_emulator) {
     HF_ASSIGN_OR_RETURN(Sandbox sandbox, MakeSandbox(settings, devices.toolchain, options));
     devices.emulator = LocalDeviceOptions{std::move(sandbox), options.work_folder, memory_bytes};
-  } else if (absl::IsNotFound(ListAdbDevices(stop).status())) {
+  } else if (absl::IsNotFound(ListAdbDevices(shutdown.stop).status())) {
     return absl::InvalidArgumentError("adb is not installed, so --no-emulator leaves no device: install adb");
   }
   Discovery discovery(std::move(devices));
   // So that the server never hears of a farm that has lost its devices, when it has only restarted.
-  for (v1::Device& device : discovery.Scan({}, {}, stop)) *options.worker.add_devices() = std::move(device);
+  for (v1::Device& device : discovery.Scan({}, {}, shutdown.stop)) *options.worker.add_devices() = std::move(device);
   HF_ASSIGN_OR_RETURN(const std::unique_ptr<LeaseLoop> leases, make_leases(options));
   LogInfo(options.worker.name(), " serves ", options.server.address);
   KitPublisher publisher(settings.kits, options.server);
-  return RunFarm(discovery, *leases, publisher, timeout, stop);
+  return RunFarm(discovery, *leases, publisher, timeout, shutdown);
 }
 
 absl::StatusOr<bool> RunDoctor(const FarmSettings& settings, std::ostream& out, std::stop_token stop) {

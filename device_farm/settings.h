@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/lease/drain.h"
 #include "client/lease/lease_loop.h"
 
 namespace hexforge {
@@ -33,8 +34,8 @@ struct FarmSettings {
 
 using LeaseLoopFactory = std::function<absl::StatusOr<std::unique_ptr<LeaseLoop>>(LeaseLoop::Options)>;
 
-// Runs a farm until `stop`. INVALID_ARGUMENT if a setting is wrong. Call it before starting any process.
-absl::Status RunFarmWith(FarmSettings settings, std::stop_token stop,
+// Runs a farm until the shutdown. INVALID_ARGUMENT if a setting is wrong. Call it before starting any process.
+absl::Status RunFarmWith(FarmSettings settings, const Shutdown& shutdown,
                          const LeaseLoopFactory& make_leases = LeaseLoop::Create);
 
 // Checks the adb devices that a farm with these settings would find, and gives whether all is well.

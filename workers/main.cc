@@ -7,7 +7,6 @@
 #include "common/os/installation.h"
 #include "common/os/log.h"
 #include "common/os/status.h"
-#include "common/os/stop.h"
 #include "common/text/units.h"
 #include "workers/worker.h"
 
@@ -23,6 +22,7 @@ struct Flags {
   WorkerOptions options;
   std::optional<std::string> step_memory;
   std::string step_timeout = "2h";
+  std::string drain_time = kDefaultDrainTime;
   ProbeAddress probes;
 };
 
@@ -38,7 +38,7 @@ void AddFlags(CLI::App& app, Flags& flags) {
   app.add_option("--name", options.name, "Unique among workers (default: the host's name and a mark of --work)")
       ->type_name("NAME");
   app.add_option("--soc", options.socs, "The pools to serve (default: all)")->delimiter(',')->type_name("A,B");
-  app.add_option("--toolchain", options.toolchains, "May be repeated (default: the one that deploy/setup installed)")
+  app.add_option("--toolchain", options.toolchains, "May be repeated (default: the one that `hexforge setup` installs)")
       ->type_name("DIR");
   app.add_option("--slots", options.slots.count, "Steps at once (default: one for each core that has about 4 GiB)")
       ->check(CLI::Range(1, 1024).description(""))
@@ -47,13 +47,15 @@ void AddFlags(CLI::App& app, Flags& flags) {
       ->type_name("SIZE");
   app.add_option("--step-timeout", flags.step_timeout, "A step's time limit, such as 30m (default: 2h)")
       ->type_name("T");
+  app.add_option("--drain-time", flags.drain_time, kDrainTimeHelp)->type_name("T")->capture_default_str();
   app.add_flag("--allow-unsandboxed", options.allow_unsandboxed,
                "If the kernel refuses the sandbox, warn and run with limits only. Models can then run any code");
   AddProbeFlags(app, flags.probes);
   AddLogFormatFlag(app);
   app.footer(
       "Example:\n  hexforge-worker --config worker.toml --soc SM8650,SM8750 --slots 4 --step-memory 8G\n\n"
-      "HEXFORGE_SERVER and HEXFORGE_TOKEN override the file. SIGTERM hands running steps back.\n"
+      "HEXFORGE_SERVER and HEXFORGE_TOKEN override the file.\n"
+      "SIGTERM lets running steps end first. Ctrl-C or a second signal hands them back.\n"
       "Exit status: 0 stopped; 2 a wrong flag; 3 the host or the server refused it.");
 }
 
@@ -73,9 +75,9 @@ absl::Status Run(Flags flags) {
   const absl::StatusOr<absl::Duration> timeout = ParseDuration(flags.step_timeout);
   if (!timeout.ok()) return absl::InvalidArgumentError(absl::StrCat("--step-timeout: ", timeout.status().message()));
   options.step_timeout = *timeout;
-  const std::stop_token stop = StopOnSignal();
-  HF_ASSIGN_OR_RETURN(const auto probes, ServeProbes(flags.probes, ProbedHolder()));
-  return RunWorker(std::move(options), stop);
+  HF_ASSIGN_OR_RETURN(const Shutdown shutdown, DrainOnSignal(flags.drain_time));
+  HF_ASSIGN_OR_RETURN(const auto probes, ServeProbes(flags.probes, ProbedHolder(shutdown.drain)));
+  return RunWorker(std::move(options), shutdown);
 }
 
 }  // namespace

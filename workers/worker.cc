@@ -70,7 +70,7 @@ absl::Status ServeSlots(LeaseLoop& loop, StepExecutor executor, int slots, std::
   absl::Status reason;
   // Only one call of request_stop returns true, so only one thread writes the reason.
   const auto end = [&](const absl::Status& status) {
-    if (ending.request_stop()) reason = status;
+    if (!status.ok() && ending.request_stop()) reason = status;
   };
   const std::stop_callback on_stop(stop, [&] { ending.request_stop(); });
   executor.on_toolchain_lost = end;
@@ -90,7 +90,7 @@ std::string DefaultWorkerName(const fs::path& work_folder) {
   return absl::StrCat(HostName(), "-", Sha256Hex(real.string()).substr(0, 6));
 }
 
-absl::Status RunWorker(WorkerOptions options, std::stop_token stop) {
+absl::Status RunWorker(WorkerOptions options, const Shutdown& shutdown) {
   FillDefaults(options);
   const absl::StatusOr<ClientConfig> config = LoadClientConfig(options.config);
   if (!config.ok()) return absl::InvalidArgumentError(config.status().message());
@@ -99,16 +99,18 @@ absl::Status RunWorker(WorkerOptions options, std::stop_token stop) {
   StepExecutor executor{.sandbox = std::move(sandbox),
                         .limits = {.memory_bytes = options.slots.memory_bytes, .time = options.step_timeout},
                         .threads = options.slots.threads};
-  if (const absl::Status loaded = LoadToolchains(options, *config, executor, stop); !loaded.ok()) {
-    return stop.stop_requested() ? absl::OkStatus() : loaded;
+  if (const absl::Status loaded = LoadToolchains(options, *config, executor, shutdown.drain); !loaded.ok()) {
+    return shutdown.drain.stop_requested() ? absl::OkStatus() : loaded;
   }
-  HF_ASSIGN_OR_RETURN(const std::unique_ptr<LeaseLoop> loop,
-                      LeaseLoop::Create({*config, Describe(options, executor), options.work_folder}));
+  HF_ASSIGN_OR_RETURN(const std::unique_ptr<LeaseLoop> loop, LeaseLoop::Create({.server = *config,
+                                                                                .worker = Describe(options, executor),
+                                                                                .work_folder = options.work_folder,
+                                                                                .drain = shutdown.drain}));
   LogInfo(options.name, " serves ", options.socs.empty() ? "every SoC" : absl::StrJoin(options.socs, ", "), " for ",
           config->address, ": ", options.slots.count, options.slots.count == 1 ? " slot" : " slots", " of ",
           FormatBytes(options.slots.memory_bytes), executor.sandbox.has_memory_cgroup() ? " (cgroup)" : " (watched)",
           executor.sandbox.isolated() ? ", sandboxed" : ", NOT sandboxed");
-  return ServeSlots(*loop, std::move(executor), options.slots.count, stop);
+  return ServeSlots(*loop, std::move(executor), options.slots.count, shutdown.stop);
 }
 
 }  // namespace hexforge

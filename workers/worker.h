@@ -2,12 +2,12 @@
 #pragma once
 
 #include <filesystem>
-#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "client/lease/drain.h"
 #include "workers/slots.h"
 
 namespace hexforge {
@@ -27,7 +27,7 @@ struct WorkerOptions {
 // The host's name, and a mark of the folder. The server takes two workers of one name for a restart.
 std::string DefaultWorkerName(const std::filesystem::path& work_folder);
 
-// Works until `stop`. INVALID_ARGUMENT if an option is wrong; any other error is a refusal by the host or the server.
-absl::Status RunWorker(WorkerOptions options, std::stop_token stop);
+// Works until the shutdown. INVALID_ARGUMENT if an option is wrong; any other error is the host's or server's refusal.
+absl::Status RunWorker(WorkerOptions options, const Shutdown& shutdown);
 
 }  // namespace hexforge

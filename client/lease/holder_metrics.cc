@@ -47,7 +47,8 @@ class MeteredChannel final : public Channel {
   const std::unique_ptr<Channel> inner_;
 };
 
-absl::Status Readiness() {
+absl::Status Readiness(std::stop_token drain) {
+  if (drain.stop_requested()) return absl::UnavailableError("it is draining");
   Announcement& last = LastAnnouncement();
   const absl::MutexLock lock(&last.mutex);
   return last.answer;
@@ -89,6 +90,8 @@ void RecordAttemptEnded(const v1::Task& task, const char* outcome, absl::Duratio
   ProcessMetrics().Observe(kAttemptTime, {{"task", name}}, took);
 }
 
-Probed ProbedHolder() { return {.readiness = Readiness, .set_state = SetState}; }
+Probed ProbedHolder(std::stop_token drain) {
+  return {.readiness = [drain] { return Readiness(drain); }, .set_state = SetState};
+}
 
 }  // namespace hexforge

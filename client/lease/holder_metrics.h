@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <stop_token>
 
 #include "absl/status/status.h"
 #include "client/connection/channel.h"
@@ -20,6 +21,7 @@ void RecordAttemptStarted();
 // `outcome` is one word.
 void RecordAttemptEnded(const v1::Task& task, const char* outcome, absl::Duration took);
 
-Probed ProbedHolder();
+// It is not ready once `drain` is requested.
+Probed ProbedHolder(std::stop_token drain);
 
 }  // namespace hexforge

@@ -35,6 +35,7 @@ class Loop final : public LeaseLoop {
   Loop(const Options& options, std::unique_ptr<Connection> connection, Fd lock)
       : lock_(std::move(lock)),
         worker_id_(options.worker.id()),
+        drain_(options.drain),
         attempts_(options.work_folder / kAttemptsFolder),
         connection_(std::move(connection)),
         inputs_(*connection_, options.work_folder / kKeptInputsFolder, options.kept_input_bytes),
@@ -47,9 +48,13 @@ class Loop final : public LeaseLoop {
   std::map<std::string, v1::DeviceSettings> DeviceSettings() override { return announcer_.DeviceSettings(); }
 
   absl::Status Serve(const std::string& device, const Executor& execute, std::stop_token stop) override {
+    std::stop_source no_more_claims;
+    const auto end_claims = [&] { no_more_claims.request_stop(); };
+    const std::stop_callback on_drain(drain_, end_claims);
+    const std::stop_callback on_stop(stop, end_claims);
     absl::Duration pause = kFirstPause;
-    while (!stop.stop_requested()) {
-      const absl::StatusOr<v1::ClaimStepResponse> claim = Claim(device, stop);
+    while (!no_more_claims.stop_requested()) {
+      const absl::StatusOr<v1::ClaimStepResponse> claim = Claim(device, no_more_claims.get_token());
       if (claim.ok()) {
         pause = kFirstPause;
         if (claim->has_lease()) HeldLease(*connection_, inputs_, claim->lease()).Run(attempts_, execute, stop);
@@ -58,10 +63,10 @@ class Loop final : public LeaseLoop {
       if (IsRefusal(claim.status())) return claim.status();
       if (absl::IsFailedPrecondition(claim.status())) {
         announcer_.Repeat();
-      } else if (!stop.stop_requested()) {
+      } else if (!no_more_claims.stop_requested()) {
         LogWarning("cannot claim a step: ", Printable(claim.status().message()));
       }
-      SleepUnlessStopped(stop, pause);
+      SleepUnlessStopped(no_more_claims.get_token(), pause);
       pause = std::min(pause * 2, absl::Seconds(2));
     }
     return absl::OkStatus();
@@ -83,6 +88,7 @@ class Loop final : public LeaseLoop {
 
   const Fd lock_;
   const std::string worker_id_;
+  const std::stop_token drain_;
   const fs::path attempts_;
   const std::unique_ptr<Connection> connection_;
   KeptInputs inputs_;

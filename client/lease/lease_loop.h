@@ -46,6 +46,8 @@ class LeaseLoop {
     std::filesystem::path work_folder;
     // Inputs are kept for later steps, up to this many bytes.
     int64_t kept_input_bytes = int64_t{4} << 30;
+    // Once this is requested, no step is claimed, and each Serve returns when its step has ended.
+    std::stop_token drain;
   };
 
   // Does not wait for the server.

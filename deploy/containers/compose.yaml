@@ -10,6 +10,8 @@ x-service: &service
 
 x-lease-holder: &lease-holder
   <<: *service
+  # A minute more than --drain-time.
+  stop_grace_period: 6m
   image: hexforge-worker:0.1.0
   build: {context: ../.., dockerfile: deploy/containers/Containerfile, target: worker}
   # The sandbox makes namespaces and mounts a new /proc. It then applies its own seccomp filter to the step.

@@ -7,6 +7,7 @@ pools:
   - name: phones
     socs: [SM8650, SM8750]
     slots: 4
+    drainSeconds: 3600
     replicas: 0
     resources: {limits: {memory: 64Gi}}
     tolerations: [{key: large, operator: Exists}]

@@ -117,3 +117,27 @@ def test_the_charts_server_and_farm_meet_over_mutual_tls_pass_their_probes_and_s
     assert len(names) == 2
     for name in names:
         assert f'{name}{{pool="any",runner="worker"}} 0' in metrics
+
+
+def seconds(text):
+    units = {"s": 1, "m": 60, "min": 60}
+    return sum(int(count) * units[unit] for count, unit in re.findall(r"(\d+)([a-z]+)", text))
+
+
+def test_whatever_stops_a_worker_or_farm_waits_a_minute_longer_than_it_drains():
+    def default(program):
+        return seconds(re.search(r"--drain-time T ?[=\[](\w+)", run(BIN / program, "--help"))[1])
+
+    times = {}
+    for name in ("worker", "emulator"):
+        service = compose()["services"][name]
+        times[f"Compose's {name}"] = default(service["command"][0]), seconds(service["stop_grace_period"])
+    for program in ("hexforge-worker", "hexforge-farm"):
+        unit = (ROOT / f"deploy/systemd/{program}.service").read_text()
+        assert "\nKillMode=mixed\n" in unit
+        times[program] = default(program), seconds(re.search(r"^TimeoutStopSec=(.*)", unit, re.MULTILINE)[1])
+    for name, pod in pods(render(*EVERYTHING)).items():
+        if flag := re.search(r"--drain-time=(\d+)", " ".join(pod["spec"]["containers"][0]["args"])):
+            times[f"pod {name}"] = int(flag[1]), pod["spec"]["terminationGracePeriodSeconds"]
+    assert times.pop("pod hexforge-worker-phones") == (3600, 3660)
+    assert list(times.values()) == [(300, 360)] * 7, times

@@ -27,12 +27,3 @@ def test_a_kill_in_mid_step_loses_no_job_and_it_finishes_once(service, slow_net,
     assert [s["state"] for s in ended["steps"]] == ["STATE_SUCCEEDED"] * 3
     assert [s["attempts"] for s in ended["steps"] if s["id"] == step["id"]] == [1 if program == "server" else 2]
     assert len(service.json("jobs", "--label", label)["jobs"]) == 1
-
-
-def test_a_worker_that_is_told_to_stop_hands_its_step_back(service, slow_net):
-    job_id = service.json("compile", slow_net, "--soc", "SM8650", "--no-wait")["id"]
-    service.wait_for_step(job_id, "COMPILE")
-    assert service.stop("worker", signal.SIGTERM) == 0
-    assert service.json("job", job_id)["waitingReason"] == "no worker serves SM8650"
-    service.start("worker")
-    assert service.json("job", job_id, "--wait")["state"] == "STATE_SUCCEEDED"

@@ -110,7 +110,8 @@ class Service(Client):
     def __exit__(self, *_):
         for program in ("farm", "worker", "server"):
             if program in self.processes:
-                self.stop(program, signal.SIGTERM)
+                # SIGTERM would wait for running steps.
+                self.stop(program, signal.SIGINT)
 
     def start(self, program):
         if program == "server":

@@ -80,8 +80,12 @@ CommandResult RunProgram(std::vector<std::string> argv, const std::vector<std::s
 }
 
 TEST(WorkerTest, NamesAWrongFlag) {
-  for (const std::vector<std::string>& flags : std::vector<std::vector<std::string>>{
-           {"--slots", "0"}, {"--step-memory", "8"}, {"--step-memory", "lots"}, {"--step-timeout", "0"}, {"--slot"}}) {
+  for (const std::vector<std::string>& flags : std::vector<std::vector<std::string>>{{"--slots", "0"},
+                                                                                     {"--step-memory", "8"},
+                                                                                     {"--step-memory", "lots"},
+                                                                                     {"--step-timeout", "0"},
+                                                                                     {"--drain-time", "soon"},
+                                                                                     {"--slot"}}) {
     EXPECT_THAT(RunProgram({}, flags), FieldsAre(2, "", HasSubstr(flags[0])));
   }
   EXPECT_THAT(RunProgram({}, {}), FieldsAre(2, "", HasSubstr("/nonexistent is not a toolchain")));

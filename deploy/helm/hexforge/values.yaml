@@ -43,6 +43,8 @@ worker:
   # With autoscaling, `replicas` is the least.
   replicas: 1
   maxReplicas: 10
+  # How long running steps may go on in a pod that is being removed. Those that need longer start again elsewhere.
+  drainSeconds: 300
   scratch: 100Gi
   nodeSelector: {}
   tolerations: []
@@ -57,13 +59,14 @@ autoscaling:
   prometheus: ""
   # Picks this release's series. By default, namespace="THE RELEASE'S".
   selector: ""
-  # A pod that is removed loses the work of its running steps, so demand must stay low for this long first.
+  # Demand must stay low for this long before a pod is removed.
   scaleDownSeconds: 900
 
 # Farms that offer Qualcomm's emulator.
 emulator:
   replicas: 1
   stepMemory: 6G
+  drainSeconds: 300
   scratch: 50Gi
   nodeSelector: {}
   tolerations: []
@@ -84,6 +87,7 @@ usbFarm:
   group: 46
   # A Secret with the key `adbkey`, which the phones have authorised.
   adbKeySecret: hexforge-adb-key
+  drainSeconds: 300
   scratch: 50Gi
   extraArgs: []
   resources:

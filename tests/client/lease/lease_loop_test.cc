@@ -41,7 +41,8 @@ class LeaseLoopTest : public RealServerTest {
   }
 
   LeaseLoop::Options Options() const {
-    LeaseLoop::Options options{.server = Config("worker.toml"), .work_folder = Path("work")};
+    LeaseLoop::Options options{
+        .server = Config("worker.toml"), .work_folder = Path("work"), .drain = drain_.get_token()};
     EXPECT_OK(FromJson(R"({"name": "w", "slots": 1, "stepMemoryBytes": "8000000000", "toolchains": [{"name": "t",
         "versions": {"qnn": "2.51.0", "onnx": "1.20.0", "onnxruntime": "1.24.0"},
         "compilers": [{"format": "MODEL_FORMAT_ONNX", "precisions": ["fp16"], "backends": ["BACKEND_HTP"]}]}]})",
@@ -77,6 +78,7 @@ class LeaseLoopTest : public RealServerTest {
     return log;
   }
 
+  std::stop_source drain_;
   std::unique_ptr<Connection> user_;
   std::unique_ptr<LeaseLoop> loop_;
   LocalFile model_;
@@ -152,6 +154,31 @@ TEST_F(LeaseLoopTest, AStopHandsTheStepBack) {
   EXPECT_EQ(GetJob(*user_, id)->steps(0).state(), v1::STATE_QUEUED);
   slot = Serve([](const Attempt& attempt) { return Binary(attempt, "whole"); });
   EXPECT_EQ(Await(id).targets(0).artifacts(0).sha256(), Sha256Hex("whole"));
+}
+
+TEST_F(LeaseLoopTest, ADrainKeepsTheRunningStepsLeaseAndClaimsNoOther) {
+  Start();
+  absl::Notification started;
+  absl::Notification may_end;
+  std::jthread slot = Serve([&](const Attempt& attempt) {
+    started.Notify();
+    SleepUnlessStopped(drain_.get_token(), absl::Minutes(2));
+    attempt.set_stage("still at it");
+    may_end.WaitForNotification();
+    return Binary(attempt);
+  });
+  const std::string running = Submit();
+  ASSERT_TRUE(started.WaitForNotificationWithTimeout(absl::Minutes(1)));
+  v1::Job other;
+  other.set_no_cache(true);
+  *other.mutable_compile() = GetJob(*user_, running)->compile();
+  const std::string waiting = SubmitJob(*user_, other, "").value().id();
+  drain_.request_stop();
+  EXPECT_TRUE(Eventually([&] { return GetJob(*user_, running)->steps(0).stage() == "still at it"; }));
+  may_end.Notify();
+  slot.join();
+  EXPECT_EQ(Await(running).state(), v1::STATE_SUCCEEDED);
+  EXPECT_EQ(GetJob(*user_, waiting)->steps(0).attempts(), 0);
 }
 
 TEST_F(LeaseLoopTest, ALostInputIsAskedForAgain) {

@@ -89,7 +89,7 @@ int main(int argc, char** argv) {
   if (given.contains("device_disk")) settings.device_disk = given["device_disk"];
   if (given.contains("step_memory")) settings.step_memory = given["step_memory"];
   if (given.contains("step_timeout")) settings.step_timeout = given["step_timeout"];
-  const absl::Status status = RunFarmWith(settings, StopOnSignal(), [](const LeaseLoop::Options& options) {
+  const absl::Status status = RunFarmWith(settings, {.stop = StopOnSignal()}, [](const LeaseLoop::Options& options) {
     return std::make_unique<FolderLeases>(options.work_folder);
   });
   if (!status.ok()) LogError(status.message());

@@ -14,8 +14,8 @@ app.kubernetes.io/component: {{ last . }}
 {{- define "hexforge.pod" -}}
 automountServiceAccountToken: false
 enableServiceLinks: false
-# SIGTERM hands steps back without waiting for them to end.
-terminationGracePeriodSeconds: 60
+# A minute to stop, after any time to drain.
+terminationGracePeriodSeconds: {{ add 60 (.values.drainSeconds | default 0) }}
 imagePullSecrets:
   {{- range .root.Values.images.pullSecrets }}
   - name: {{ quote . }}
@@ -77,6 +77,7 @@ spec:
       image: {{ quote .root.Values.images.worker }}
       args:
         {{- $shared := list "--name=$(NAME)" "--work=/work/steps" "--metrics-host=0.0.0.0" "--metrics-port=50581" "--log-format=json" }}
+        {{- $shared = append $shared (print "--drain-time=" (int .values.drainSeconds)) }}
         {{- concat .args $shared .values.extraArgs | toYaml | nindent 8 }}
       env:
         - name: NAME

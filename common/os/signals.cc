@@ -1,0 +1,35 @@
+#include "common/os/signals.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/time/clock.h"
+
+namespace hexforge {
+
+StopSignals::StopSignals() {
+  signal(SIGPIPE, SIG_IGN);
+  sigemptyset(&signals_);
+  sigaddset(&signals_, SIGINT);
+  sigaddset(&signals_, SIGTERM);
+  // Under nohup it is ignored, and must stay so.
+  if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+    signal(SIGHUP, SIG_DFL);
+    sigaddset(&signals_, SIGHUP);
+  }
+  pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+}
+
+int StopSignals::Await(absl::Duration timeout) const {
+  const absl::Time deadline = absl::Now() + timeout;
+  do {
+    const timespec left = absl::ToTimespec(std::clamp(deadline - absl::Now(), absl::ZeroDuration(), absl::Hours(1)));
+    if (const int received = sigtimedwait(&signals_, nullptr, &left); received > 0) return received;
+  } while (absl::Now() < deadline);
+  return 0;
+}
+
+void StopSignals::ExitOnNext() const { _exit(128 + Await()); }
+
+}  // namespace hexforge
