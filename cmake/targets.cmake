@@ -2,10 +2,8 @@
 
 include("${CMAKE_CURRENT_LIST_DIR}/prelude.cmake")
 
-add_custom_target(programs)
-
 add_library(hexforge_options INTERFACE)
-target_include_directories(hexforge_options INTERFACE "${PROJECT_SOURCE_DIR}")
+target_include_directories(hexforge_options INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
 # GCC 12 reports overlaps that cannot happen in std::string's inlined code.
 target_compile_options(hexforge_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)

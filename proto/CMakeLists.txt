@@ -17,7 +17,7 @@ foreach(proto IN LISTS protos)
 endforeach()
 
 add_library(hexforge_proto STATIC ${message_sources})
-target_include_directories(hexforge_proto SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
+target_include_directories(hexforge_proto SYSTEM PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>")
 target_link_libraries(hexforge_proto PUBLIC protobuf::libprotobuf)
 target_compile_options(hexforge_proto PRIVATE -O1)
 

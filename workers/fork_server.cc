@@ -80,7 +80,7 @@ absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(Options options, s
   for (const char* part : {"bin/python", kQnnLibraries}) {
     if (access((options.toolchain / part).c_str(), X_OK) == 0) continue;
     return absl::InvalidArgumentError(absl::StrCat(options.toolchain.string(), " is not a toolchain: it has no usable ",
-                                                   part, ". deploy/setup installs one."));
+                                                   part, ". `hexforge setup` installs one."));
   }
   for (fs::path* folder : {&options.toolchain, &options.python_folder}) {
     std::error_code error;

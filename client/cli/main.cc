@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/completion.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/registry.h"
 #include "common/os/installation.h"
@@ -87,6 +88,10 @@ class Program {
   }
 
   Exit Run(const std::vector<std::string>& arguments) {
+    if (!arguments.empty() && arguments[0] == "__complete") {
+      std::cout << Completions(app_, {arguments.begin() + 1, arguments.end()});
+      return Exit::kPassed;
+    }
     try {
       app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
     } catch (const CLI::Success& asked) {

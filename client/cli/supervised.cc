@@ -24,7 +24,8 @@ absl::Status Supervised::Tend() {
   }
   if (absl::Now() < start_time_) return absl::OkStatus();
   absl::StatusOr<Subprocess> started = Subprocess::Start({.argv = argv_});
-  if (!started.ok()) return absl::InternalError(absl::StrCat(started.status().message(), ": run deploy/build"));
+  if (!started.ok())
+    return absl::InternalError(absl::StrCat(started.status().message(), ": this installation is not whole"));
   process_.emplace(*std::move(started));
   start_time_ = absl::Now();
   return absl::OkStatus();

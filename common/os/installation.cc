@@ -28,16 +28,23 @@ fs::path InstallationPrefix() {
   return program.parent_path().parent_path();
 }
 
+fs::path HomeFolder() {
+  const fs::path shared = PathFromEnvironment("XDG_DATA_HOME", PathFromEnvironment("HOME", ".") / ".local/share");
+  std::error_code error;
+  return fs::absolute(PathFromEnvironment("HEXFORGE_HOME", shared / "hexforge"), error);
+}
+
+fs::path HomeToolchainFolder() { return HomeFolder() / HEXFORGE_TOOLCHAIN_IN_HOME; }
+
 fs::path DefaultToolchainFolder() {
-  return PathFromEnvironment("HEXFORGE_TOOLCHAIN_DIR", InstallationPrefix() / "share/hexforge/toolchain");
+  const fs::path link = InstallationPrefix() / "share/hexforge/toolchain";
+  std::error_code error;
+  return PathFromEnvironment("HEXFORGE_TOOLCHAIN_DIR", fs::exists(link, error) ? link : HomeToolchainFolder());
 }
 
 fs::path ToolchainPythonFolder() { return InstallationPrefix() / "share/hexforge/python"; }
 
-fs::path DefaultDataFolder() {
-  const fs::path shared = PathFromEnvironment("XDG_DATA_HOME", PathFromEnvironment("HOME", ".") / ".local/share");
-  return PathFromEnvironment("HEXFORGE_HOME", shared / "hexforge") / "data";
-}
+fs::path DefaultDataFolder() { return HomeFolder() / "data"; }
 
 std::string HostName() {
   std::array<char, 256> name{};

@@ -11,13 +11,19 @@ const char* Version();
 // The folder above `bin`. It has `bin`, `libexec/hexforge` and `share/hexforge`.
 std::filesystem::path InstallationPrefix();
 
-// $HEXFORGE_TOOLCHAIN_DIR, else the toolchain that this installation was built with.
+// $HEXFORGE_HOME, which is ~/.local/share/hexforge by default. Absolute.
+std::filesystem::path HomeFolder();
+
+// Where `hexforge setup` puts the toolchain.
+std::filesystem::path HomeToolchainFolder();
+
+// $HEXFORGE_TOOLCHAIN_DIR; else, in a build folder, the toolchain that it was built with; else HomeToolchainFolder().
 std::filesystem::path DefaultToolchainFolder();
 
 // The folder that holds the Python package `hexforge_toolchain`.
 std::filesystem::path ToolchainPythonFolder();
 
-// Where `hexforge up` keeps its data: `data` in $HEXFORGE_HOME, which is ~/.local/share/hexforge by default.
+// Where `hexforge up` keeps its data: `data` in HomeFolder().
 std::filesystem::path DefaultDataFolder();
 
 std::string HostName();

@@ -40,7 +40,7 @@ Finding CheckKit(Kits& kits, const KitQuery& query, const v1::Soc& soc) {
   if (problems.empty()) return std::string("complete");
   return Problem(
       absl::StrJoin(problems, "; "), ": ",
-      query.abi == kEmulatorAbi ? "run deploy/setup" : absl::StrCat("run `", KitCommand(query, soc.name()), "`"));
+      query.abi == kEmulatorAbi ? "run `hexforge setup`" : absl::StrCat("run `", KitCommand(query, soc.name()), "`"));
 }
 
 Finding CheckCopy(const Adb& adb, const Kit& kit, std::stop_token stop) {

@@ -38,7 +38,7 @@ absl::StatusOr<Kit> Kits::InPython(const std::string& module) const {
   const fs::path packages = fs::weakly_canonical(ToolchainPythonFolder(), error);
   for (const fs::path& file : {python, packages / "hexforge_toolchain/__init__.py"}) {
     if (!IsFilledFile(file))
-      return absl::NotFoundError(absl::StrCat("no kit: ", file.string(), " is missing: run deploy/setup"));
+      return absl::NotFoundError(absl::StrCat("no kit: ", file.string(), " is missing: run `hexforge setup`"));
   }
   return Kit{.bundle = {.folder = kKitFolder},
              .runner = {.argv = {python.string(), "-m", "hexforge_toolchain." + module},

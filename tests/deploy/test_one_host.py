@@ -25,7 +25,7 @@ def test_systemd_has_no_complaint_about_the_units(tmp_path):
     tools()
     assert len(UNITS) == 3
     for unit in UNITS:
-        (tmp_path / unit.name).write_text(unit.read_text().replace("=/opt/hexforge/bin/", f"={BIN}/"))
+        (tmp_path / unit.name).write_text(unit.read_text().replace("ExecStart=", f"ExecStart={BIN}/"))
     command = ["systemd-analyze", "verify", "--man=no", *tmp_path.iterdir()]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     # An unknown key is only a warning.

@@ -35,7 +35,7 @@ def container_commands():
 
 def unit_commands():
     for text in map(Path.read_text, UNITS):
-        command = re.search(r"^ExecStart=/opt/hexforge/bin/(.*) \$FLAGS$", text, re.MULTILINE)[1]
+        command = re.search(r"^ExecStart=(.*) \$FLAGS$", text, re.MULTILINE)[1]
         yield command.split(), re.findall(r"^Environment=(\w+)", text, re.MULTILINE)
 
 

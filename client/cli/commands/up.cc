@@ -9,6 +9,7 @@
 #include "client/cli/registry.h"
 #include "client/cli/sign_in_link.h"
 #include "client/cli/supervised.h"
+#include "client/cli/toolchain_setup.h"
 #include "client/connection/connection.h"
 #include "common/os/installation.h"
 #include "common/os/log.h"
@@ -122,6 +123,8 @@ class LocalService {
 
   // CANCELLED after a stop.
   absl::Status Run() {
+    // Any other toolchain is someone else's to look after.
+    if (DefaultToolchainFolder() == HomeToolchainFolder()) HF_RETURN_IF_ERROR(SetUpToolchain(context_.stop));
     HF_ASSIGN_OR_RETURN(const ClientConfig config, StartServer());
     HF_RETURN_IF_ERROR(StartWorkerAndFarm(config));
     HF_RETURN_IF_ERROR(SayReady(config));

@@ -87,8 +87,8 @@ absl::StatusOr<ShelvedKit> KitShelf::Find(const KitQuery& query) {
   const std::string missing = absl::StrJoin(Missing(recipe, query.Runner()), ", ");
   if (missing.empty()) return FindWithAnyRunner(recipe);
   if (recipe.name.empty()) {
-    return absl::NotFoundError(absl::StrCat("no kit: this installation lacks ", missing,
-                                            ": run deploy/setup and deploy/build, or correct --toolchain"));
+    return absl::NotFoundError(
+        absl::StrCat("no kit: this installation lacks ", missing, ": run `hexforge setup`, or correct --toolchain"));
   }
   const fs::path folder = lab_folder_.empty() ? "start the farm with --kits DIR; DIR" : lab_folder_;
   return absl::NotFoundError(absl::StrCat("no kit: ", (folder / recipe.name).string(), " lacks ", missing,

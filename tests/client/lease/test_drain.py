@@ -8,7 +8,7 @@ import pytest
 from tests.storage.cluster import make_toolchain
 from tests.support import onnx_models
 from tests.support.http import Http
-from tests.support.service import Service, wait_for
+from tests.support.service import Client, Service, wait_for
 
 WAIT = """set_stage("held")
     while not __import__("os").path.exists({path!r}):
@@ -50,15 +50,19 @@ class Busy:
 
 
 @pytest.fixture
-def busy(request, tmp_path):
-    toolchain = make_toolchain(tmp_path / "toolchain")
+def toolchain(tmp_path):
+    folder = make_toolchain(tmp_path / "toolchain")
+    tasks = folder / "python/hexforge_toolchain/tasks.py"
     # The sandbox shows the toolchain's folder.
-    may_end = toolchain / "may-end"
-    tasks = toolchain / "python/hexforge_toolchain/tasks.py"
-    tasks.write_text(tasks.read_text().replace("time.sleep(0.2)", WAIT.format(path=str(may_end))))
+    tasks.write_text(tasks.read_text().replace("time.sleep(0.2)", WAIT.format(path=str(folder / "may-end"))))
+    return folder
+
+
+@pytest.fixture
+def busy(request, toolchain, tmp_path):
     flags = ["--toolchain", toolchain, "--slots", 2, "--step-memory", "2G", "--metrics-port", 0]
     with Service(tmp_path, worker=flags + getattr(request, "param", []), farm=None) as service:
-        yield Busy(service, may_end)
+        yield Busy(service, toolchain / "may-end")
 
 
 def test_sigterm_lets_the_running_step_end_and_the_idle_slot_takes_no_other(busy):
@@ -89,3 +93,17 @@ def test_a_step_that_outlasts_the_drain_time_is_handed_back(busy):
 def test_ctrl_c_hands_the_step_back_at_once(busy):
     busy.worker.send_signal(signal.SIGINT)
     busy.assert_hands_back()
+
+
+def test_up_does_not_drain(toolchain, tmp_path):
+    client = Client(tmp_path / "data")
+    client.environment["HEXFORGE_TOOLCHAIN_DIR"] = str(toolchain)
+    up = client.start_cli("up", "--data", client.data, "--port", 0, "--http-port", 0, "--no-adb")
+    try:
+        wait_for(lambda: up.poll() is not None or (client.data / "client.toml").exists(), "hexforge up")
+        job = client.json("compile", onnx_models.save_conv_net(tmp_path / "net.onnx"), "--soc", "SM8650", "--no-wait")
+        client.wait_for_step(job["id"], "COMPILE")
+    finally:
+        up.send_signal(signal.SIGINT)
+        said = client.finish_cli(up).stderr
+    assert "is handed back" in said and "draining" not in said

@@ -1,0 +1,10 @@
+# Defines Hexforge::client. Its libraries are static, so it needs all that they were linked with.
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(OpenSSL)
+find_dependency(Protobuf)
+find_dependency(absl CONFIG)
+find_dependency(gRPC CONFIG)
+find_dependency(spdlog CONFIG)
+find_dependency(tomlplusplus CONFIG)
+include("${CMAKE_CURRENT_LIST_DIR}/HexforgeTargets.cmake")

@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# Python environments with pinned packages, in $HEXFORGE_HOME. Source paths.sh first.
+
+# Holds the folder until the script and its children end.
+lock_home() {
+  if ! mkdir -p "$HEXFORGE_HOME" || ! { exec 9>>"$HEXFORGE_HOME/setup.lock"; }; then
+    echo "Cannot write to $HEXFORGE_HOME. Set HEXFORGE_HOME to a folder of yours that has 7 GB free." >&2
+    exit 2
+  fi
+  flock --nonblock 9 && return
+  echo "Waiting for another setup in $HEXFORGE_HOME" >&2
+  flock 9
+}
+
+site_packages() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
+
+# is_current FOLDER PINS. The copy of the pins is written last, so an install that was cut off runs again.
+is_current() { cmp -s "$2" "$1/requirements.txt"; }
+mark_current() { cp "$2" "$1/requirements.txt"; }
+
+download_failed() {
+  echo "Cannot install $1; the reason is above. It needs a Python package index and 7 GB free in $HEXFORGE_HOME." >&2
+  echo "For a mirror, set PIP_INDEX_URL and UV_DEFAULT_INDEX. Run this again to go on." >&2
+  exit 3
+}
+
+# install_pins FOLDER PINS
+install_pins() {
+  if ! "$HEXFORGE_UV" --version &>/dev/null; then
+    /usr/bin/python3 -m venv --clear "$HEXFORGE_HOME/uv" >&2 || exit 3
+    "$HEXFORGE_HOME/uv/bin/pip" install --quiet --retries 2 uv==0.13.15 >&2 || download_failed uv
+  fi
+  # uv may take a half-written package for a whole one. What it has downloaded stays in its cache.
+  if [[ -e "$1/requirements.txt" ]]; then rm "$1/requirements.txt"; else rm -rf "$1"; fi
+  # The working folder's uv.toml or pyproject.toml is another project's.
+  local uv=("$HEXFORGE_UV" --directory "$HEXFORGE_HOME")
+  "${uv[@]}" venv --quiet --allow-existing --python /usr/bin/python3 "$1"
+  "${uv[@]}" pip sync --compile-bytecode --python "$1/bin/python" "$(realpath "$2")" 2>&1 |
+    sed -u '/^ [-+~] /d; s/^/  /' >&2 || download_failed "the packages"
+}
