@@ -4,6 +4,7 @@ import collections
 import hashlib
 import random
 import re
+import signal
 
 import pytest
 
@@ -20,6 +21,7 @@ echo $$ >/data/local/tmp/new-pid && mv /data/local/tmp/new-pid /data/local/tmp/p
 sha256sum binary/* >>/data/local/tmp/binaries
 sleep 0.2
 """
+HOLD = "echo >/data/local/tmp/running; until [ -e /data/local/tmp/may-end ]; do sleep 0.05; done"
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +103,29 @@ def test_a_hot_phone_waits_to_measure(lab):
     wait_for(lambda: reason in lab.service.json("job", job["id"])["waitingReason"], "the job to wait")
     lab.service.cli("device", "set", phone.serial, "--max-celsius", "42")
     wait_for(lambda: lab.service.json("job", job["id"])["steps"][-1]["attempts"], "the step to start")
+
+
+def test_sigterm_lets_a_run_end_and_a_second_one_hands_it_back(lab):
+    (phone,) = lab.enroll("SM8650", label="draining")
+    running, may_end = phone.storage / "running", phone.storage / "may-end"
+    (phone.storage / "before").write_text(HOLD)
+    job = lab.validate("SM8650", "draining", "--no-wait")["id"]
+    log = lab.service.folder / "farm.log"
+
+    def drain():
+        wait_for(running.exists, "the runner")
+        running.unlink()
+        before = log.read_text().count("draining: ")
+        lab.service.processes["farm"].terminate()
+        wait_for(lambda: log.read_text().count("draining: ") > before, "the farm to drain")
+
+    drain()
+    assert lab.service.stop("farm", signal.SIGTERM) == 0
+    assert "handed back unfinished" in lab.service.cli("logs", job).stdout
+    lab.service.start("farm")
+    drain()
+    may_end.touch()
+    assert lab.service.processes["farm"].wait(60) == 0
+    lab.service.start("farm")
+    ended = lab.service.json("job", job)
+    assert (ended["state"], ended["steps"][-1]["attempts"]) == ("STATE_SUCCEEDED", 2)
