@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+# tests/sanitizers/run gives another.
+BUILD = Path(os.environ.get("HEXFORGE_TEST_BUILD", ROOT / "build"))
 
 
 def run(stack, program, *flags):
     environment = {**os.environ, **stack.seaweed.environment}
     environment |= {"HEXFORGE_TEST_POSTGRES": stack.postgres.create(), "HEXFORGE_TEST_S3": stack.seaweed.create()}
-    command = [*stack.rig.prefix, ROOT / "build/tests/bin" / program, "--gtest_brief=1", *flags]
+    command = [*stack.rig.prefix, BUILD / "tests/bin" / program, "--gtest_brief=1", *flags]
     result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=1200)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "[  PASSED  ] 0 tests" not in result.stdout

@@ -91,6 +91,8 @@ class Service(Client):
         self.folder = folder
         self.flags = {"server": [], "worker": [], "farm": [], **flags}
         self.processes = {}
+        # By program: more of its environment.
+        self.variables = {}
 
     def __enter__(self):
         try:
@@ -122,8 +124,9 @@ class Service(Client):
             flags = ["--config", self.data / "worker.toml", "--work", self.folder / program]
             flags += ["--no-adb"] if program == "farm" and not self.prefix else []
         command = [*self.prefix, BIN / f"hexforge-{program}", *map(str, flags + self.flags[program])]
+        environment = self.environment | self.variables.get(program, {})
         with (self.folder / f"{program}.log").open("ab") as log:
-            self.processes[program] = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+            self.processes[program] = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
 
     def stop(self, program, with_signal=signal.SIGKILL):
         process = self.processes.pop(program)
