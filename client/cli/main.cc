@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/completion.h"
@@ -64,7 +65,9 @@ void AddFlag(CLI::App& command, const Flag& flag) {
 
 Exit Report(const absl::Status& error) {
   std::cerr << "hexforge: " << Printable(error.message(), 8000) << "\n";
-  if (absl::IsUnavailable(error)) std::cerr << "Is `hexforge up` running, and is that its address?\n";
+  if (absl::StrContains(error.message(), "cannot reach the server")) {
+    std::cerr << "Is `hexforge up` running, and is that its address?\n";
+  }
   if (absl::IsUnauthenticated(error)) std::cerr << "Check HEXFORGE_TOKEN, or the token in client.toml.\n";
   return ExitFor(error);
 }

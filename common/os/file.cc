@@ -89,6 +89,22 @@ absl::Status MakeFolder(const fs::path& folder) {
   return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot make the folder ", folder.string()));
 }
 
+absl::Status MakeSyncedFolder(const fs::path& folder) {
+  std::error_code error;
+  if (fs::is_directory(folder, error)) return absl::OkStatus();
+  fs::path made;
+  for (const fs::path& part : folder) {
+    made /= part;
+    if (fs::is_directory(made, error)) continue;
+    HF_RETURN_IF_ERROR(MakeFolder(made));
+    if (absl::Status synced = SyncFolder(made / ".."); !synced.ok()) {
+      fs::remove(made, error);
+      return synced;
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Fd> LockFile(const fs::path& path) {
   HF_ASSIGN_OR_RETURN(Fd file, OpenFile(path, O_RDWR | O_CREAT, 0600));
   if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;

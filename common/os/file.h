@@ -50,6 +50,8 @@ absl::Status WriteFileAtomically(const std::filesystem::path& path, absl::string
 absl::Status SyncFolder(const std::filesystem::path& folder);
 // With its parents. It may exist already.
 absl::Status MakeFolder(const std::filesystem::path& folder);
+// The same, and what it makes outlasts a power cut. A folder that could not be synced is removed again.
+absl::Status MakeSyncedFolder(const std::filesystem::path& folder);
 
 // Locks `path` for as long as the result lives. FAILED_PRECONDITION if someone else holds it.
 absl::StatusOr<Fd> LockFile(const std::filesystem::path& path);

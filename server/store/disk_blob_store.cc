@@ -80,7 +80,10 @@ class DiskBlobWriter : public BlobWriter {
       return status;
     }
     if (fstat(part_.get(), &info) == 0) sound_.Add(path_, info);
-    return SyncFolder(path_.parent_path());
+    status = SyncFolder(path_.parent_path());
+    // Otherwise the client's next try would find it stored.
+    if (!status.ok()) unlink(path_.c_str());
+    return status;
   }
 
  private:
@@ -96,10 +99,10 @@ class DiskBlobStore : public BlobStore {
 
   absl::StatusOr<std::unique_ptr<BlobWriter>> Write(const BlobId& id, int64_t offset) override {
     const fs::path path = PathOf(id);
-    if (access(path.parent_path().c_str(), F_OK) != 0) {
-      HF_RETURN_IF_ERROR(MakeFolder(path.parent_path()));
-      HF_RETURN_IF_ERROR(SyncFolder(folder_ / id.project));
-      HF_RETURN_IF_ERROR(SyncFolder(folder_));
+    {
+      // No upload may find its folder before that is synced.
+      const absl::MutexLock lock(&making_folders_);
+      HF_RETURN_IF_ERROR(MakeSyncedFolder(path.parent_path()));
     }
     absl::StatusOr<Fd> part = LockFile(PartOf(path));
     if (absl::IsFailedPrecondition(part.status()) || (part.ok() && !IsAt(*part, PartOf(path)))) {
@@ -200,13 +203,14 @@ class DiskBlobStore : public BlobStore {
   }
 
   const fs::path folder_;
+  absl::Mutex making_folders_;
   SoundFiles sound_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<BlobStore>> OpenDiskBlobStore(const fs::path& folder) {
-  HF_RETURN_IF_ERROR(MakeFolder(folder));
+  HF_RETURN_IF_ERROR(MakeSyncedFolder(folder));
   return std::make_unique<DiskBlobStore>(folder);
 }
 

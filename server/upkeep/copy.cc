@@ -124,7 +124,7 @@ absl::StatusOr<std::string> Backup(Stores& stores, const fs::path& folder, std::
   if (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error))) {
     return absl::InvalidArgumentError(absl::StrCat(folder.string(), " exists; give a new or an empty folder"));
   }
-  HF_RETURN_IF_ERROR(MakeFolder(folder));
+  HF_RETURN_IF_ERROR(MakeSyncedFolder(folder));
   // Only a whole backup has a database, so no other can be restored.
   HF_ASSIGN_OR_RETURN(const TempFolder draft, TempFolder::Create(folder));
   Copied copied;

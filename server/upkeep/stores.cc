@@ -63,7 +63,7 @@ absl::Status WriteMark(Transaction& tx, BlobStore& blobs) {
 absl::StatusOr<Fd> LockDataFolder(const fs::path& data) {
   // The folder holds users' models and logs.
   umask(S_IRWXG | S_IRWXO);
-  HF_RETURN_IF_ERROR(MakeFolder(data));
+  HF_RETURN_IF_ERROR(MakeSyncedFolder(data));
   absl::StatusOr<Fd> lock = LockFile(data / "server.lock");
   HF_RETURN_IF_ERROR(Annotate(lock.status(), "cannot use the data folder"));
   RemoveTree(data / kScratchFolder);

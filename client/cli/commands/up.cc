@@ -224,7 +224,7 @@ bool HasServer(const fs::path& data) {
 absl::StatusOr<Fd> TakeDataFolder(const fs::path& data) {
   std::error_code error;
   const bool is_new = !fs::exists(data, error);
-  HF_RETURN_IF_ERROR(MakeFolder(data));
+  HF_RETURN_IF_ERROR(MakeSyncedFolder(data));
   // It will hold tokens and models.
   if (is_new) fs::permissions(data, fs::perms::owner_all, error);
   absl::StatusOr<Fd> lock = LockFile(data / "up.lock");

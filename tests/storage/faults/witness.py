@@ -71,6 +71,7 @@ class Witness:
         result = self.service.finish_cli(process, status=None)
         if result.returncode != 0:
             assert result.returncode == 3, f"the service's fault must not be taken for the user's: {result.stderr}"
+            assert ("hexforge up" in result.stderr) == ("cannot reach the server" in result.stderr)
             return result.stderr
         job = json.loads(result.stdout)["id"]
         assert self.accepted.setdefault(number, job) == job
