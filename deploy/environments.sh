@@ -16,7 +16,7 @@ site_packages() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path
 
 # is_current FOLDER PINS. The copy of the pins is written last, so an install that was cut off runs again.
 is_current() { cmp -s "$2" "$1/requirements.txt"; }
-mark_current() { cp "$2" "$1/requirements.txt"; }
+mark_current() { cp "$2" "$1/requirements.txt" && rm -f "$1/requirements.old"; }
 
 download_failed() {
   echo "Cannot install $1; the reason is above. It needs a Python package index and 7 GB free in $HEXFORGE_HOME." >&2
@@ -30,11 +30,21 @@ install_pins() {
     /usr/bin/python3 -m venv --clear "$HEXFORGE_HOME/uv" >&2 || exit 3
     "$HEXFORGE_HOME/uv/bin/pip" install --quiet --retries 2 uv==0.13.15 >&2 || download_failed uv
   fi
-  # uv may take a half-written package for a whole one. What it has downloaded stays in its cache.
-  if [[ -e "$1/requirements.txt" ]]; then rm "$1/requirements.txt"; else rm -rf "$1"; fi
+  # After a cut, uv may take a half-written package for a whole one. It downloads all before it changes any, so an update
+  # that fails for want of a network leaves the old ones working.
+  local again=()
+  if [[ -e "$1/requirements.txt" ]]; then
+    mv "$1/requirements.txt" "$1/requirements.old"
+  elif [[ -e "$1/requirements.old" ]]; then
+    again=(--reinstall)
+  else
+    rm -rf "$1"
+  fi
+  # On one file system, the packages are hard links into the cache.
+  local -x UV_CACHE_DIR=${UV_CACHE_DIR:-$HEXFORGE_HOME/uv-cache}
   # The working folder's uv.toml or pyproject.toml is another project's.
   local uv=("$HEXFORGE_UV" --directory "$HEXFORGE_HOME")
   "${uv[@]}" venv --quiet --allow-existing --python /usr/bin/python3 "$1"
-  "${uv[@]}" pip sync --compile-bytecode --python "$1/bin/python" "$(realpath "$2")" 2>&1 |
+  "${uv[@]}" pip sync --compile-bytecode --python "$1/bin/python" "$(realpath "$2")" "${again[@]}" 2>&1 |
     sed -u '/^ [-+~] /d; s/^/  /' >&2 || download_failed "the packages"
 }

@@ -37,6 +37,12 @@ void Announcer::SetEquipment(const std::vector<v1::Device>& devices, const std::
   ++wanted_;
 }
 
+void Announcer::SetDraining() {
+  const absl::MutexLock lock(&mutex_);
+  worker_.set_draining(true);
+  ++wanted_;
+}
+
 std::map<std::string, v1::DeviceSettings> Announcer::DeviceSettings() {
   const absl::MutexLock lock(&mutex_);
   return device_settings_;

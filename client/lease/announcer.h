@@ -22,6 +22,7 @@ class Announcer {
   ~Announcer();
 
   void SetEquipment(const std::vector<v1::Device>& devices, const std::vector<v1::KitInfo>& kits);
+  void SetDraining();
   std::map<std::string, v1::DeviceSettings> DeviceSettings();
   // For when the server has forgotten the worker.
   void Repeat();

@@ -1,6 +1,7 @@
 #include "client/lease/lease_loop.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "client/lease/announcer.h"
 #include "client/lease/held_lease.h"
@@ -39,7 +40,8 @@ class Loop final : public LeaseLoop {
         attempts_(options.work_folder / kAttemptsFolder),
         connection_(std::move(connection)),
         inputs_(*connection_, options.work_folder / kKeptInputsFolder, options.kept_input_bytes),
-        announcer_(*connection_, options.worker) {}
+        announcer_(*connection_, options.worker),
+        announce_drain_(drain_, [this] { announcer_.SetDraining(); }) {}
 
   void SetEquipment(const std::vector<v1::Device>& devices, const std::vector<v1::KitInfo>& kits) override {
     announcer_.SetEquipment(devices, kits);
@@ -93,6 +95,7 @@ class Loop final : public LeaseLoop {
   const std::unique_ptr<Connection> connection_;
   KeptInputs inputs_;
   Announcer announcer_;
+  const std::stop_callback<std::function<void()>> announce_drain_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "server/jobs/jobs.h"
 
+#include <set>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
 #include "common/os/digest.h"
@@ -15,6 +17,7 @@
 #include "server/jobs/request.h"
 #include "server/jobs/tally.h"
 #include "server/scheduler/failure.h"
+#include "server/scheduler/leases.h"
 #include "server/scheduler/steps.h"
 
 namespace hexforge {
@@ -57,6 +60,17 @@ void LookAhead(Transaction& tx, Blobs& blobs, const records::Job& job) {
     if (!needed[i] || FindResult(tx, blobs, job.project(), node.work().key())) continue;
     for (const records::Source& source : node.sources()) needed[source.node()] = true;
   }
+}
+
+// A drain is there to let their steps end.
+std::set<std::string> JobsOnDrainingWorkers(Transaction& tx, const Fleet& fleet) {
+  std::set<std::string> jobs;
+  for (const records::Lease& lease : LiveLeases(tx)) {
+    const std::optional<Runner> runner = fleet.Find(lease.worker_id(), lease.device());
+    if (!runner || !runner->worker->draining()) continue;
+    for (const std::string& id : WaitingJobs(tx, lease.step_id())) jobs.insert(id);
+  }
+  return jobs;
 }
 
 }  // namespace
@@ -222,7 +236,9 @@ void Jobs::OnToolchainsChanged(Transaction& tx) {
   const Fleet fleet(tx);
   for (const std::string& fingerprint : PinnedFingerprints(tx)) {
     if (fleet.Offers(fingerprint)) continue;
+    const std::set<std::string> finishing = JobsOnDrainingWorkers(tx, fleet);
     for (const std::string& id : JobsPinnedTo(tx, fingerprint)) {
+      if (finishing.contains(id)) continue;
       records::Job job = LoadJob(tx, id);
       const std::optional<v1::Toolchain> successor = FindToolchain(tx, fleet, job.view().toolchain());
       if (!successor || !fleet.Offers(successor->fingerprint())) break;

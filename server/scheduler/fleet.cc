@@ -85,6 +85,7 @@ bool Runner::CanRun(const records::Needs& needs) const {
 }
 
 std::string Runner::Hindrance(const records::Needs& needs, const std::string& submitter) const {
+  if (worker->draining()) return absl::StrCat(worker->name(), " is shutting down");
   if (device == nullptr) return "";
   const v1::DeviceSettings& settings = device->settings();
   if (settings.has_reservation() && settings.reservation().submitter() != submitter) {
@@ -123,7 +124,7 @@ std::vector<Runner> Fleet::Able(const records::Needs& needs) const {
 }
 
 bool Fleet::Offers(const std::string& fingerprint) const {
-  return absl::c_any_of(workers_, [&](const v1::Worker& worker) { return HasToolchain(worker, fingerprint); });
+  return absl::c_any_of(workers_, [&](const v1::Worker& worker) { return !worker.draining() && HasToolchain(worker, fingerprint); });
 }
 
 std::string Fleet::WhyNobodyCan(const records::Needs& needs) const {
@@ -191,7 +192,7 @@ std::optional<v1::Toolchain> FindToolchain(Transaction& tx, const Fleet& fleet, 
   if (!known || fleet.Offers(known->fingerprint())) return known;
   for (const v1::Worker& worker : fleet.workers()) {
     for (const v1::Toolchain& toolchain : worker.toolchains()) {
-      if (toolchain.name() == known->name()) return toolchain;
+      if (toolchain.name() == known->name() && !worker.draining()) return toolchain;
     }
   }
   return known;

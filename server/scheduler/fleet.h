@@ -19,7 +19,7 @@ struct Runner {
   // The worker's name, or "farm/serial".
   std::string Name() const;
   bool CanRun(const records::Needs& needs) const;
-  // Why it may not take for now a step that it can run: it is reserved, or unfit to measure. Empty if it may.
+  // Why it may not take for now a step that it can run: it drains, is reserved, or is unfit to measure. Empty if it may.
   std::string Hindrance(const records::Needs& needs, const std::string& submitter) const;
 };
 
@@ -46,6 +46,7 @@ class Fleet {
   std::vector<Runner> Able(const records::Needs& needs) const;
   // For needs that nobody is able to meet: "no worker serves SM8750".
   std::string WhyNobodyCan(const records::Needs& needs) const;
+  // Whether a worker that does not drain has that toolchain.
   bool Offers(const std::string& fingerprint) const;
 
  private:

@@ -55,7 +55,7 @@ std::optional<int64_t> ChooseStep(Transaction& tx, const Fleet& fleet, const Run
   bool alone = true;
   std::vector<std::string> free_workers;
   for (const Runner& other : fleet.Able(candidate.lane.needs())) {
-    if (other.worker == runner.worker || FailedOn(candidate.lane.needs(), other)) continue;
+    if (other.worker == runner.worker || other.worker->draining() || FailedOn(candidate.lane.needs(), other)) continue;
     alone = false;
     const auto busy = running.by_worker.find(other.worker->id());
     const int busy_slots = busy == running.by_worker.end() ? 0 : busy->second;

@@ -106,11 +106,15 @@ absl::StatusOr<v1::AnnounceResponse> Scheduler::Announce(const v1::AnnounceReque
         "ON CONFLICT (id) DO UPDATE SET presence = 'live', seen = excluded.seen, record = excluded.record",
         {worker.id(), worker.name(), tx.Now(), worker});
     // Most announcements are only signs of life, which need not wake every claim on every server.
-    if (presence != "live" || !IsSameButForTime(tx.Parse<v1::Worker>((*known)[1]), worker)) tx.Notify(kQueueTopic);
+    const bool changed = presence != "live" || !IsSameButForTime(tx.Parse<v1::Worker>((*known)[1]), worker);
+    if (changed) tx.Notify(kQueueTopic);
     for (const auto& [key, record] : LoadDeviceRecords(tx)) {
       if (record.farm() == worker.name()) (*response.mutable_device_settings())[record.serial()] = record.settings();
     }
-    if (presence == "live") return absl::OkStatus();
+    if (presence == "live") {
+      if (changed && worker.draining()) listener_.OnToolchainsChanged(tx);
+      return absl::OkStatus();
+    }
     for (const v1::Toolchain& toolchain : worker.toolchains()) RememberToolchain(tx, toolchain);
     for (const std::string& id :
          tx.Texts("SELECT id FROM workers WHERE name = ? AND id <> ? AND presence <> 'replaced'",

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
 #include "common/os/digest.h"
+#include "common/os/hashed_write.h"
 #include "common/os/status.h"
 #include "server/store/blob_errors.h"
 
@@ -58,8 +59,7 @@ class DiskBlobWriter : public BlobWriter {
       : path_(std::move(path)), part_(std::move(part)), hash_(std::move(hash)), sound_(sound) {}
 
   absl::Status Append(absl::string_view bytes) override {
-    hash_.Update(bytes);
-    HF_RETURN_IF_ERROR(WriteAll(part_, bytes));
+    HF_RETURN_IF_ERROR(WriteAndHash(part_, bytes, hash_));
     // The disk works while the rest arrives, so that Commit has little left to wait for.
     sync_file_range(part_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
     return absl::OkStatus();

@@ -1,12 +1,11 @@
 """Compiles the zoo's models by the tuned path and by upstream's plain one, and compares their emulator outputs.
 
 Run it from the root, as `python -m tests.bench.same_answers FOLDER`. The folder may be the zoo's. It keeps the models
-and each cell's result, so a second run does only what is missing.
+and each cell's result, so a second run with the same toolchain does only what is missing.
 """
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -78,11 +77,13 @@ def main() -> None:
         precision, result = options.cell
         Path(result).write_text(json.dumps(_compare(folder, precision)))
         return
-    os.makedirs(folder / "answers", exist_ok=True)
+    describe = "from hexforge_toolchain import toolchain; print(toolchain.describe()['fingerprint'][:12], end='')"
+    answers = folder / "answers" / subprocess.check_output([sys.executable, "-c", describe], env=ENVIRONMENT, text=True)
+    answers.mkdir(parents=True, exist_ok=True)
     print("| Model | Precision | Plain | Tuned | Outputs | Layers and fallbacks |\n" + "|---" * 6 + "|")
     differs = False
     for model, precision in [(each, name) for each in zoo.MODELS for name in ("fp16", each.quantized)]:
-        path = folder / "answers" / f"{model.key}-{precision}.json"
+        path = answers / f"{model.key}-{precision}.json"
         if options.only in path.stem and not path.exists():
             _run_cell(folder, model, precision, path)
         if path.exists():

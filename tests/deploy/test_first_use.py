@@ -12,7 +12,8 @@ from tests.support.service import descendants, is_running, wait_for
 UV = """#!/bin/sh
 case "$3" in
   venv) for folder; do :; done; exec /usr/bin/python3 -m venv --without-pip "$folder" ;;
-  pip) echo "$7" >>"$HOME/syncs"; echo "Downloading torch"; until [ -e "$HOME/may-end" ]; do sleep 0.02; done
+  pip) echo "$UV_CACHE_DIR $8" >>"$HOME/syncs"; [ ! -e "$HOME/offline" ] || exit 1
+    echo "Downloading torch"; until [ -e "$HOME/may-end" ]; do sleep 0.02; done
     cd "$(dirname "$7")"/../lib/python*/site-packages && mkdir -p executorch onnxruntime_qnn ;;
 esac
 """
@@ -59,7 +60,7 @@ class Machine:
 
     @property
     def syncs(self):
-        return len((self.folder / "syncs").read_text().splitlines())
+        return (self.folder / "syncs").read_text().splitlines()
 
     @property
     def toolchain(self):
@@ -86,7 +87,7 @@ def test_two_setups_at_once_install_it_once_and_a_third_needs_no_write(machine):
     assert (machine.toolchain / "qnn/lib/x86_64-linux-clang").resolve().is_dir()
     read_only = 'mount --bind -o ro "its home" "its home"'
     assert machine.finish(machine.start("hexforge", "setup", before=read_only)) == (f"{machine.toolchain}\n", "")
-    assert machine.syncs == 1
+    assert machine.syncs == [f"{machine.home}/uv-cache "]
 
 
 def test_up_sets_it_up_first_and_after_ctrl_c_nothing_half_written_stays(machine):
@@ -107,7 +108,41 @@ def test_other_pins_are_installed_over_the_old_ones(machine):
     assert (machine.toolchain / "requirements.txt").read_text() == (
         ROOT / "deploy/requirements/toolchain.txt"
     ).read_text()
-    assert machine.syncs == 2
+    assert len(machine.syncs) == 2
+
+
+def test_an_update_that_keeps_failing_leaves_the_old_packages(machine):
+    machine.finish(machine.start("hexforge", "setup"))
+    (machine.toolchain / "requirements.txt").write_text("torch==1.0\n")
+    (machine.folder / "offline").touch()
+    for _ in range(2):
+        machine.finish(machine.start("hexforge", "setup"), status=3)
+        assert (machine.toolchain / "executorch").resolve().is_dir()
+    (machine.folder / "offline").unlink()
+    machine.finish(machine.start("hexforge", "setup"))
+    assert [line.endswith("--reinstall") for line in machine.syncs] == [False, False, True, True]
+    assert not (machine.toolchain / "requirements.old").exists()
+
+
+@pytest.mark.parametrize(("status", "restarted"), [(0, ["server", "worker", "farm"]), (3, ["server"])])
+def test_an_upgrade_of_the_package_updates_the_units_toolchain_before_it_restarts_them(tmp_path, status, restarted):
+    for name in "hexforge", "systemd-sysusers", "systemctl", "deb-systemd-invoke":
+        (tmp_path / name).write_text(f'#!/bin/sh\necho "{name} $* $HEXFORGE_HOME"; exit {status * (name == "hexforge")}')
+        (tmp_path / name).chmod(0o755)
+    machine = "mount -t tmpfs none /opt && mount -t tmpfs none /run && mkdir -p /opt/hexforge/toolchains /run/systemd/system"
+    script = f'{machine} && exec bash -s configure 0.0.1'
+    done = subprocess.run(
+        ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c", script],
+        input=(ROOT / "deploy/debian/postinst").read_text(),
+        env={"PATH": f"{tmp_path}:/usr/bin:/bin"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    *_, setup, restart = done.stdout.splitlines()
+    assert setup == "hexforge setup /opt/hexforge"
+    assert restart.split()[2:] == [f"hexforge-{name}.service" for name in restarted]
+    assert ("hexforge setup" in done.stderr) == bool(status)
 
 
 def test_offline_it_says_what_it_needs(machine):

@@ -92,6 +92,33 @@ TEST_F(JobsTest, WaitingJobsFollowAnUpgradeOfTheirToolchain) {
   EXPECT_EQ(Get(job).state(), v1::STATE_SUCCEEDED);
 }
 
+TEST_F(JobsTest, InARollingUpgradeOnlyTheRunningStepStaysWithTheOldWorker) {
+  const v1::Job running = Submit(Request(0));
+  const v1::Lease lease = Claim(worker_).value();
+  const v1::Job queued = Submit(Request(1));
+  v1::Worker upgraded = Worker("new");
+  upgraded.mutable_toolchains(0)->set_fingerprint("next build");
+  Announce(upgraded);
+  EXPECT_EQ(Drain(upgraded), 0);
+  v1::Worker old = worker_;
+  old.set_draining(true);
+  Announce(old);
+  const v1::Job later = Submit(Request(2));
+  EXPECT_EQ(Drain(upgraded), 2);
+  EXPECT_OK(Finish(lease, Result(lease)));
+  for (const v1::Job& job : {running, queued, later}) EXPECT_EQ(Get(job).state(), v1::STATE_SUCCEEDED);
+}
+
+TEST_F(JobsTest, ARetryIsNotKeptForAWorkerThatDrains) {
+  v1::Worker other = Worker("other");
+  other.set_draining(true);
+  Announce(other);
+  Submit(Request());
+  ASSERT_OK(FailWith(Claim(worker_).value(), v1::FAULT_MACHINE));
+  now_seconds_ += 2;
+  EXPECT_EQ(Drain(worker_), 1);
+}
+
 TEST_F(JobsTest, QuantizingIsSharedBySocsAndItsNoticeOutlivesIt) {
   Submit(Quantized({"SM8650", "SM8550"}));
   EXPECT_EQ(Drain(worker_), 3);

@@ -68,6 +68,7 @@ def busy(request, toolchain, tmp_path):
 def test_sigterm_lets_the_running_step_end_and_the_idle_slot_takes_no_other(busy):
     busy.drain()
     later = busy.submit(seed=1)
+    wait_for(lambda: busy.service.json("job", later)["waitingReason"].endswith("is shutting down"), "the reason")
     busy.may_end.touch()
     assert busy.worker.wait(60) == 0
     assert (busy.step(busy.job)["state"], busy.step(busy.job)["attempts"]) == ("STATE_SUCCEEDED", 1)

@@ -59,6 +59,12 @@ def test_the_description_accounts_for_every_option_of_the_api(warm_tasks):
         assert {*fields, "BACKEND_GPU", "BACKEND_LPAI"} <= taken ^ set(compiler["lacks"])
 
 
+def test_code_that_is_imported_late_is_refused_once_it_has_changed(warm_tasks, tmp_path, monkeypatch):
+    monkeypatch.setattr(toolchain, "sources", lambda: ["llm/tasks.py other"])
+    failure = warm_tasks.run({"llmCompile": {}}, tmp_path, tmp_path, print)["failure"]
+    assert (failure["cause"], failure["fault"]) == ("toolchain_changed", "FAULT_MACHINE")
+
+
 def test_the_fingerprint_follows_the_libraries_and_the_source_but_not_their_place(warm_tasks, tmp_path, monkeypatch):
     original = toolchain.describe()["fingerprint"]
     package = shutil.copytree(Path(toolchain.__file__).parent, tmp_path / "package")

@@ -28,6 +28,7 @@ from hexforge_toolchain.pt2 import quantize as pt2_quantize
 from hexforge_toolchain.step import Step, print_failing_node
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
+_SOURCES_AT_START = toolchain.sources()
 # What the vendors' packages import only when they first need it.
 _LATE_IMPORTS = (
     "executorch.backends.qualcomm._passes.backends.gpu.qnn_gpu_pass_manager",
@@ -178,6 +179,10 @@ def _layers(message: Json, inputs: Path, step: Step) -> Json:
 
 
 def _llm(kind: str, message: Json, inputs: Path, step: Step) -> Json:
+    if toolchain.sources() != _SOURCES_AT_START:
+        # The result would be cached under the old fingerprint.
+        summary = "Hexforge's files have changed since this worker started."
+        raise TaskError("toolchain_changed", summary, "Restart the worker.", "FAULT_MACHINE")
     # Imported late, since it costs seconds that no other task should pay.
     from hexforge_toolchain.llm import tasks as llm_tasks
 

@@ -68,9 +68,13 @@ def _fingerprint() -> str:
     parts = [f"{package}=={metadata.version(package)}" for package in _PACKAGES]
     parts += [f"{library.name} {digest}" for library, digest in _library_digests().items()]
     parts.append("tuned" if is_tuned() else "plain")
+    return hashlib.sha256("\n".join(parts + sources()).encode()).hexdigest()
+
+
+def sources() -> list[str]:
+    """The name and digest of each of this package's files, as they are now."""
     package = Path(__file__).parent
-    parts += [f"{source.relative_to(package)} {_digest(source)}" for source in sorted(package.rglob("*.py"))]
-    return hashlib.sha256("\n".join(parts).encode()).hexdigest()
+    return [f"{source.relative_to(package)} {_digest(source)}" for source in sorted(package.rglob("*.py"))]
 
 
 def _library_digests() -> dict[Path, str]:
