@@ -110,7 +110,8 @@ def export(folder, flags):
 def large(folder):
     for step in "model", "calibrated", "compiled":
         command = [sys.executable, Path(__file__).with_name("llm_large.py"), step, folder]
-        subprocess.run(command, env=ENVIRONMENT, check=True)
+        # As a worker runs its steps.
+        subprocess.run(command, env=ENVIRONMENT | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}, check=True)
 
 
 def main():

@@ -87,8 +87,8 @@ def test_a_flipped_bit_is_never_served_and_its_blob_is_made_again(stack, tmp_pat
         binary = b"compiled " + model.read_bytes()
         flip_a_bit(binary)
         refusal = service.cli("fetch", witness.accepted[number], "-o", tmp_path / "rotten", status=3).stderr
-        assert "model_ctx.onnx" in refusal
+        assert "_ctx.onnx" in refusal
         assert not [path for path in (tmp_path / "rotten").rglob("*") if path.is_file()]
         assert not service.json(*again)["targets"][0]["cacheHit"]
-        assert (tmp_path / "again/SM8650/model_ctx.onnx").read_bytes() == binary
+        assert (tmp_path / "again/SM8650/net0_ctx.onnx").read_bytes() == binary
         witness.collect(number)

@@ -92,7 +92,7 @@ class Witness:
         shutil.rmtree(out, ignore_errors=True)
         job = self.service.json("fetch", self.accepted[number], "--wait", "-o", out)
         assert job["state"] == "STATE_SUCCEEDED"
-        assert (out / "SM8650/model_ctx.onnx").read_bytes() == b"compiled " + self.models[number].read_bytes()
+        assert (out / f"SM8650/net{number}_ctx.onnx").read_bytes() == b"compiled " + self.models[number].read_bytes()
         assert self.ended.setdefault(number, job) == job
         return job
 

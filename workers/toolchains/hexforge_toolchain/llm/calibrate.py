@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from hexforge_toolchain.llm import calibration_text, decoder, tokenizer, upstream
+from hexforge_toolchain.llm import calibration_text, decoder, scale_search, tokenizer, upstream
 from hexforge_toolchain.llm.build import DECODE_GRAPH, Build
 from hexforge_toolchain.step import Step
 
@@ -50,14 +50,14 @@ class _Batches:
     def __init__(self, sequences: list[list[int]], step: Step) -> None:
         self.sequences = sequences
         self.collate: Any = None
-        self._step = step
+        self.step = step
 
     def __len__(self) -> int:
         return len(self.sequences)
 
     def __iter__(self) -> Iterator[Any]:
         for number, sequence in enumerate(self.sequences, 1):
-            self._step.set_stage(f"calibrating on sequence {number} of {len(self)}")
+            self.step.set_stage(f"calibrating on sequence {number} of {len(self)}")
             yield self.collate([(sequence,)])
 
 
@@ -78,6 +78,7 @@ def _quantized(source: decoder.Source, build: Build, mode: Any, batches: _Batche
     gc.collect()
     graph = decoder.load(source, build, mode)
     _lift_dead_rows(graph.decoder)
+    matrices = sum(isinstance(module, torch.nn.Conv2d) for module in graph.decoder.modules())
     for sequence in batches.sequences:
         decoder.check_tokens(graph, sequence)
     batches.collate = upstream.LLMCalibCollator(graph.attn_mask, build.context_len)
@@ -88,7 +89,8 @@ def _quantized(source: decoder.Source, build: Build, mode: Any, batches: _Batche
         part: request.Data(quantization_data=request.QuantizationData(calib_loader=batches))
         for part in (names.TEXT_DECODER, names.AUDIO_ENCODER, names.VISION_ENCODER)
     }
-    graph.quantize(request("quantize", data))
+    with scale_search.followed(matrices, batches.step.set_stage):
+        graph.quantize(request("quantize", data))
     # So would the tracer's caches.
     torch.compiler.reset()
     return graph

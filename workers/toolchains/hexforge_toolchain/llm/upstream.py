@@ -53,6 +53,7 @@ def placeholders(packages: tuple[str, ...]) -> Iterator[None]:
 importlib.import_module("torch._dynamo")
 
 with placeholders(_UNCALLED):
+    from executorch.backends.qualcomm._passes.seq_mse import SeqMseModule
     from executorch.examples.models.llama import rope
     from executorch.examples.qualcomm.oss_scripts.llama import SUPPORTED_LLM_MODELS, decoder_constants
     from executorch.examples.qualcomm.oss_scripts.llama import static_llm_quant_recipe as recipes
@@ -66,6 +67,7 @@ __all__ = [
     "LLMCalibCollator",
     "Mode",
     "Request",
+    "SeqMseModule",
     "TextDecoder",
     "decoder_constants",
     "placeholders",
