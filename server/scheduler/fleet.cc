@@ -124,7 +124,8 @@ std::vector<Runner> Fleet::Able(const records::Needs& needs) const {
 }
 
 bool Fleet::Offers(const std::string& fingerprint) const {
-  return absl::c_any_of(workers_, [&](const v1::Worker& worker) { return !worker.draining() && HasToolchain(worker, fingerprint); });
+  return absl::c_any_of(
+      workers_, [&](const v1::Worker& worker) { return !worker.draining() && HasToolchain(worker, fingerprint); });
 }
 
 std::string Fleet::WhyNobodyCan(const records::Needs& needs) const {

@@ -19,7 +19,8 @@ struct Runner {
   // The worker's name, or "farm/serial".
   std::string Name() const;
   bool CanRun(const records::Needs& needs) const;
-  // Why it may not take for now a step that it can run: it drains, is reserved, or is unfit to measure. Empty if it may.
+  // Why it may not take for now a step that it can run: it drains, is reserved, or is unfit to measure. Empty if it
+  // may.
   std::string Hindrance(const records::Needs& needs, const std::string& submitter) const;
 };
 

@@ -12,7 +12,7 @@ from tests.support.service import descendants, is_running, wait_for
 UV = """#!/bin/sh
 case "$3" in
   venv) for folder; do :; done; exec /usr/bin/python3 -m venv --without-pip "$folder" ;;
-  pip) echo "$UV_CACHE_DIR $8" >>"$HOME/syncs"; [ ! -e "$HOME/offline" ] || exit 1
+  pip) echo "$UV_CACHE_DIR $9" >>"$HOME/syncs"; [ ! -e "$HOME/offline" ] || exit 1
     echo "Downloading torch"; until [ -e "$HOME/may-end" ]; do sleep 0.02; done
     cd "$(dirname "$7")"/../lib/python*/site-packages && mkdir -p executorch onnxruntime_qnn ;;
 esac
@@ -127,10 +127,14 @@ def test_an_update_that_keeps_failing_leaves_the_old_packages(machine):
 @pytest.mark.parametrize(("status", "restarted"), [(0, ["server", "worker", "farm"]), (3, ["server"])])
 def test_an_upgrade_of_the_package_updates_the_units_toolchain_before_it_restarts_them(tmp_path, status, restarted):
     for name in "hexforge", "systemd-sysusers", "systemctl", "deb-systemd-invoke":
-        (tmp_path / name).write_text(f'#!/bin/sh\necho "{name} $* $HEXFORGE_HOME"; exit {status * (name == "hexforge")}')
+        (tmp_path / name).write_text(
+            f'#!/bin/sh\necho "{name} $* $HEXFORGE_HOME"; exit {status * (name == "hexforge")}'
+        )
         (tmp_path / name).chmod(0o755)
-    machine = "mount -t tmpfs none /opt && mount -t tmpfs none /run && mkdir -p /opt/hexforge/toolchains /run/systemd/system"
-    script = f'{machine} && exec bash -s configure 0.0.1'
+    machine = (
+        "mount -t tmpfs none /opt && mount -t tmpfs none /run && mkdir -p /opt/hexforge/toolchains /run/systemd/system"
+    )
+    script = f"{machine} && exec bash -s configure 0.0.1"
     done = subprocess.run(
         ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c", script],
         input=(ROOT / "deploy/debian/postinst").read_text(),

@@ -54,7 +54,7 @@ Result Call(void* function, Arguments... arguments) {
 }  // namespace
 
 // A static's guard would be an order of its own between threads, so it is passed only once in each.
-#define HF_PASS_ON(Result, lock, effects, ...)         \
+#define HF_PASS_ON(Result, lock, effects, ...)        \
   thread_local void* const original = FindOriginal(); \
   const Crossing crossing(lock, effects);             \
   return Call<Result>(original, this __VA_OPT__(, ) __VA_ARGS__)

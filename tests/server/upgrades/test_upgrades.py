@@ -17,8 +17,8 @@ LATEST = len(list((Path(__file__).parents[3] / "server/store/migrations").glob("
 STORED = sorted(int(folder.name) for folder in FOLDERS.iterdir())
 
 
-def test_every_earlier_schema_from_the_third_has_a_stored_folder():
-    assert set(range(3, LATEST)) <= set(STORED), "run store_folder.py on a build from before the new migration"
+def test_every_schema_from_the_third_has_a_stored_folder():
+    assert set(range(3, LATEST + 1)) <= set(STORED), "run store_folder.py on a build with the new migration"
 
 
 @pytest.mark.parametrize("version", STORED)

@@ -61,7 +61,7 @@ def test_the_description_accounts_for_every_option_of_the_api(warm_tasks):
 
 def test_code_that_is_imported_late_is_refused_once_it_has_changed(warm_tasks, tmp_path, monkeypatch):
     monkeypatch.setattr(toolchain, "sources", lambda: ["llm/tasks.py other"])
-    failure = warm_tasks.run({"llmCompile": {}}, tmp_path, tmp_path, print)["failure"]
+    failure = tasks.run({"llmCompile": {}}, tmp_path, tmp_path, print)["failure"]
     assert (failure["cause"], failure["fault"]) == ("toolchain_changed", "FAULT_MACHINE")
 
 
