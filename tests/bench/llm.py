@@ -4,6 +4,7 @@ Run it from the root, as `python -m tests.bench.llm WHAT FOLDER`, where WHAT is:
   service  SmolLM2-135M through `hexforge llm`. More flags, such as --validate, go to that command.
   peer     the same export by ExecuTorch's own script, once for each SoC.
   large    a model of Llama 3.2 1B's shape, with random weights, stage by stage. Give it a memory cap.
+           --short-search leaves out most of the search for scales.
 """
 
 import argparse
@@ -107,9 +108,9 @@ def export(folder, flags):
     sys.exit(cli.returncode)
 
 
-def large(folder):
+def large(folder, flags):
     for step in "model", "calibrated", "compiled":
-        command = [sys.executable, Path(__file__).with_name("llm_large.py"), step, folder]
+        command = [sys.executable, Path(__file__).with_name("llm_large.py"), step, folder, *flags]
         # As a worker runs its steps.
         subprocess.run(command, env=ENVIRONMENT | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}, check=True)
 
@@ -124,7 +125,7 @@ def main():
     if flags.what == "peer":
         peer(flags.folder, flags.soc)
     elif flags.what == "large":
-        large(flags.folder)
+        large(flags.folder, more)
     else:
         export(flags.folder, ["--soc", flags.soc, *more])
 

@@ -1,6 +1,6 @@
 """Runs a worker's two steps on a model of Llama 3.2 1B's shape, with random weights, and prints what each stage needs.
 
-tests/bench/llm.py starts it in the toolchain's setting, as `llm_large.py STEP FOLDER`, once for each step.
+tests/bench/llm.py starts it in the toolchain's setting, as `llm_large.py STEP FOLDER [--short-search]`, once for each step.
 """
 
 import resource
@@ -60,6 +60,11 @@ def run_step(name, folder):
         )
 
     tasks.warm()
+    if "--short-search" in sys.argv:
+        from hexforge_toolchain.llm import upstream
+
+        # Three tries for each matrix take the same memory as the recipe's hundred.
+        object.__setattr__(upstream.SUPPORTED_LLM_MODELS[BUILD["recipe"]], "seq_mse_candidates", 1)
     (folder / name).mkdir(exist_ok=True)
     failure = tasks.run(TASKS[name], folder, folder / name, show).get("failure")
     show(name)

@@ -25,8 +25,8 @@ def test_the_search_finds_upstreams_scales_says_where_it_is_and_keeps_no_copy(ro
     plain(sample, answer)
     quantized = plain._per_block_qdq(*encoding)
     with scale_search.followed(7, stages.append):
-        layer(sample, answer)
         assert torch.equal(layer._per_block_qdq(*encoding), quantized)
+        layer(sample, answer)
     assert layer.best_candidate_step == plain.best_candidate_step
     assert stages == ["searching for the scales of matrix 1 of 7"]
-    assert layer.operator.weight.data_ptr() == layer.nominal_weight.data_ptr()
+    assert (layer.nominal_weight, list(layer.parameters())) == (None, [])

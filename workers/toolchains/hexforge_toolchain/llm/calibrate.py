@@ -12,6 +12,7 @@ import torch
 
 from hexforge_toolchain.llm import calibration_text, decoder, scale_search, tokenizer, upstream
 from hexforge_toolchain.llm.build import DECODE_GRAPH, Build
+from hexforge_toolchain.pt2.quantize import drop_float_weights
 from hexforge_toolchain.step import Step
 
 CONSTANTS_FILE = "constants.json"
@@ -91,6 +92,14 @@ def _quantized(source: decoder.Source, build: Build, mode: Any, batches: _Batche
     }
     with scale_search.followed(matrices, batches.step.set_stage):
         graph.quantize(request("quantize", data))
-    # So would the tracer's caches.
+    _free_float_weights(graph.decoder)
     torch.compiler.reset()
     return graph
+
+
+def _free_float_weights(converted: Any) -> None:
+    dropped = set(converted.parameters())
+    drop_float_weights(converted)
+    # The tracer holds on to them, even once it is reset.
+    for weight in dropped - set(converted.parameters()):
+        weight.data = torch.empty(0)

@@ -9,7 +9,7 @@ from executorch.backends.qualcomm._passes.build_quant_io import BuildQuantIo
 from executorch.exir import ExecutorchBackendConfig
 from executorch.exir.passes import MemoryPlanningPass
 
-from hexforge_toolchain.llm import calibrate, decoder, params
+from hexforge_toolchain.llm import calibrate, decoder, params, weight_copies
 from hexforge_toolchain.llm.build import Build
 from hexforge_toolchain.messages import Compiled, Options, Soc
 from hexforge_toolchain.pt2 import compile_spec
@@ -37,6 +37,8 @@ def compile_graphs(calibrated: Path, build: Build, soc: Soc, layout: Layout, ste
         for name in build.graphs
     }
     programs = {name: torch.export.load(calibrated / f"{name}.pt2") for name in build.graphs}
+    for name in build.graphs[1:]:
+        weight_copies.share(programs[name], programs[build.graphs[0]])
     step.set_stage("compiling")
     edge = pt2_lower.lower(
         programs,

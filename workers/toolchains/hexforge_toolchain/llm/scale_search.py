@@ -23,8 +23,8 @@ def followed(matrices: int, set_stage: Callable[[str], None]) -> Iterator[None]:
     def search(original: Any, layer: Any, *values: Any) -> None:
         set_stage(f"searching for the scales of matrix {next(numbers)} of {matrices}")
         original(layer, *values)
-        # It would keep its last candidate, and so a second copy of the model.
-        layer.operator.weight.data = layer.nominal_weight
+        # It stays in the model, and would keep both the weights and its last candidate.
+        layer.operator = layer.nominal_weight = None
 
     with around(upstream.SeqMseModule, "forward", search), around(upstream.SeqMseModule, "_per_block_qdq", _by_rows):
         yield

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from hexforge_toolchain import compile_report
-from hexforge_toolchain.llm import calibrate, decoder, lower, reference, tokenizer
+from hexforge_toolchain.llm import calibrate, decoder, lower, reference, tokenizer, weight_copies
 from hexforge_toolchain.llm.build import Build
 from hexforge_toolchain.messages import Json, Soc
 from hexforge_toolchain.step import Step
@@ -29,12 +29,14 @@ def run(kind: str, message: Json, inputs: Path, step: Step) -> Json:
     # ExecuTorch's passes recurse along the graph.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 4096))
     build = Build.from_json(message["build"])
-    if kind == "llmCompile":
-        return {"compile": _compile(message, inputs / "calibrated", build, step)}
-    if kind == "llmCalibrate":
-        calibrate.calibrate(inputs / "model", inputs / message["text"] if message.get("text") else None, build, step)
-    else:
-        reference.write(inputs / "model", build, message["prompt"], message["maxNewTokens"], step)
+    with weight_copies.spared():
+        if kind == "llmCompile":
+            return {"compile": _compile(message, inputs / "calibrated", build, step)}
+        if kind == "llmCalibrate":
+            text = inputs / message["text"] if message.get("text") else None
+            calibrate.calibrate(inputs / "model", text, build, step)
+        else:
+            reference.write(inputs / "model", build, message["prompt"], message["maxNewTokens"], step)
     return {}
 
 

@@ -42,7 +42,7 @@ def quantize(graph: Graph, precision: str, rules: list[LayerPrecision], step: St
     step.set_stage("quantizing")
     _make_room_for_biases(observed)
     converted = convert_pt2e(observed)
-    _drop_float_weights(converted)
+    drop_float_weights(converted)
     _quantize_inputs_once(converted)
     float_layers.fence(converted, lambda node: _marked(node) == "fp16")
     program = model.export(converted)
@@ -63,7 +63,7 @@ def _make_room_for_biases(observed: Any) -> None:
             weight.max_val.copy_(torch.maximum(weight.max_val, least_scale * weight.quant_max))
 
 
-def _drop_float_weights(converted: Any) -> None:
+def drop_float_weights(converted: Any) -> None:
     """They stay in the module when their quantized copies replace them, and would be most of the file."""
     used = {node.target for node in converted.graph.find_nodes(op="get_attr") if node.users}
     converted.graph.eliminate_dead_code()
