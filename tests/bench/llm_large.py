@@ -1,6 +1,7 @@
 """Runs a worker's two steps on a model of Llama 3.2 1B's shape, with random weights, and prints what each stage needs.
 
-tests/bench/llm.py starts it in the toolchain's setting, as `llm_large.py STEP FOLDER [--short-search]`, once for each step.
+tests/bench/llm.py starts it in the toolchain's setting, as `llm_large.py STEP FOLDER [--short-search]`, once for each
+step.
 """
 
 import resource
