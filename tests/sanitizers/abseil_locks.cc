@@ -10,8 +10,8 @@
 
 // NOLINTBEGIN: the sanitizer's names
 extern "C" {
-void __tsan_acquire(const void* address);
-void __tsan_release(const void* address);
+void __tsan_acquire(void* address);
+void __tsan_release(void* address);
 void AnnotateIgnoreReadsBegin(const char* file, int line);
 void AnnotateIgnoreReadsEnd(const char* file, int line);
 }
@@ -32,8 +32,8 @@ enum Effect { kTakes = 1, kGives = 2 };
 // Inside the library, any thread may evaluate a waiter's condition. It does so under the lock.
 class Crossing {
  public:
-  Crossing(const void* lock, int effects) : lock_(lock), effects_(effects) {
-    if ((effects & kGives) != 0) __tsan_release(lock);
+  Crossing(const void* lock, int effects) : lock_(const_cast<void*>(lock)), effects_(effects) {
+    if ((effects & kGives) != 0) __tsan_release(lock_);
     AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
   }
   ~Crossing() {
@@ -42,7 +42,7 @@ class Crossing {
   }
 
  private:
-  const void* const lock_;
+  void* const lock_;
   const int effects_;
 };
 
