@@ -95,7 +95,7 @@ absl::Status MakeSyncedFolder(const fs::path& folder) {
   fs::path made;
   for (const fs::path& part : folder) {
     made /= part;
-    if (fs::is_directory(made, error)) continue;
+    if (made != folder && fs::exists(made, error)) continue;
     HF_RETURN_IF_ERROR(MakeFolder(made));
     if (absl::Status synced = SyncFolder(made / ".."); !synced.ok()) {
       fs::remove(made, error);

@@ -30,7 +30,7 @@ int64_t CalibrationMemory(const records::LlmModel& model, const v1::LlmBuild& bu
 }
 
 int64_t CompileMemory(const records::LlmModel& model, const v1::LlmBuild& build) {
-  return kToolchainBytes + Graphs(build) * (5 * Parameters(model) + 40 * kMiB * model.layers());
+  return kToolchainBytes + 6 * Parameters(model) + Graphs(build) * (4 * Parameters(model) + 40 * kMiB * model.layers());
 }
 
 int64_t ReferenceMemory(const records::LlmModel& model) { return kToolchainBytes + 8 * Parameters(model); }

@@ -7,6 +7,7 @@ import shutil
 from tests.support.service import BIN
 
 PAGE = 4096
+AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 class Countdown(ctypes.Structure):
@@ -45,8 +46,9 @@ class Disk:
         lucky = (lambda: dice.random() < 0.5) if dice else (lambda: False)
         after = self.home / "after"
         self._recover_folder(self.live.stat().st_ino, self.live, after, lucky)
-        shutil.rmtree(self.live)
-        after.rename(self.live)
+        # In one move, as a client that is starting may be reading its config.
+        assert ctypes.CDLL(None).renameat2(AT_FDCWD, bytes(after), AT_FDCWD, bytes(self.live), RENAME_EXCHANGE) == 0
+        shutil.rmtree(after)
         self.settle()
 
     def settle(self):
