@@ -4,10 +4,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-# The multipliers are odd, so ids are unique, and as scattered as random ones.
+# The multipliers are odd, so ids are unique, and as scattered as random ones. Past 1.2 million, the products overflow.
 _COPIES = """
     INSERT INTO copies WITH RECURSIVE numbers(n) AS (SELECT :first UNION ALL SELECT n + 1 FROM numbers WHERE n < :last)
-    SELECT n, m.job_seq, m.job, m.step, m.lease, printf('%012x', n * 0x9e3779b97f5 % (1 << 48)),
+    SELECT n, m.job_seq, m.job, m.step, m.lease, printf('%012x', n * 0x5e3779b97f5 % (1 << 48)),
         printf('%016x', n * 0x3c6ef372fe9 % (1 << 48)), printf('%032x', n * 0x6a09e667f3b % (1 << 48))
     FROM numbers CROSS JOIN originals m WHERE m.queued = :queued AND m.place = n % :kinds
 """
