@@ -7,3 +7,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   target_link_options(hexforge_os INTERFACE "$<BUILD_INTERFACE:$<TARGET_OBJECTS:hexforge_abseil_locks>>"
                       "LINKER:--export-dynamic,--no-as-needed")
 endif()
+
+add_executable(race_canary canary.cc)
+target_link_libraries(race_canary PRIVATE hexforge_options hexforge_os absl::synchronization)
+set_target_properties(race_canary PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
