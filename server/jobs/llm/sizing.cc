@@ -26,11 +26,11 @@ int64_t CalibrationMemory(const records::LlmModel& model, const v1::LlmBuild& bu
   // It reads a whole context at once: logits for each token, and attention for each pair of them.
   const int64_t context = build.context_len();
   const int64_t activations = context * (Parameters(model) / 1000 + 12 * context * model.layers());
-  return kToolchainBytes + 10 * Parameters(model) + 24 * kMiB * model.layers() + activations;
+  return kToolchainBytes + 10 * Parameters(model) + 32 * kMiB * model.layers() + activations;
 }
 
 int64_t CompileMemory(const records::LlmModel& model, const v1::LlmBuild& build) {
-  return kToolchainBytes + 6 * Parameters(model) + Graphs(build) * (4 * Parameters(model) + 40 * kMiB * model.layers());
+  return kToolchainBytes + 6 * Parameters(model) + Graphs(build) * (4 * Parameters(model) + 16 * kMiB * model.layers());
 }
 
 int64_t ReferenceMemory(const records::LlmModel& model) { return kToolchainBytes + 8 * Parameters(model); }
