@@ -4,7 +4,7 @@
 
 namespace hexforge {
 
-absl::Status WriteAndHash(const Fd& file, absl::string_view bytes, Sha256& hash) {
+absl::Status HashDuring(absl::string_view bytes, Sha256& hash, absl::FunctionRef<absl::Status()> work) {
   // Hashing this much takes several times as long as starting a thread.
   constexpr size_t kLargeBytes = 512 << 10;
   std::jthread hasher;
@@ -13,7 +13,11 @@ absl::Status WriteAndHash(const Fd& file, absl::string_view bytes, Sha256& hash)
   } else {
     hash.Update(bytes);
   }
-  return WriteAll(file, bytes);
+  return work();
+}
+
+absl::Status WriteAndHash(const Fd& file, absl::string_view bytes, Sha256& hash) {
+  return HashDuring(bytes, hash, [&] { return WriteAll(file, bytes); });
 }
 
 }  // namespace hexforge

@@ -187,10 +187,10 @@ class DiskBlobStore : public BlobStore {
     int64_t position = 0;
     std::string last;
     HF_RETURN_IF_ERROR(ReadPieces(file, [&](absl::string_view piece) {
-      hash.Update(piece);
       const absl::string_view wanted = absl::ClippedSubstr(piece, std::max<int64_t>(0, offset - position));
       position += std::ssize(piece);
-      if (position < info.st_size) return wanted.empty() ? absl::OkStatus() : take(wanted);
+      if (position < info.st_size && !wanted.empty()) return HashDuring(piece, hash, [&] { return take(wanted); });
+      hash.Update(piece);
       last = std::string(wanted);
       return absl::OkStatus();
     }));

@@ -15,7 +15,7 @@ struct Measured {
 };
 
 // The peaks in docs/llm.md: SmolLM2-135M, and Llama 3.2 1B's shape.
-constexpr std::array<Measured, 2> kMeasured = {{{162'791'424, 30, 3.07, 3.41}, {1'498'415'104, 16, 14.3, 19.2}}};
+constexpr std::array<Measured, 2> kMeasured = {{{162'791'424, 30, 3.07, 3.52}, {1'498'415'104, 16, 14.3, 19.2}}};
 
 TEST(LlmSizing, TheStatedNeedsCoverWhatWasMeasuredWithoutWaste) {
   v1::LlmBuild build;
