@@ -10,19 +10,15 @@ from tests.support import onnx_models
 from tests.support.http import Http
 from tests.support.service import Client, Service, wait_for
 
-WAIT = """set_stage("held")
-    while not __import__("os").path.exists({path!r}):
-        time.sleep(0.02)"""
-
 
 class Busy:
     """A worker of two slots, one of which runs a step."""
 
-    def __init__(self, service, may_end):
-        self.service, self.may_end = service, may_end
+    def __init__(self, service, hold):
+        self.service, self.hold = service, hold
         self.worker = service.processes["worker"]
         self.job = self.submit(seed=0)
-        wait_for(lambda: self.step(self.job)["stage"] == "held", "the step")
+        wait_for(lambda: self.step(self.job)["stage"] == "pretending to compile", "the step")
 
     def submit(self, seed):
         model = onnx_models.save_conv_net(self.service.folder / "net.onnx", seed)
@@ -52,9 +48,7 @@ class Busy:
 @pytest.fixture
 def toolchain(tmp_path):
     folder = make_toolchain(tmp_path / "toolchain")
-    tasks = folder / "python/hexforge_toolchain/tasks.py"
-    # The sandbox shows the toolchain's folder.
-    tasks.write_text(tasks.read_text().replace("time.sleep(0.2)", WAIT.format(path=str(folder / "may-end"))))
+    (folder / "hold").touch()
     return folder
 
 
@@ -62,14 +56,14 @@ def toolchain(tmp_path):
 def busy(request, toolchain, tmp_path):
     flags = ["--toolchain", toolchain, "--slots", 2, "--step-memory", "2G", "--metrics-port", 0]
     with Service(tmp_path, worker=flags + getattr(request, "param", []), farm=None) as service:
-        yield Busy(service, toolchain / "may-end")
+        yield Busy(service, toolchain / "hold")
 
 
 def test_sigterm_lets_the_running_step_end_and_the_idle_slot_takes_no_other(busy):
     busy.drain()
     later = busy.submit(seed=1)
     wait_for(lambda: busy.service.json("job", later)["waitingReason"].endswith("is shutting down"), "the reason")
-    busy.may_end.touch()
+    busy.hold.unlink()
     assert busy.worker.wait(60) == 0
     assert (busy.step(busy.job)["state"], busy.step(busy.job)["attempts"]) == ("STATE_SUCCEEDED", 1)
     assert busy.step(later)["state"] == "STATE_QUEUED"
@@ -80,7 +74,7 @@ def test_a_second_signal_hands_the_step_back_and_the_next_worker_ends_it(busy):
     busy.drain()
     busy.worker.terminate()
     busy.assert_hands_back()
-    busy.may_end.touch()
+    busy.hold.unlink()
     busy.service.start("worker")
     assert busy.service.json("job", busy.job, "--wait")["state"] == "STATE_SUCCEEDED"
 
