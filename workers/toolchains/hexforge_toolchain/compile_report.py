@@ -33,4 +33,5 @@ def write(compiled: Compiled, precision: str, step: Step) -> Json:
         "oldestRuntime": {component: toolchain.versions()[component] for component in ("qnn", compiled.runtime)},
         "precision": precision,
         "memoryFigures": {name: str(count) for name, count in compiled.memory_figures.items()},
+        "missingKernels": compiled.missing_kernels,
     }

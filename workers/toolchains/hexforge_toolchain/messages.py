@@ -191,3 +191,5 @@ class Compiled:
     # By graph, and then by the name that QNN knows the node by.
     origins: dict[str, dict[str, Origin]] = field(default_factory=dict)
     memory_figures: dict[str, int] = field(default_factory=dict)
+    # The CPU kernels that it calls and a phone's runtime lacks.
+    missing_kernels: list[str] = field(default_factory=list)

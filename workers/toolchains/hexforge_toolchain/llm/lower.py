@@ -12,7 +12,7 @@ from executorch.exir.passes import MemoryPlanningPass
 from hexforge_toolchain.llm import calibrate, decoder, params, weight_copies
 from hexforge_toolchain.llm.build import Build
 from hexforge_toolchain.messages import Compiled, Options, Soc
-from hexforge_toolchain.pt2 import compile_spec
+from hexforge_toolchain.pt2 import compile_spec, cpu_kernels
 from hexforge_toolchain.pt2 import lower as pt2_lower
 from hexforge_toolchain.step import Step
 
@@ -52,6 +52,6 @@ def compile_graphs(calibrated: Path, build: Build, soc: Soc, layout: Layout, ste
     # The runner brings the memory for inputs and outputs, which it shares with the NPU.
     planning = MemoryPlanningPass(alloc_graph_input=False, alloc_graph_output=False)
     config = ExecutorchBackendConfig(memory_planning_pass=planning, passes=[BuildQuantIo()])
-    compiled = pt2_lower.write(edge, options, config, step, several_socs=False)
+    compiled = pt2_lower.write(edge, options, config, cpu_kernels.llama_runner(), step, several_socs=False)
     real = [fallback for fallback in compiled.fallbacks if "fallback" not in fallback.operator]
     return dataclasses.replace(compiled, fallbacks=real, origins={})

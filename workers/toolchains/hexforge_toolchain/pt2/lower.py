@@ -12,7 +12,7 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 
 from hexforge_toolchain import attention_mask, native_log
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
-from hexforge_toolchain.pt2 import compile_spec, float_layers, masks, nodes, partitioning
+from hexforge_toolchain.pt2 import compile_spec, cpu_kernels, float_layers, masks, nodes, partitioning
 from hexforge_toolchain.pt2.model import Model
 from hexforge_toolchain.step import Step
 
@@ -33,7 +33,8 @@ def compile_programs(programs: dict[str, Any], socs: list[Soc], options: Options
         module.compile_specs[:] = spec
     if options.gpu:
         _notice_gpu(step)
-    compiled = write(edge, options, _config(options), step, several_socs=len(socs) > 1)
+    kernels = cpu_kernels.executor_runner(direct=options.direct)
+    compiled = write(edge, options, _config(options), kernels, step, several_socs=len(socs) > 1)
     return dataclasses.replace(compiled, memory_figures=figures if len(socs) == 1 else {})
 
 
@@ -47,8 +48,10 @@ def _config(options: Options) -> Any:
     return config
 
 
-def write(edge: Any, options: Options, config: Any, step: Step, *, several_socs: bool) -> Compiled:
-    """Writes what `lower` gave as `model.pte`."""
+def write(
+    edge: Any, options: Options, config: Any, kernels: frozenset[str], step: Step, *, several_socs: bool
+) -> Compiled:
+    """Writes what `lower` gave as `model.pte`, for a runtime that has these CPU kernels."""
     lowered = _partitions(edge)
     methods = {name: edge.exported_program(name) for name in lowered}
     partitions = [module for modules in lowered.values() for module in modules]
@@ -64,9 +67,11 @@ def write(edge: Any, options: Options, config: Any, step: Step, *, several_socs:
         origins={name: _origins(modules) for name, modules in lowered.items()},
     )
     step.set_stage("writing the binary")
+    finished = edge.to_executorch(config)
     with compiled.binary.open("wb") as file:
-        edge.to_executorch(config).write_to_file(file)
-    return compiled
+        finished.write_to_file(file)
+    missing = cpu_kernels.missing(finished.executorch_program.execution_plan, kernels)
+    return dataclasses.replace(compiled, missing_kernels=missing)
 
 
 def _partitions(edge: Any) -> dict[str, list[Any]]:
