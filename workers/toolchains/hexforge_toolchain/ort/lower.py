@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from hexforge_toolchain import attention_mask, toolchain
+from hexforge_toolchain import toolchain
 from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc
 from hexforge_toolchain.native_log import recorded
 from hexforge_toolchain.ort import masks, nodes, provider
@@ -25,9 +25,7 @@ def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step:
 
 def compile_model(model: Model, name: str, socs: list[Soc], options: Options, step: Step) -> Compiled:
     if options.precision == "fp16":
-        model.embed(masks.constants_before_softmax(model.proto.graph))
-        if masks.clamp(model.proto.graph, fill := attention_mask.fill_for("fp16")):
-            attention_mask.notice(step, fill)
+        masks.clamp(model.proto.graph, "fp16", step, embed=model.embed)
     binary = step.outputs / "model_ctx.onnx"
     step.set_stage("compiling")
     with recorded() as log:

@@ -12,7 +12,7 @@ from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
 from onnxruntime.quantization.fusions import FusionGelu, FusionLayerNormalization
 from onnxruntime.quantization.onnx_model import ONNXModel
 
-from hexforge_toolchain import attention_mask, calibration, layer_precisions, samples
+from hexforge_toolchain import calibration, layer_precisions, samples
 from hexforge_toolchain.messages import Graph, LayerPrecision
 from hexforge_toolchain.ort import masks, nodes
 from hexforge_toolchain.ort.model import Model
@@ -44,13 +44,13 @@ class _Feeds:
 def quantize(graph: Graph, precision: str, rules: list[LayerPrecision], step: Step) -> None:
     """Writes `quantized.onnx`, and `quantized.onnx.data` for a large model."""
     model = Model(graph)
-    feeds = _Feeds(map(model.feed, calibration.choose(graph, model.hints(), step)))
+    chosen = calibration.choose(graph, model.hints(), step)
+    feeds = _Feeds(map(model.feed, chosen))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         _upgrade(model)
         proto = _fused(model.folded(scratch))
-        if masks.clamp(proto.graph, fill := attention_mask.fill_for(precision)):
-            attention_mask.notice(step, fill)
+        masks.clamp(proto.graph, precision, step, chosen)
         assigned = layer_precisions.assign(_layers(proto.graph, model.proto.graph), rules, ["fp16", *_TYPES])
         prepared = scratch / "prepared.onnx"
         overrides = _overrides(proto.graph, precision, assigned)

@@ -10,7 +10,7 @@ from executorch.exir.lowered_backend_module import get_lowered_submodules
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
-from hexforge_toolchain import attention_mask, native_log
+from hexforge_toolchain import native_log
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
 from hexforge_toolchain.pt2 import compile_spec, cpu_kernels, float_layers, masks, nodes, partitioning
 from hexforge_toolchain.pt2.model import Model
@@ -91,16 +91,9 @@ def _program(graph: Graph, options: Options, step: Step) -> Any:
     program = model.static_program()
     if options.precision == "fp16" and masks.may_have(program.graph):
         module = program.module(check_guards=False)
-        if clamp_masks(module, step):
+        if masks.clamp(module, "fp16", step):
             return model.export(module)
     return program
-
-
-def clamp_masks(module: Any, step: Step) -> bool:
-    """Makes a module's attention masks fit fp16. Returns whether it had any."""
-    if changed := masks.clamp(module, fill := attention_mask.fill_for("fp16")):
-        attention_mask.notice(step, fill)
-    return changed
 
 
 def lower(programs: dict[str, Any], spec: list[Any], figures: dict[str, int] | None = None, **more: Any) -> Any:

@@ -135,11 +135,11 @@ def _table_rows(node: Any) -> Iterator[int]:
         value = user.meta.get("val")
         if user.target == aten.embedding.default and user.args[1] is node:
             yield int(user.args[0].meta["val"].shape[0])
-        elif isinstance(value, torch.Tensor) and not value.is_floating_point() and _alias_of(user) is node:
+        elif isinstance(value, torch.Tensor) and not value.is_floating_point() and alias_of(user) is node:
             yield from _table_rows(user)
 
 
-def _alias_of(node: Any) -> Any | None:
+def alias_of(node: Any) -> Any | None:
     """The node whose memory this node's result may share."""
     schema = getattr(node.target, "_schema", None)
     return node.args[0] if schema and schema.returns and schema.returns[0].alias_info and node.args else None
@@ -149,7 +149,7 @@ def _written_inputs(graph: Any, inputs: list[Any]) -> set[str]:
     written = set()
     for node in nodes.calls(graph):
         if getattr(node.target, "_schema", None) and node.target._schema.is_mutable:
-            while isinstance(base := _alias_of(node), torch.fx.Node):
+            while isinstance(base := alias_of(node), torch.fx.Node):
                 node = base
             if node in inputs:
                 written.add(node.name)

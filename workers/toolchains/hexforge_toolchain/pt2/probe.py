@@ -35,7 +35,7 @@ def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: St
     _give_out(float_module, list(pairs))
     _give_out(module, list(pairs.values()))
     if options.precision == "fp16":
-        lower.clamp_masks(module, step)
+        masks.clamp(module, "fp16", step)
     with tempfile.TemporaryDirectory() as folder:
         scratch = dataclasses.replace(step, outputs=Path(folder))
         binary = lower.compile_programs({graph.name: model.export(module)}, [soc], options, scratch).binary.read_bytes()

@@ -10,7 +10,7 @@ from torch.fx.graph_module import _del_attr, _get_attr
 from torchao.quantization.pt2e import MinMaxObserver, PerChannelMinMaxObserver
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-from hexforge_toolchain import attention_mask, calibration, layer_precisions
+from hexforge_toolchain import calibration, layer_precisions
 from hexforge_toolchain.capabilities import PT2_PRECISIONS
 from hexforge_toolchain.messages import Graph, LayerPrecision
 from hexforge_toolchain.pt2 import float_layers, lineage, masks, nodes
@@ -32,8 +32,7 @@ def quantize(graph: Graph, precision: str, rules: list[LayerPrecision], step: St
     module = model.editable()
     lineage.mark(module.graph)
     _mark(module.graph, rules)
-    if masks.clamp(module, fill := attention_mask.fill_for(precision)):
-        attention_mask.notice(step, fill)
+    masks.clamp(module, precision, step, chosen)
     observed = prepare_pt2e(module, _Quantizer(precision, step, lpai=lpai))
     step.set_stage("calibrating")
     with torch.no_grad():
