@@ -54,7 +54,7 @@ void AddFlags(CLI::App& app, Flags& flags) {
   AddLogFormatFlag(app);
   app.footer(
       "Example:\n  hexforge-worker --config worker.toml --soc SM8650,SM8750 --slots 4 --step-memory 8G\n\n"
-      "HEXFORGE_SERVER and HEXFORGE_TOKEN override the file.\n"
+      "HEXFORGE_SERVER with HEXFORGE_TOKEN overrides the file.\n"
       "SIGTERM lets running steps end first. Ctrl-C or a second signal hands them back.\n"
       "Exit status: 0 stopped; 2 a wrong flag; 3 the host or the server refused it.");
 }

@@ -138,6 +138,17 @@ absl::Status Exchange(const std::shared_ptr<grpc::Channel>& channel, grpc::Clien
   return verdict;
 }
 
+// A token that is not the file's own was given for the old server, so it follows only to another port of that host.
+ClientConfig ReadAgain(const ClientConfig& old) {
+  const absl::StatusOr<ClientConfig> fresh = LoadClientConfig(old.file);
+  // The file may be gone while the server starts again.
+  if (!fresh.ok() || fresh->file.empty()) return old;
+  const auto host = [](const std::string& address) { return address.substr(0, address.rfind(':')); };
+  const absl::StatusOr<ClientConfig> saved = ReadClientConfig(old.file);
+  const bool saved_for_it = saved.ok() && saved->address == fresh->address && saved->token == fresh->token;
+  return saved_for_it || host(fresh->address) == host(old.address) ? *fresh : old;
+}
+
 class GrpcChannel final : public Channel {
  public:
   explicit GrpcChannel(ClientConfig config) : link_{std::move(config), nullptr} {}
@@ -167,10 +178,7 @@ class GrpcChannel final : public Channel {
   absl::StatusOr<Link> Connect() {
     const absl::MutexLock lock(&mutex_);
     if (link_.channel != nullptr) return link_;
-    if (dropped_ && !link_.config.file.empty()) {
-      // The file may be gone while the server starts again.
-      if (auto fresh = LoadClientConfig(link_.config.file); fresh.ok()) link_.config = *std::move(fresh);
-    }
+    if (dropped_ && !link_.config.file.empty()) link_.config = ReadAgain(link_.config);
     const absl::StatusOr<std::shared_ptr<grpc::Channel>> dialled = Dial(link_.config);
     // A certificate and its key may be halfway through their renewal.
     if (!dialled.ok()) return absl::UnavailableError(dialled.status().message());

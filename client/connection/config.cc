@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/os/file.h"
 #include "common/os/installation.h"
@@ -156,6 +157,28 @@ absl::StatusOr<ClientConfig> Interpret(Values values, const fs::path& file) {
   return config;
 }
 
+// As people spell one address in several ways.
+std::string Canonical(const std::string& address) {
+  return absl::StrReplaceAll("/" + absl::AsciiStrToLower(address), {{"/localhost:", "/127.0.0.1:"}});
+}
+
+// A file's secrets are for the file's server. If the environment names that too, the file's spelling is dialled, with
+// TLS if either asks for it.
+absl::Status KeepToSavedServer(const Values& saved, const fs::path& file, Values& values) {
+  if (!values.contains("address") || !saved.contains("address")) return absl::OkStatus();
+  ClientConfig asked;
+  ClientConfig own;
+  HF_RETURN_IF_ERROR(SetAddress(values["address"], asked));
+  HF_RETURN_IF_ERROR(Annotate(SetAddress(saved.at("address"), own), file.string()));
+  if (Canonical(asked.address) != Canonical(own.address)) {
+    return absl::InvalidArgumentError(absl::StrCat("HEXFORGE_SERVER is ", asked.address, ", but ", file.string(),
+                                                   " is for ", own.address,
+                                                   ", and its token goes nowhere else: set HEXFORGE_TOKEN too"));
+  }
+  values["address"] = (asked.tls.enabled || own.tls.enabled ? "grpcs://" : "") + own.address;
+  return absl::OkStatus();
+}
+
 absl::StatusOr<ClientConfig> Gather(const fs::path& file) {
   Values values;
   for (const Setting& setting : kSettings) {
@@ -173,6 +196,7 @@ absl::StatusOr<ClientConfig> Gather(const fs::path& file) {
         absl::StrCat("no server configured: ", cure, " (there is no ", path.string(), ")"));
   }
   HF_ASSIGN_OR_RETURN(Values from_file, ReadValues(path));
+  HF_RETURN_IF_ERROR(KeepToSavedServer(from_file, path, values));
   if (HasToken(values)) from_file.erase("token");
   values.merge(from_file);
   return Interpret(std::move(values), path);

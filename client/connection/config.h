@@ -34,7 +34,8 @@ struct ClientConfig {
 };
 
 // Reads `file`, or if that is empty $HEXFORGE_CONFIG, or else client.toml in the default data folder. A variable
-// overrides its key, and with those for the server and the token no file is read.
+// overrides its key, and with those for the server and the token no file is read. A file's token is never given with
+// another address than the file's.
 absl::StatusOr<ClientConfig> LoadClientConfig(const std::filesystem::path& file = {});
 
 // What `file` says, whatever the environment does.

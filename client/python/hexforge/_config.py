@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ _VARIABLES = {
     "key_file": "HEXFORGE_KEY_FILE",
     "server_name": "HEXFORGE_SERVER_NAME",
 }
+_SECRETS = ("token", "token_file", "cert_file", "key_file")
 _MAX_FILE_BYTES = 1 << 20
 _YES = ("1", "true", "yes")
 
@@ -41,27 +42,45 @@ class Config:
     certificate: bytes | None = field(default=None, repr=False)
     key: bytes | None = field(default=None, repr=False)
     server_name: str = ""
+    # The token is the config file's.
+    token_is_saved: bool = False
 
 
 def load_config(
     file: str | os.PathLike[str] | None, given: Mapping[str, object], variables: Mapping[str, str]
 ) -> Config:
-    """`given`, under the file's keys, overrides the environment, which overrides the file."""
+    """`given`, under the file's keys, overrides the environment, which overrides the file.
+
+    A token or a certificate that stands beside an address is given only with that address.
+    """
     settings = _override(_present({key: variables.get(name) for key, name in _VARIABLES.items()}), _present(given))
     if "address" in settings and _has_token(settings):
         return _check(settings)
     path = Path(os.path.expanduser(file or variables.get("HEXFORGE_CONFIG", "").strip() or _default_file(variables)))
+    token_source = "token=" if given.get("address") else "HEXFORGE_TOKEN"
     if not os.path.exists(path):
         cure = "run hexforge up, or set HEXFORGE_SERVER and HEXFORGE_TOKEN"
         if "address" in settings:
-            cure = "the address needs a token too (HEXFORGE_TOKEN)"
+            cure = f"the address needs a token too ({token_source})"
         elif _has_token(settings):
             cure = "the token needs an address too (HEXFORGE_SERVER)"
         raise ConfigError(f"no server configured: {cure} (there is no {path})")
-    settings = _override(_parse(path), settings)
+    saved = _parse(path)
+    if _name_two_servers(saved, settings):
+        raise ConfigError(
+            f"{path} is for {_split(saved['address'])[0]}, and its token goes nowhere else: "
+            f"give {token_source} for {_split(settings['address'])[0]}"
+        )
+    own_token = not _has_token(settings)
+    settings = _override(saved, settings)
     if "address" not in settings or not _has_token(settings):
         raise ConfigError(f"{path} has no `{'token' if 'address' in settings else 'address'}`")
-    return _check(settings)
+    return replace(_check(settings), token_is_saved=own_token)
+
+
+def may_follow(old: Config, fresh: Config) -> bool:
+    """A token that is not the file's own was given for the old server, so it follows only to another port there."""
+    return fresh.token_is_saved or fresh.address.rpartition(":")[0] == old.address.rpartition(":")[0]
 
 
 def _present(settings: Mapping[str, object]) -> dict[str, str]:
@@ -73,7 +92,27 @@ def _has_token(settings: Mapping[str, str]) -> bool:
     return "token" in settings or "token_file" in settings
 
 
+def _split(address: str) -> tuple[str, bool]:
+    """HOST:PORT, and whether its scheme asks for TLS."""
+    parts = re.fullmatch(r"(?:(https?|grpcs?)://)?([!-.0-~]+:([0-9]{1,5}))/?", address)
+    if not parts or not 0 < int(parts[3]) < 65536:
+        raise ConfigError(f"the server's address, {address!r:.100}, is not HOST:PORT, such as localhost:50551")
+    return parts[2], parts[1] in ("https", "grpcs")
+
+
+def _name_two_servers(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
+    addresses = [re.sub(r"^\w+://|/$", "", part["address"]).lower() for part in (first, second) if "address" in part]
+    return len({re.sub("^localhost:", "127.0.0.1:", address) for address in addresses}) == 2
+
+
 def _override(weak: dict[str, str], strong: dict[str, str]) -> dict[str, str]:
+    if _name_two_servers(weak, strong):
+        tls = {"tls": "true"} if "cert_file" in weak else {}
+        weak = {key: value for key, value in weak.items() if key not in _SECRETS} | tls
+    elif "address" in weak and "address" in strong:
+        # The spelling that the secrets were saved with is dialled, with TLS if either asks for it.
+        (address, secure), (_, asked) = _split(weak["address"]), _split(strong["address"])
+        strong = strong | {"address": f"grpcs://{address}" if secure or asked else address}
     if _has_token(strong):
         weak = {key: value for key, value in weak.items() if key not in ("token", "token_file")}
     return weak | strong
@@ -118,11 +157,7 @@ def _parse(path: Path) -> dict[str, str]:
 
 
 def _check(settings: Mapping[str, str]) -> Config:
-    address = re.fullmatch(r"(?:(https?|grpcs?)://)?([!-.0-~]+:([0-9]{1,5}))/?", settings["address"])
-    if not address or not 0 < int(address[3]) < 65536:
-        raise ConfigError(
-            f"the server's address, {settings['address']!r:.100}, is not HOST:PORT, such as localhost:50551"
-        )
+    address, secure = _split(settings["address"])
     token = settings.get("token") or _read_text(settings["token_file"]).strip()
     if not re.fullmatch("[!-~]{1,4096}", token):
         raise ConfigError("the token must be 1 to 4096 ASCII characters, with no space: copy it again")
@@ -133,8 +168,8 @@ def _check(settings: Mapping[str, str]) -> Config:
         raise ConfigError("`cert_file` and `key_file` go together: give both or neither")
     roots, certificate, key = (_read_pem(settings.get(name)) for name in ("ca_file", "cert_file", "key_file"))
     name = settings.get("server_name", "")
-    secure = tls in _YES or address[1] in ("https", "grpcs") or bool(roots or certificate or name)
-    return Config(address[2], token, secure, roots, certificate, key, name)
+    secure = secure or tls in _YES or bool(roots or certificate or name)
+    return Config(address, token, secure, roots, certificate, key, name)
 
 
 def _read_pem(path: str | None) -> bytes | None:

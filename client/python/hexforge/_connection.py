@@ -14,7 +14,7 @@ import grpc
 
 from hexforge import _api
 from hexforge._api import Message
-from hexforge._config import Config
+from hexforge._config import Config, may_follow
 from hexforge._text import printable
 from hexforge.errors import (
     AuthError,
@@ -186,7 +186,8 @@ class Connection:
                 if self._dropped:
                     # The file may be gone while the server starts again.
                     with contextlib.suppress(ConfigError):
-                        self.config = self._load_config()
+                        if may_follow(self.config, fresh := self._load_config()):
+                            self.config = fresh
                 self._channel = _dial(self.config)
             return self._channel, self.config
 

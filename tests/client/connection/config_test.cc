@@ -1,8 +1,13 @@
 #include "client/connection/config.h"
 
+#include <arpa/inet.h>
+
 #include <cstdlib>
 
+#include "client/connection/channel.h"
 #include "common/os/file.h"
+#include "common/os/status.h"
+#include "hexforge/v1/fleet_service.pb.h"
 #include "tests/support/expect.h"
 
 namespace hexforge {
@@ -74,6 +79,56 @@ TEST_F(ConfigTest, TheEnvironmentNamesTheFileAndOverridesIt) {
   EXPECT_EQ(config.address, "file:1");
   EXPECT_EQ(config.token, "from-variable");
   EXPECT_EQ(ReadClientConfig(file_).value().token, "from-file");
+}
+
+TEST_F(ConfigTest, AFilesTokenIsNotGivenWithAnotherAddress) {
+  ASSERT_OK(WriteFileAtomically(folder_.path() / "secret", "t"));
+  for (const char* other : {"other:1", "lab:2", "grpcs://lab.example:1"}) {
+    setenv("HEXFORGE_SERVER", other, 1);
+    EXPECT_THAT(Load("address = 'lab:1'\ntoken = 't'"), FailsWith(kInvalid, "is for lab:1")) << other;
+    EXPECT_THAT(Load("address = 'lab:1'\ntoken_file = 'secret'"), FailsWith(kInvalid, "set HEXFORGE_TOKEN")) << other;
+  }
+}
+
+TEST_F(ConfigTest, NamingTheFilesOwnServerKeepsItsAddressAndItsTls) {
+  setenv("HEXFORGE_SERVER", "http://LocalHost:1/", 1);
+  ASSERT_OK_AND_ASSIGN(const ClientConfig config, Load("address = 'grpcs://127.0.0.1:1'\ntoken = 't'"));
+  EXPECT_EQ(config.address, "127.0.0.1:1");
+  EXPECT_TRUE(config.tls.enabled);
+}
+
+// An address of our own at which nothing answers.
+class ClosedPort {
+ public:
+  explicit ClosedPort(const char* host) {
+    sockaddr_in name{.sin_family = AF_INET, .sin_addr = {inet_addr(host)}};
+    socklen_t size = sizeof name;
+    EXPECT_EQ(bind(socket_.get(), reinterpret_cast<sockaddr*>(&name), size), 0);
+    getsockname(socket_.get(), reinterpret_cast<sockaddr*>(&name), &size);
+    address = absl::StrCat(host, ":", ntohs(name.sin_port));
+  }
+
+  std::string address;
+
+ private:
+  Fd socket_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+};
+
+TEST_F(ConfigTest, AVariablesTokenFollowsTheFileToAnotherPortButNotToAnotherHost) {
+  const ClosedPort first("127.0.0.1"), other_port("127.0.0.1"), other_host("127.0.0.2");
+  setenv("HEXFORGE_TOKEN", "for-the-first", 1);
+  const auto channel = OpenChannel(Load("address = '" + first.address + "'").value());
+  const auto expect_dials = [&](const ClosedPort& written, const ClosedPort& dialled) {
+    ASSERT_OK(Load("token = 'saved'\naddress = '" + written.address + "'"));
+    v1::ListSocsResponse response;
+    EXPECT_THAT(channel->Run({.request = v1::ListSocsRequest(), .response = response}),
+                FailsWith(absl::StatusCode::kUnavailable, "server at " + dialled.address));
+  };
+  expect_dials(first, first);
+  expect_dials(other_port, other_port);
+  expect_dials(other_host, other_port);
+  unsetenv("HEXFORGE_TOKEN");
+  expect_dials(other_host, other_host);
 }
 
 TEST_F(ConfigTest, TlsIsOnIfAnythingAsksForIt) {

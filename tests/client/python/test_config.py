@@ -24,11 +24,37 @@ def test_a_file_works_however_it_was_saved(tmp_path, encoding, line_end):
 
 def test_arguments_override_variables_which_override_the_file(tmp_path):
     (tmp_path / "token").write_text("from-a-file\n")
-    assert load(tmp_path, SERVER=" http://other:1/ ").address == "other:1"
+    assert load(tmp_path, SERVER=" http://other:1/ ", TOKEN="t").address == "other:1"
     assert load(tmp_path, TOKEN_FILE=tmp_path / "token").token == "from-a-file"
     assert load(tmp_path, TOKEN="variable", TOKEN_FILE=tmp_path / "token").token == "variable"
     assert load(tmp_path, given={"token": "argument"}, TOKEN="variable").token == "argument"
     assert load(tmp_path, "not TOML, and never read", SERVER="[::1]:2", TOKEN="t").address == "[::1]:2"
+
+
+@pytest.mark.parametrize("other", ["other:50551", "lab.example:1", "grpcs://lab:50551"])
+def test_a_files_token_is_not_given_with_another_address(tmp_path, other):
+    (tmp_path / "token").write_text("secret")
+    for text in TEXT, TEXT.replace('token = "secret"', 'token_file = "token"'):
+        with pytest.raises(ConfigError, match=r"is for lab\.example:50551.*give HEXFORGE_TOKEN"):
+            load(tmp_path, text, SERVER=other)
+        with pytest.raises(ConfigError, match="give token="):
+            load(tmp_path, text, given={"address": other})
+
+
+def test_the_secrets_of_the_environments_server_do_not_go_to_an_arguments(tmp_path):
+    (tmp_path / "a.pem").write_text(PEM)
+    variables = {"SERVER": "ci:1", "TOKEN": "for-ci", "CERT_FILE": tmp_path / "a.pem", "KEY_FILE": tmp_path / "a.pem"}
+    with pytest.raises(ConfigError, match="give token="):
+        load(tmp_path, given={"address": "other:1"}, **variables)
+    assert load(tmp_path, given={"address": "lab.example:50551"}, **variables).token == "secret"
+    config = load(tmp_path, given={"address": "other:1", "token": "t"}, **variables)
+    assert (config.certificate, config.key, config.tls) == (None, None, True)
+    assert load(tmp_path, given={"address": "ci:1"}, **variables).token == "for-ci"
+
+
+def test_naming_the_files_own_server_keeps_its_address_and_its_tls(tmp_path):
+    config = load(tmp_path, 'address = "grpcs://127.0.0.1:1"\ntoken = "secret"', SERVER="http://LocalHost:1/")
+    assert (config.address, config.token, config.tls) == ("127.0.0.1:1", "secret", True)
 
 
 def test_the_default_file_is_the_one_that_up_writes(tmp_path):
@@ -45,7 +71,7 @@ def test_tls_is_turned_on_by_any_of_its_settings(tmp_path):
     config = load(tmp_path, TEXT + 'ca_file = "ca.pem"')
     assert (config.tls, config.roots) == (True, PEM.encode())
     assert load(tmp_path, TEXT + "tls = true").tls
-    assert load(tmp_path, SERVER="grpcs://lab:1").tls
+    assert load(tmp_path, SERVER="grpcs://lab.example:50551").tls
     assert load(tmp_path, SERVER_NAME="lab").tls
     assert not load(tmp_path, TEXT + "tls = true", TLS=0).tls
 
