@@ -1,10 +1,13 @@
 // `hexforge up`: the whole service on one machine.
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "client/cli/registry.h"
 #include "client/cli/sign_in_link.h"
@@ -14,6 +17,7 @@
 #include "common/os/installation.h"
 #include "common/os/log.h"
 #include "common/os/stop.h"
+#include "common/sandbox/sandbox.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
 #include "hexforge/v1/fleet_service.pb.h"
@@ -34,6 +38,8 @@ struct UpFlags {
   int http_port = 50580;
   // Passed on as typed, unless empty, to the programs that take them.
   std::string blob_budget;
+  std::string keep_jobs;
+  std::string keep_logs;
   std::string lease_time;
   std::string soc_file;
   std::string slots;
@@ -41,6 +47,7 @@ struct UpFlags {
   std::string step_timeout;
   std::string kits;
   bool no_adb = false;
+  bool allow_unsandboxed = false;
 };
 
 void AddFlags(const FlagGroup& group, UpFlags& flags) {
@@ -48,6 +55,8 @@ void AddFlags(const FlagGroup& group, UpFlags& flags) {
   group.Add("--port", "N", flags.port, "The gRPC port (50551); 0 picks one").Within(0, 65535);
   group.Add("--http-port", "N", flags.http_port, "The HTTP port (50580); 0 picks one").Within(0, 65535);
   group.Add("--blob-budget", "SIZE", flags.blob_budget, "The most disk for inputs and cached results, such as 50G");
+  group.Add("--keep-jobs", "TIME", flags.keep_jobs, "How long an ended job is kept, such as 90d (forever)");
+  group.Add("--keep-logs", "TIME", flags.keep_logs, "How long an ended step's log is kept, such as 30d (forever)");
   group.Add("--lease-time", "TIME", flags.lease_time, "How long a silent worker or farm keeps its steps");
   group.Add("--soc-file", "FILE", flags.soc_file, "A TOML file that adds SoCs").OrVariable("HEXFORGE_SOC_FILE");
   group.Add("--slots", "N", flags.slots, "How many steps the worker runs at once");
@@ -55,15 +64,19 @@ void AddFlags(const FlagGroup& group, UpFlags& flags) {
   group.Add("--step-timeout", "TIME", flags.step_timeout, "The most time for one step, such as 30m");
   group.Add("--kits", "DIR", flags.kits, "The runners and libraries to push to devices");
   group.Switch("--no-adb", flags.no_adb, "Use only the emulator, and leave adb alone");
+  group.Switch("--allow-unsandboxed", flags.allow_unsandboxed,
+               "If the kernel refuses the sandbox, go on without it. Models can then run any code");
 }
 
 Arguments Sibling(const std::string& program, const std::vector<std::pair<std::string, std::string>>& options,
-                  const Arguments& switches = {}) {
+                  const std::vector<std::pair<std::string, bool>>& switches = {}) {
   Arguments argv = {InstallationPrefix() / "bin" / program};
   for (const auto& [flag, value] : options) {
     if (!value.empty()) argv.insert(argv.end(), {flag, value});
   }
-  argv.insert(argv.end(), switches.begin(), switches.end());
+  for (const auto& [flag, on] : switches) {
+    if (on) argv.push_back(flag);
+  }
   return argv;
 }
 
@@ -98,7 +111,7 @@ class LocalService {
                          {"--slots", flags.slots},
                          {"--step-memory", flags.step_memory},
                          {"--step-timeout", flags.step_timeout}},
-                        {"--allow-unsandboxed"})),
+                        {{"--allow-unsandboxed", flags.allow_unsandboxed}})),
         farm_(Sibling("hexforge-farm",
                       {{"--config", data / "worker.toml"},
                        {"--work", data / "farm"},
@@ -107,8 +120,7 @@ class LocalService {
                        {"--soc-file", flags.soc_file},
                        {"--step-memory", flags.step_memory},
                        {"--step-timeout", flags.step_timeout}},
-                      flags.no_adb ? Arguments{"--allow-unsandboxed", "--no-adb"} : Arguments{"--allow-unsandboxed"})) {
-  }
+                      {{"--allow-unsandboxed", flags.allow_unsandboxed}, {"--no-adb", flags.no_adb}})) {}
 
   // The worker and the farm go first, so that they can hand their steps back.
   ~LocalService() {
@@ -138,6 +150,8 @@ class LocalService {
                                        {"--http-port", http_port},
                                        {"--client-config", data_ / "admin.toml"},
                                        {"--blob-budget", flags_.blob_budget},
+                                       {"--keep-jobs", flags_.keep_jobs},
+                                       {"--keep-logs", flags_.keep_logs},
                                        {"--lease-time", flags_.lease_time},
                                        {"--soc-file", flags_.soc_file}});
   }
@@ -236,19 +250,31 @@ absl::StatusOr<Fd> TakeDataFolder(const fs::path& data) {
   return lock;
 }
 
-Outcome Up(const Context& context, const UpFlags& flags) {
-  // They would send the worker and the farm to another server, or give them a user's token.
-  for (const std::string& name : ClientVariables()) unsetenv(name.c_str());
-  // They are for a server that runs by itself.
-  for (const char* name : {"HEXFORGE_ADMIN_TOKEN", "HEXFORGE_WORKER_TOKEN", "HEXFORGE_TLS_CERT", "HEXFORGE_TLS_KEY",
-                           "HEXFORGE_TLS_CLIENT_CA"}) {
-    unsetenv(name);
+// Hexforge's other variables describe some other service: its stores, its address, its tokens. Those that stay are
+// listed, so that a new one is dropped too.
+void DropOtherServicesVariables() {
+  constexpr absl::string_view kLocal[] = {"HEXFORGE_CONFIG",   "HEXFORGE_HOME",          "HEXFORGE_LOG_FORMAT",
+                                          "HEXFORGE_SOC_FILE", "HEXFORGE_TOOLCHAIN_DIR", "HEXFORGE_TOOLS_DIR"};
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (name.starts_with("HEXFORGE_") && std::ranges::count(kLocal, name) == 0) names.push_back(name);
   }
+  for (const std::string& name : names) unsetenv(name.c_str());
+  if (!names.empty()) LogWarning("ignoring ", absl::StrJoin(names, ", "), ": this service is local");
+}
+
+// The worker would refuse too, but only after the toolchain's download. The cgroups are left for it to claim.
+absl::Status CheckSandbox() { return Sandbox::Create({.use_cgroups = false}).status(); }
+
+Outcome Up(const Context& context, const UpFlags& flags) {
   InitLog("up");
+  DropOtherServicesVariables();
   std::error_code error;
   const fs::path data = fs::absolute(flags.data.empty() ? DefaultDataFolder() : fs::path(flags.data), error);
   const absl::StatusOr<Fd> lock = TakeDataFolder(data);
   HF_RETURN_IF_ERROR(AsWrongInput(lock.status()));
+  if (!flags.allow_unsandboxed) HF_RETURN_IF_ERROR(CheckSandbox());
   const absl::Status ended = LocalService(context, flags, data).Run();
   if (absl::IsCancelled(ended)) return Exit::kPassed;
   return ended;
