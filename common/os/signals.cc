@@ -30,6 +30,11 @@ int StopSignals::Await(absl::Duration timeout) const {
   return 0;
 }
 
-void StopSignals::ExitOnNext() const { _exit(128 + Await()); }
+void StopSignals::ExitOnNext() const {
+  // One request may arrive twice: `timeout` signals its child and then its group, and `sudo` passes on a Ctrl-C.
+  const absl::Time echoes_end = absl::Now() + absl::Seconds(1);
+  while (absl::Now() < echoes_end) Await(echoes_end - absl::Now());
+  _exit(128 + Await());
+}
 
 }  // namespace hexforge

@@ -14,7 +14,8 @@ class StopSignals {
 
   // The next one's number, or 0 if `timeout` passes first.
   int Await(absl::Duration timeout = absl::InfiniteDuration()) const;
-  // Ends the process at the next one, with the status that a shell would report for it.
+  // Ends the process at the next one, with the status that a shell would report for it. Those of the first second
+  // count as repeats of the last.
   [[noreturn]] void ExitOnNext() const;
 
  private:

@@ -7,8 +7,8 @@
 
 namespace hexforge {
 
-// A token that SIGINT, SIGTERM or SIGHUP stops; a second such signal ends the process at once. SIGPIPE is ignored from
-// here on. Call it once, before any thread starts.
+// A token that SIGINT, SIGTERM or SIGHUP stops; another, a second or more later, ends the process at once. SIGPIPE
+// is ignored from here on. Call it once, before any thread starts.
 std::stop_token StopOnSignal();
 
 // False if a stop cut the sleep short.
