@@ -71,17 +71,17 @@ absl::Status AddGraphs(const CompileFlags& flags, JobRequest& request) {
 
 absl::Status AttachModel(const std::filesystem::path& model, v1::Graph& graph, JobRequest& request) {
   HF_RETURN_IF_ERROR(request.Attach(model, *graph.mutable_model()));
-  HF_ASSIGN_OR_RETURN(const std::vector<std::string> external, FindExternalData(model));
+  HF_ASSIGN_OR_RETURN(const std::vector<std::string> external, AsWrongInput(FindExternalData(model)));
   for (const std::string& file : external) {
     HF_RETURN_IF_ERROR(request.Attach(model.parent_path() / file, *graph.add_external_data(), file));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<JobRequest> BuildCompileRequest(const CompileFlags& flags) {
-  HF_ASSIGN_OR_RETURN(JobRequest request, StartRequest(flags.submission));
+absl::StatusOr<JobRequest> BuildCompileRequest(const Context& context, const CompileFlags& flags) {
+  HF_ASSIGN_OR_RETURN(JobRequest request, StartRequest(context, flags.submission));
   HF_RETURN_IF_ERROR(SetSpec(flags, *request.job.mutable_compile()));
-  HF_RETURN_IF_ERROR(AsWrongInput(AddGraphs(flags, request)));
+  HF_RETURN_IF_ERROR(AddGraphs(flags, request));
   return request;
 }
 

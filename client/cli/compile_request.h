@@ -27,7 +27,7 @@ struct CompileFlags {
 };
 
 // Hashes the files, and finds an ONNX model's external data. What only the server can judge is left to it.
-absl::StatusOr<JobRequest> BuildCompileRequest(const CompileFlags& flags);
+absl::StatusOr<JobRequest> BuildCompileRequest(const Context& context, const CompileFlags& flags);
 
 // Attaches a model, and the external data that it names.
 absl::Status AttachModel(const std::filesystem::path& model, v1::Graph& graph, JobRequest& request);

@@ -1,14 +1,33 @@
 #include "client/cli/remote.h"
 
+#include <unistd.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/job_text.h"
+#include "client/cli/target_folder.h"
 #include "client/connection/jobs.h"
 #include "common/os/file.h"
 
 namespace hexforge {
+namespace {
 
 namespace fs = std::filesystem;
+
+absl::Status CheckNames(const v1::Target& target) {
+  // A run that preflight refused may have no SoC.
+  if (target.soc().empty() && target.artifacts().empty()) return absl::OkStatus();
+  const auto unsafe = [](const std::string& name) {
+    return absl::InternalError(absl::StrCat("the server gave the unsafe name '", name, "'"));
+  };
+  if (!IsSafeRelativePath(target.soc()) || absl::StrContains(target.soc(), '/')) return unsafe(target.soc());
+  for (const v1::File& file : target.artifacts()) {
+    if (!IsSafeRelativePath(file.name())) return unsafe(file.name());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Remote>> Remote::Open(const Context& context) {
   HF_ASSIGN_OR_RETURN(ClientConfig config, LoadClientConfig(context.config));
@@ -46,24 +65,35 @@ absl::StatusOr<v1::Job> Remote::Follow(const v1::Job& job, const std::vector<Loc
 }
 
 absl::Status Remote::SaveArtifacts(const v1::Job& job, const fs::path& folder) {
+  // For all targets first: a download may fail.
+  for (const v1::Target& target : job.targets()) {
+    HF_RETURN_IF_ERROR(CheckNames(target));
+    HF_ASSIGN_OR_RETURN(const auto older, SetAsideOlder(job, target, folder / target.soc()));
+    if (older.empty()) continue;
+    progress_.Say(absl::StrCat("set aside as *", kPreviousSuffix, " in ", (folder / target.soc()).string(),
+                               ": the older ", absl::StrJoin(older, ", ")));
+  }
   std::vector<std::string> lost;
   for (const v1::Target& target : job.targets()) {
     const size_t lost_before = lost.size();
+    const bool failed = HasFailedBinary(job, target);
     for (const v1::File& file : target.artifacts()) {
       const std::string name = absl::StrCat(target.soc(), "/", file.name());
-      if (!IsSafeRelativePath(name) || absl::StrContains(target.soc(), '/')) {
-        return absl::InternalError(absl::StrCat("the server gave an artifact the unsafe name '", name, "'"));
-      }
+      const fs::path if_failed = folder / (name + kFailedSuffix);
       HF_RETURN_IF_ERROR(AsWrongInput(MakeFolder((folder / name).parent_path())));
-      const absl::Status status = DownloadFile(connection_, file, folder / name, ShownTransfer("downloading"));
+      const absl::Status status =
+          DownloadFile(connection_, file, failed ? if_failed : folder / name, ShownTransfer("downloading"));
       if (absl::IsNotFound(status) || absl::IsDataLoss(status)) {
         lost.push_back(name);
       } else if (!status.ok()) {
         return absl::IsResourceExhausted(status) ? AsWrongInput(status) : status;
+      } else if (!failed) {
+        unlink(if_failed.c_str());
       }
     }
     if (!target.artifacts().empty() && lost.size() == lost_before) {
-      progress_.Say(absl::StrCat("saved in ", (folder / target.soc()).string()));
+      progress_.Say(absl::StrCat("saved in ", (folder / target.soc()).string(),
+                                 failed ? absl::StrCat(" as *", kFailedSuffix, ": it did not pass") : ""));
     }
   }
   if (lost.empty()) return absl::OkStatus();

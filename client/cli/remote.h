@@ -26,7 +26,8 @@ class Remote {
   // Waits for the end of a job, through any outage. It uploads those of `files` that the server loses meanwhile.
   absl::StatusOr<v1::Job> Follow(const v1::Job& job, const std::vector<LocalFile>& files = {});
 
-  // Writes `folder`/<SOC>/<name>, and nothing else. If the server has lost some, it saves the rest and gives DATA_LOSS.
+  // Writes each target in `folder`/<SOC>, as target_folder.h says. If the server has lost some, it
+  // saves the rest and gives DATA_LOSS.
   absl::Status SaveArtifacts(const v1::Job& job, const std::filesystem::path& folder);
 
   // Prints the job as the command's result. With --json, its failures and notices go to stderr in words too.

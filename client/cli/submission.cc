@@ -1,6 +1,7 @@
 #include "client/cli/submission.h"
 
 #include "client/cli/flag_values.h"
+#include "client/cli/target_folder.h"
 #include "client/cli/user_name.h"
 #include "client/connection/jobs.h"
 #include "common/os/digest.h"
@@ -9,6 +10,9 @@
 
 namespace hexforge {
 namespace {
+
+// Up to here, hashing takes about a second.
+constexpr int64_t kQuickHashBytes = 512 << 20;
 
 // A new connection, as the one that followed the job would wait for an absent server for ever.
 absl::StatusOr<v1::Job> Abandon(const Context& context, const v1::Job& job, const std::string& request_id) {
@@ -31,7 +35,16 @@ absl::StatusOr<v1::Job> Interrupt(const Context& context, Remote& remote, const 
 }  // namespace
 
 absl::Status JobRequest::Attach(const std::filesystem::path& path, v1::File& file, const std::string& name) {
-  absl::StatusOr<LocalFile> local = DescribeFile(path, name.empty() ? Printable(path.filename().string(), 250) : name);
+  const std::string title = name.empty() ? Printable(path.filename().string(), 250) : name;
+  std::error_code error;
+  if (const auto size = static_cast<int64_t>(std::filesystem::file_size(path, error));
+      !error && size > kQuickHashBytes) {
+    HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(*context));
+    HF_RETURN_IF_ERROR(CheckUploadSize(remote->connection(), title, size, context->stop));
+    remote->progress().Say(absl::StrCat("hashing ", title, " (", FormatBytes(size), ")"));
+  }
+  absl::StatusOr<LocalFile> local = DescribeFile(path, title, context->stop);
+  if (absl::IsCancelled(local.status())) return absl::CancelledError("interrupted: no job was submitted");
   HF_RETURN_IF_ERROR(AsWrongInput(local.status()));
   file = local->file;
   files.push_back(*std::move(local));
@@ -51,11 +64,11 @@ void AddSubmissionFlags(const FlagGroup& parent, SubmissionFlags& flags) {
   group.Add("--request-id", "ID", flags.request_id, "Submitting again with the same id gives the same job");
 }
 
-absl::StatusOr<JobRequest> StartRequest(const SubmissionFlags& flags) {
+absl::StatusOr<JobRequest> StartRequest(const Context& context, const SubmissionFlags& flags) {
   if (flags.no_wait && flags.output) {
     return absl::InvalidArgumentError("--no-wait cannot write -o: run hexforge fetch ID --wait -o DIR afterwards");
   }
-  JobRequest request;
+  JobRequest request(context);
   v1::Job& job = request.job;
   job.set_priority(flags.priority);
   job.set_submitter(Typed(flags.submitter.empty() ? UserName() : flags.submitter));
@@ -100,8 +113,8 @@ Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const Job
 
   HF_ASSIGN_OR_RETURN(v1::Job job, (flags.no_wait ? Submit : SubmitAndFollow)(context, *remote, request, request_id));
   const auto save = [&] {
-    return flags.output && job.state() != v1::STATE_CANCELLED ? remote->SaveArtifacts(job, *flags.output)
-                                                              : absl::OkStatus();
+    if (!flags.output) return absl::OkStatus();
+    return remote->SaveArtifacts(job.state() == v1::STATE_CANCELLED ? WithoutResults(job) : job, *flags.output);
   };
   absl::Status saved = save();
   if (absl::IsDataLoss(saved)) {

@@ -14,9 +14,13 @@ namespace hexforge {
 
 // A job, and the files that it names.
 struct JobRequest {
+  explicit JobRequest(const Context& command) : context(&command) {}
+
   // Hashes a file, describes it in `file`, and notes it for upload. By default it goes by its base name.
+  // A large one is not hashed unless the server would take it. CANCELLED after a stop.
   absl::Status Attach(const std::filesystem::path& path, v1::File& file, const std::string& name = "");
 
+  const Context* context;
   v1::Job job;
   std::vector<LocalFile> files;
 };
@@ -38,7 +42,7 @@ struct SubmissionFlags {
 void AddSubmissionFlags(const FlagGroup& parent, SubmissionFlags& flags);
 
 // A request with all but the job's `spec`. Call it before hashing any file, so that a wrong flag is refused at once.
-absl::StatusOr<JobRequest> StartRequest(const SubmissionFlags& flags);
+absl::StatusOr<JobRequest> StartRequest(const Context& context, const SubmissionFlags& flags);
 
 // Uploads and submits. These two cancel the job on a stop, and then give it in its final state.
 absl::StatusOr<v1::Job> Submit(const Context& context, Remote& remote, const JobRequest& request,

@@ -9,9 +9,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "client/connection/at_once.h"
-#include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/hashed_write.h"
+#include "common/os/stoppable_digest.h"
 #include "hexforge/v1/blob_service.pb.h"
 
 namespace hexforge {
@@ -119,7 +119,7 @@ absl::Status DownloadOnce(Connection& connection, const v1::File& file, const fs
 
 }  // namespace
 
-absl::StatusOr<LocalFile> DescribeFile(const fs::path& path, const std::string& name) {
+absl::StatusOr<LocalFile> DescribeFile(const fs::path& path, const std::string& name, std::stop_token stop) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) return absl::FailedPreconditionError(absl::StrCat("cannot open ", path.string(), ": ", error.message()));
@@ -127,13 +127,26 @@ absl::StatusOr<LocalFile> DescribeFile(const fs::path& path, const std::string& 
     const char* what = fs::is_directory(status) ? " is a folder, not a file" : " is not a regular file";
     return absl::FailedPreconditionError(absl::StrCat(path.string(), what));
   }
-  const absl::StatusOr<FileDigest> digest = DigestFile(path);
+  const absl::StatusOr<FileDigest> digest = DigestFileUnlessStopped(path, stop);
+  if (absl::IsCancelled(digest.status())) return digest.status();
   HF_RETURN_IF_ERROR(AsLocal(digest.status()));
   LocalFile local{.path = path};
   local.file.set_name(name);
   local.file.set_sha256(digest->sha256);
   local.file.set_size_bytes(digest->size_bytes);
   return local;
+}
+
+absl::Status CheckUploadSize(Connection& connection, const std::string& name, int64_t size_bytes,
+                             std::stop_token stop) {
+  v1::UploadBlobRequest request;
+  request.set_sha256(RandomHex(32));
+  request.set_size_bytes(size_bytes);
+  // The server judges the size before the offset, which is wrong on purpose.
+  request.set_offset(size_bytes + 1);
+  const absl::Status answer = connection.Ask<v1::UploadBlobResponse>(request, stop).status();
+  if (absl::IsOutOfRange(answer)) return absl::OkStatus();
+  return absl::IsResourceExhausted(answer) ? Annotate(answer, "the server refused " + name) : answer;
 }
 
 absl::Status UploadFiles(Connection& connection, const std::vector<LocalFile>& files, const Transfer& transfer) {

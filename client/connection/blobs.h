@@ -23,7 +23,12 @@ struct LocalFile {
 };
 
 // Hashes a regular file.
-absl::StatusOr<LocalFile> DescribeFile(const std::filesystem::path& path, const std::string& name);
+absl::StatusOr<LocalFile> DescribeFile(const std::filesystem::path& path, const std::string& name,
+                                       std::stop_token stop = {});
+
+// RESOURCE_EXHAUSTED if the server would never take a file of this size. It needs no digest, and stores nothing.
+absl::Status CheckUploadSize(Connection& connection, const std::string& name, int64_t size_bytes,
+                             std::stop_token stop = {});
 
 struct Transfer {
   std::stop_token stop;

@@ -9,10 +9,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/os/stop.h"
+#include "common/os/stoppable_digest.h"
 #include "common/qnn/models/json_walk.h"
 #include "common/text/printable.h"
 
@@ -153,7 +153,7 @@ absl::Status HubSnapshot::Download(const std::string& name, const fs::path& part
     if (fsync(file.get()) != 0) return ErrnoError(partial.string());
     const std::string promised = PromisedSha256(response);
     if (promised.empty()) return absl::OkStatus();
-    HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(partial));
+    HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFileUnlessStopped(partial, observer_.stop));
     if (digest.sha256 == promised) return absl::OkStatus();
   }
   RemoveTree(partial);

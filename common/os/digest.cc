@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
+#include "common/os/stoppable_digest.h"
 
 namespace hexforge {
 namespace {
@@ -49,11 +50,14 @@ bool IsSha256Hex(absl::string_view text) {
          std::all_of(text.begin(), text.end(), [](char c) { return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); });
 }
 
-absl::StatusOr<FileDigest> DigestFile(const std::filesystem::path& path) {
+absl::StatusOr<FileDigest> DigestFile(const std::filesystem::path& path) { return DigestFileUnlessStopped(path, {}); }
+
+absl::StatusOr<FileDigest> DigestFileUnlessStopped(const std::filesystem::path& path, std::stop_token stop) {
   HF_ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_RDONLY));
   Sha256 hash;
   int64_t size = 0;
   const absl::Status read = ReadPieces(file, [&](absl::string_view piece) {
+    if (stop.stop_requested()) return absl::CancelledError("interrupted");
     hash.Update(piece);
     size += static_cast<int64_t>(piece.size());
     return absl::OkStatus();

@@ -90,9 +90,8 @@ absl::StatusOr<LocalSuite> LoadSuite(const Context& context, Remote& remote, con
   local.suite.set_text(request.text());
   local.suite.set_file_name(request.file_name());
   *local.suite.mutable_paths() = checked.paths();
-  JobRequest attached;
+  JobRequest attached(context);
   for (v1::SuitePath& named : *local.suite.mutable_paths()) {
-    if (context.stop.stop_requested()) return absl::CancelledError("interrupted");
     HF_RETURN_IF_ERROR(Annotate(Attach(context, folder, named, attached), place(named)));
   }
   local.files = std::move(attached.files);

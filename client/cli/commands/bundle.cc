@@ -7,6 +7,7 @@
 #include "client/cli/flag_values.h"
 #include "client/cli/registry.h"
 #include "client/cli/remote.h"
+#include "client/cli/target_folder.h"
 #include "client/connection/jobs.h"
 #include "common/os/file.h"
 #include "common/qnn/kits/recipe.h"
@@ -22,6 +23,7 @@ struct BundleFlags {
   std::string kits;
   std::string abi = kPhoneAbi;
   std::string graph;
+  bool failed = false;
 };
 
 void AddFlags(const FlagGroup& group, BundleFlags& flags) {
@@ -30,6 +32,7 @@ void AddFlags(const FlagGroup& group, BundleFlags& flags) {
   group.Add("--kits", "DIR", flags.kits, "Take the kit from this folder of kits, not from a farm");
   group.Add("--abi", "ABI", flags.abi, "arm64-v8a (the default), or x86_64 for this installation's emulator");
   group.Add("--graph", "NAME", flags.graph, "The graph to run, if the binary has several");
+  group.Switch("--failed", flags.failed, "Bundle a target that did not pass too, in DIR/<SOC>.failed/");
 }
 
 absl::Status CheckFlags(const BundleFlags& flags) {
@@ -38,6 +41,16 @@ absl::Status CheckFlags(const BundleFlags& flags) {
     return absl::InvalidArgumentError(absl::StrCat("--kits: ", flags.kits, " is not a folder"));
   }
   return PrepareOutputFolder(flags.output);
+}
+
+// A `run.sh` by itself is not a bundle's.
+absl::Status SetAsideBundle(Remote& remote, const std::filesystem::path& folder) {
+  std::error_code error;
+  if (!is_directory(folder / "phone", error) || !is_regular_file(folder / "run.sh", error)) return absl::OkStatus();
+  HF_RETURN_IF_ERROR(SetAside(folder / "run.sh"));
+  HF_RETURN_IF_ERROR(SetAside(folder / "phone"));
+  remote.progress().Say(absl::StrCat("set aside as *", kPreviousSuffix, " in ", folder.string(), ": the older bundle"));
+  return absl::OkStatus();
 }
 
 // Writes what it can, and says why for each target that it cannot.
@@ -60,7 +73,17 @@ Outcome Bundle(const Context& context, const BundleFlags& flags) {
     if (!IsSafeRelativePath(target.soc()) || absl::StrContains(target.soc(), '/')) {
       return absl::InternalError(absl::StrCat("the server gave a target the unsafe name '", target.soc(), "'"));
     }
-    const std::filesystem::path folder = std::filesystem::path(flags.output) / target.soc();
+    std::filesystem::path folder = std::filesystem::path(flags.output) / target.soc();
+    if (target.state() != v1::STATE_SUCCEEDED) {
+      HF_RETURN_IF_ERROR(SetAsideBundle(*remote, folder));
+      folder += kFailedSuffix;
+      if (!flags.failed) {
+        worst = std::max(worst, ExitFor(job));
+        remote->progress().Say(absl::StrCat("no bundle for ", target.soc(), ": it did not pass. See hexforge job ",
+                                            job.id(), ", or add --failed to try it on a phone anyway"));
+        continue;
+      }
+    }
     const absl::StatusOr<std::string> note = WriteBundle(remote->connection(), job, target, options, folder);
     if (absl::IsCancelled(note.status())) return note.status();
     worst = std::max(worst, ExitFor(note.status()));

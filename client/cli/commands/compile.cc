@@ -24,7 +24,7 @@ void AddFlags(const FlagGroup& group, CompileFlags& flags) {
 }
 
 Outcome Compile(const Context& context, const CompileFlags& flags) {
-  HF_ASSIGN_OR_RETURN(const JobRequest request, BuildCompileRequest(flags));
+  HF_ASSIGN_OR_RETURN(const JobRequest request, BuildCompileRequest(context, flags));
   return CarryOut(context, flags.submission, request);
 }
 

@@ -51,7 +51,7 @@ absl::Status AttachFiles(const RunFlags& flags, JobRequest& request) {
 }
 
 Outcome Run(const Context& context, const RunFlags& flags) {
-  HF_ASSIGN_OR_RETURN(JobRequest request, StartRequest(flags.submission));
+  HF_ASSIGN_OR_RETURN(JobRequest request, StartRequest(context, flags.submission));
   v1::RunSpec& spec = *request.job.mutable_run();
   spec.set_soc(Typed(flags.soc));
   spec.mutable_graph()->set_name(Typed(flags.method));
@@ -60,7 +60,7 @@ Outcome Run(const Context& context, const RunFlags& flags) {
   }
   spec.mutable_validation()->set_direct(flags.direct);
   HF_RETURN_IF_ERROR(SetValidation(flags.validation, *spec.mutable_validation()));
-  HF_RETURN_IF_ERROR(AsWrongInput(AttachFiles(flags, request)));
+  HF_RETURN_IF_ERROR(AttachFiles(flags, request));
   if (flags.generates()) {
     spec.mutable_validation()->clear_on();
     HF_RETURN_IF_ERROR(AttachGeneration(context, flags.generation, flags.validation.on.value_or(""), flags.tokenizer,

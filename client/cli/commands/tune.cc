@@ -4,6 +4,7 @@
 #include "client/cli/compile_request.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/registry.h"
+#include "client/cli/target_folder.h"
 #include "client/cli/tuning.h"
 #include "client/connection/jobs.h"
 #include "common/os/digest.h"
@@ -65,10 +66,11 @@ absl::Status CancelUnfinished(const Context& context, const std::vector<v1::Job>
   return absl::OkStatus();
 }
 
-absl::Status SaveChosen(Remote& remote, const v1::Tuning& tuning, const std::string& folder) {
-  v1::Job chosen;
-  for (const v1::TunedTarget& target : tuning.targets()) {
-    if (const v1::PrecisionTrial* trial = ChosenTrial(target)) *chosen.add_targets() = trial->result();
+// `any` is one of the tuning's jobs, which all have its SoCs in its order.
+absl::Status SaveChosen(Remote& remote, const v1::Job& any, const v1::Tuning& tuning, const std::string& folder) {
+  v1::Job chosen = WithoutResults(any);
+  for (int i = 0; i < tuning.targets_size(); ++i) {
+    if (const v1::PrecisionTrial* trial = ChosenTrial(tuning.targets(i))) *chosen.mutable_targets(i) = trial->result();
   }
   return remote.SaveArtifacts(chosen, folder);
 }
@@ -77,7 +79,7 @@ Outcome Tune(const Context& context, const TuneFlags& flags) {
   const SubmissionFlags& submission = flags.compile.submission;
   if (submission.no_wait) return absl::InvalidArgumentError("tune must wait to choose: drop --no-wait");
   HF_ASSIGN_OR_RETURN(const std::vector<std::string> precisions, PrecisionsToTry(flags.precisions));
-  HF_ASSIGN_OR_RETURN(const JobRequest request, BuildCompileRequest(flags.compile));
+  HF_ASSIGN_OR_RETURN(const JobRequest request, BuildCompileRequest(context, flags.compile));
   HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   if (submission.output) HF_RETURN_IF_ERROR(PrepareOutputFolder(*submission.output));
 
@@ -85,10 +87,12 @@ Outcome Tune(const Context& context, const TuneFlags& flags) {
   std::vector<v1::Job> jobs;
   if (const absl::Status tried = TryPrecisions(context, *remote, request, request_id, precisions, jobs); !tried.ok()) {
     HF_RETURN_IF_ERROR(Annotate(CancelUnfinished(context, jobs), "some of its jobs go on: see hexforge jobs"));
+    if (submission.output && !jobs.empty()) HF_RETURN_IF_ERROR(SaveChosen(*remote, jobs[0], {}, *submission.output));
     return absl::IsCancelled(tried) ? absl::CancelledError("interrupted: its jobs are cancelled") : tried;
   }
   const v1::Tuning tuning = ChoosePrecisions(jobs);
-  const absl::Status saved = submission.output ? SaveChosen(*remote, tuning, *submission.output) : absl::OkStatus();
+  const absl::Status saved =
+      submission.output ? SaveChosen(*remote, jobs[0], tuning, *submission.output) : absl::OkStatus();
   remote->progress().Clear();
   if (context.json) context.err << FormatTuning(tuning);
   PrintResult(context, tuning, [&] { return FormatTuning(tuning); });

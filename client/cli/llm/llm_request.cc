@@ -53,7 +53,7 @@ void AddGenerationFlags(const FlagGroup& group, GenerationFlags& flags) {
 }
 
 absl::StatusOr<JobRequest> BuildLlmRequest(const Context& context, const LlmFlags& flags) {
-  HF_ASSIGN_OR_RETURN(JobRequest request, StartRequest(flags.submission));
+  HF_ASSIGN_OR_RETURN(JobRequest request, StartRequest(context, flags.submission));
   v1::LlmSpec& spec = *request.job.mutable_llm();
   HF_RETURN_IF_ERROR(SetSpec(flags, spec));
   if (flags.calibration) {

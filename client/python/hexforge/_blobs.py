@@ -14,10 +14,12 @@ from hexforge._api import Message, message
 from hexforge._connection import Connection, RefusedError
 from hexforge._progress import Progress
 from hexforge._text import suggestion
-from hexforge.errors import EvictedError, InputError, NotFoundError, UnreachableError
+from hexforge.errors import EvictedError, InputError, NotFoundError, ServiceError, UnreachableError
 from hexforge.results import File
 
 _PIECE_BYTES = 1 << 20
+# Up to here, hashing takes about a second.
+_QUICK_HASH_BYTES = 512 << 20
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,23 @@ class Blobs:
     def __init__(self, connection: Connection, progress: Progress) -> None:
         self._connection = connection
         self._progress = progress
+
+    def check_size(self, path: Path) -> None:
+        """Raises if the file is long to hash and the server would never take it. Nothing is stored."""
+        size = path.stat().st_size if os.path.isfile(path) else 0
+        if size <= _QUICK_HASH_BYTES:
+            return
+        # The server judges the size before the offset, which is wrong on purpose.
+        request = message("UploadBlobRequest", sha256=secrets.token_hex(32), size_bytes=size, offset=size + 1)
+        try:
+            self._connection.ask(request)
+        except RefusedError as error:
+            if error.code != "OUT_OF_RANGE":
+                raise
+        except UnreachableError:
+            raise
+        except ServiceError as error:
+            raise ServiceError(f"the server refused {path.name}: {error}") from None
 
     def upload(self, files: Iterable[LocalFile]) -> None:
         """Those that the server lacks."""

@@ -51,7 +51,7 @@ class Client:
     file in `HEXFORGE_CONFIG`, then the one that `hexforge up` writes.
 
     Args:
-        address: `host:port`, or `grpcs://host:port` for TLS.
+        address: `host:port`, or `grpcs://host:port` for TLS. A token that was saved for another is not sent to it.
         config: A `client.toml`.
         ca_file: The authorities to trust instead of the system's. It turns TLS on.
         progress: Show progress on stderr. By default, on a terminal and in a notebook.
@@ -71,6 +71,8 @@ class Client:
         given = {"address": address, "token": token, "ca_file": ca_file}
         # Reading it again later must not find another server's, wherever the program has moved to by then.
         file, variables = config and os.path.abspath(os.path.expanduser(config)), dict(os.environ)
+        if named := variables.get("HEXFORGE_CONFIG", "").strip():
+            variables["HEXFORGE_CONFIG"] = os.path.abspath(os.path.expanduser(named))
         self._connection = Connection(lambda: load_config(file, given, variables), seconds("patience", patience))
         shown = Progress(progress)
         self._remote = Remote(self._connection, Blobs(self._connection, shown), shown)
@@ -171,7 +173,7 @@ class Client:
                 "lpai": lpai,
             },
         )
-        files = Inputs()
+        files = Inputs(self._remote.blobs.check_size)
         for key, part in parts:
             spec.graphs.append(message("Graph", name=key, **files.add_graph(part, validated=validate, name=name)))
         request.job.compile.CopyFrom(spec)
@@ -206,7 +208,7 @@ class Client:
 
         The other arguments are those of `compile`.
         """
-        request, files = self._start_job(self.run, options), Inputs()
+        request, files = self._start_job(self.run, options), Inputs(self._remote.blobs.check_size)
         validation = {"on": place(on), "min_sqnr_db": min_sqnr_db, "profile": profile_fields(profile), "direct": direct}
         others = against if isinstance(against, list | tuple) else [against]
         binaries = [_binary_fields(item, files) for item in (binary, *others)]
@@ -251,7 +253,7 @@ class Client:
                 The next four imply it.
             min_agreement: The gate: the share of tokens, from 0 to 1, that must be the float model's.
         """
-        request, files = self._start_job(self.llm, options), Inputs()
+        request, files = self._start_job(self.llm, options), Inputs(self._remote.blobs.check_size)
         trial = {"prompt": prompt, "max_new_tokens": max_new_tokens, "min_agreement": min_agreement, "on": place(on)}
         validate = validate or any(value is not None for value in trial.values())
         spec = message(
@@ -360,7 +362,7 @@ class Client:
         fields["labels"] = ci_labels() | fields["labels"]
         if isinstance(fields.get("toolchains"), str):
             fields["toolchains"] = [fields["toolchains"]]
-        files, checked = Inputs(), message("BatchOptions", **fields)
+        files, checked = Inputs(self._remote.blobs.check_size), message("BatchOptions", **fields)
         return {"suite": prepare_suite(self._connection, suite, files), "options": checked}, request_id, files
 
     def _submit(self, request: Message, files: Inputs) -> Message:

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -27,7 +27,8 @@ def as_path(value: object) -> Path | None:
 class Inputs:
     """What it wrote is kept until `discard`, in case the server loses a file and asks for it again."""
 
-    def __init__(self) -> None:
+    def __init__(self, check_size: Callable[[Path], None] = lambda _: None) -> None:
+        self._check_size = check_size
         self.files: list[LocalFile] = []
         self._removals: list[Any] = []
 
@@ -41,6 +42,7 @@ class Inputs:
         return Path(folder)
 
     def add_file(self, path: Path, name: str = "") -> FileFields:
+        self._check_size(path)
         self.files.append(describe_file(path, name or " ".join(printable(path.name).split()) or "file"))
         return vars(self.files[-1].file)
 

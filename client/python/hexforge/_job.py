@@ -1,5 +1,6 @@
 """A job on the server."""
 
+import contextlib
 import io
 import json
 from collections.abc import Iterator
@@ -9,10 +10,12 @@ import numpy as np
 
 from hexforge._api import Message, message
 from hexforge._blobs import is_safe_name
+from hexforge._connection import log
 from hexforge._handle import Handle, Remote
 from hexforge._inputs import Inputs
 from hexforge._plain import Field
 from hexforge._samples import Array
+from hexforge._target_folder import FAILED, PREVIOUS, has_failed_binary, set_aside_older
 from hexforge._text import printable
 from hexforge.errors import EvictedError, InputError, JobFailedError, NotFoundError, ServiceError
 from hexforge.options import StrPath
@@ -67,25 +70,36 @@ class Job(Handle):
         return "\n".join([printable(f"{self._title()}: {state}"), *(f"  {t}" for t in self), *self._failure_texts()])
 
     def download(self, folder: StrPath = ".", *, check: bool = True) -> dict[str, Path]:
-        """Waits, and writes every artifact to `folder/<SOC>/<name>`, also that of a binary that missed its gate.
+        """Waits, and writes every artifact to `folder/<SOC>/<name>`.
+
+        Those of a target that did not pass go to `<name>.failed`, and an older binary there becomes `<name>.previous`.
 
         Args:
             check: Once that is done, raise as `wait` does.
 
         Returns:
-            By SoC, the binary to deploy; for a run, the folder.
+            By SoC that passed, the binary to deploy; for a run, the folder.
         """
-        saved, lost = {}, []
+        root, saved, lost = Path(folder).expanduser(), {}, []
+        # For all targets first: a download may fail.
         for target in self.wait(check=False):
-            place = Path(folder).expanduser() / target.soc
+            names = [f"{target.soc}/{file.name}" for file in target.artifacts]
+            if "/" in target.soc or target.soc == ".." or not all(map(is_safe_name, names)):
+                raise ServiceError(f"the server gave an unsafe name among {[target.soc, *names]!r}")
+            if older := set_aside_older(self._snapshot, target, root / target.soc):
+                log.warning("set aside as *%s in %s: the older %s", PREVIOUS, root / target.soc, ", ".join(older))
+        for target in self:
+            place, failed = root / target.soc, has_failed_binary(self._snapshot, target)
             for file in target.artifacts:
-                if "/" in target.soc or not is_safe_name(f"{target.soc}/{file.name}"):
-                    raise ServiceError(f"the server gave an artifact the unsafe name {target.soc}/{file.name!r}")
+                if_failed = place / (file.name + FAILED)
                 try:
-                    self._remote.blobs.download(file, place / file.name)
+                    self._remote.blobs.download(file, if_failed if failed else place / file.name)
                 except EvictedError:
                     lost.append(f"{target.soc}/{file.name}")
-                saved[target.soc] = place / target.binary.name if target.binary else place
+                if not failed:
+                    saved[target.soc] = place / target.binary.name if target.binary else place
+                    with contextlib.suppress(OSError):
+                        if_failed.unlink()
         if lost:
             raise EvictedError(f"the server has evicted or lost {', '.join(lost)}: submit again to rebuild")
         self.wait(check=check)

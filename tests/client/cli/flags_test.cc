@@ -49,15 +49,16 @@ class CompileRequestTest : public testing::Test {
   absl::StatusOr<JobRequest> BuildWith(absl::FunctionRef<void(CompileFlags&)> change) {
     CompileFlags flags = flags_;
     change(flags);
-    return BuildCompileRequest(flags);
+    return BuildCompileRequest(context_, flags);
   }
 
+  Context context_{std::cout, std::cerr};
   TempFolder folder_ = TempFolder::Create().value();
   CompileFlags flags_{.model = File("my model.pt2", "PK model"), .socs = {"SM8650"}};
 };
 
 TEST_F(CompileRequestTest, APlainCompileSetsNoOptionAndNamesNoFolder) {
-  ASSERT_OK_AND_ASSIGN(const JobRequest request, BuildCompileRequest(flags_));
+  ASSERT_OK_AND_ASSIGN(const JobRequest request, BuildCompileRequest(context_, flags_));
   const v1::CompileSpec& spec = request.job.compile();
   EXPECT_EQ(spec.options().ByteSizeLong(), 0);
   EXPECT_FALSE(spec.has_validation());
@@ -78,7 +79,7 @@ TEST_F(CompileRequestTest, OnlyAGraphsNameIsAPrefix) {
   flags_.graphs = {"decode=" + File("b=1.pt2", "PK b")};
   flags_.calibration = {File("at 10:30.npz", "a"), "decode:" + File("b.npz", "b")};
   flags_.shapes = {"input:0=2", "decode:x=3"};
-  ASSERT_OK_AND_ASSIGN(const JobRequest request, BuildCompileRequest(flags_));
+  ASSERT_OK_AND_ASSIGN(const JobRequest request, BuildCompileRequest(context_, flags_));
   const auto& graphs = request.job.compile().graphs();
   EXPECT_EQ(graphs[0].calibration().name(), "at 10:30.npz");
   EXPECT_EQ(graphs[0].shapes(0).name(), "input:0");

@@ -2,13 +2,17 @@
 
 import json
 import os
+import select
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from onnx import TensorProto, helper
+
+from tests.support.service import Service, wait_for
 
 BIN = Path(__file__).resolve().parents[3] / "build/bin"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("HEXFORGE_")}
@@ -88,6 +92,65 @@ def test_an_interrupt_cancels_the_job(config, model):
         assert "cancelling the job" in run.stderr.read()
         assert json.load(run.stdout)["state"] == "STATE_CANCELLED"
     assert run.returncode == 1
+
+
+def test_a_signal_that_arrives_twice_still_cancels_the_job(tmp_path, model):
+    with Service(tmp_path, worker=None, farm=None) as service:
+        run = service.start_cli("compile", model, "--soc", "SM8650")
+        assert any("waiting: " in line for line in run.stderr)
+        # So that the repeat comes while it is cancelling, as it sometimes does under `timeout`.
+        service.processes["server"].send_signal(signal.SIGSTOP)
+        run.terminate()
+        assert any("cancelling the job" in line for line in run.stderr)
+        run.terminate()
+        service.processes["server"].send_signal(signal.SIGCONT)
+        service.finish_cli(run, status=1)
+        assert [job["state"] for job in service.json("jobs")["jobs"]] == ["STATE_CANCELLED"]
+
+
+def test_a_later_signal_leaves_a_server_that_does_not_answer(tmp_path, model):
+    with Service(tmp_path, worker=None, farm=None) as service:
+        run = service.start_cli("compile", model, "--soc", "SM8650")
+        assert any("waiting: " in line for line in run.stderr)
+        service.processes["server"].send_signal(signal.SIGSTOP)
+        wait_for(lambda: run.terminate() or run.poll() is not None, "it to leave")
+        service.processes["server"].send_signal(signal.SIGCONT)
+        service.finish_cli(run, status=128 + signal.SIGTERM)
+
+
+@pytest.fixture
+def huge(tmp_path):
+    """It takes no disk, and hours to hash."""
+    with (tmp_path / "huge.pt2").open("wb") as file:
+        file.truncate(8 << 40)
+    return tmp_path / "huge.pt2"
+
+
+def test_a_file_that_is_too_large_is_refused_unread(config, model, huge):
+    for command in ("compile", huge), ("compile", model, "--inputs", huge), ("run", huge):
+        ran = hexforge(*command, "--soc", "SM8650", "--config", config)
+        assert (ran.returncode, "refused huge.pt2" in ran.stderr, "at most 64" in ran.stderr) == (3, True, True)
+
+
+def test_a_signal_ends_the_hashing(tmp_path, huge):
+    limits = ["--max-file-size", "9000G", "--blob-budget", "9000G"]
+    with Service(tmp_path, server=limits, worker=None, farm=None) as service:
+        run = service.start_cli("compile", huge, "--soc", "SM8650")
+        assert run.stderr.readline().startswith("hashing huge.pt2")
+        run.terminate()
+        assert "no job was submitted" in service.finish_cli(run, status=1).stderr
+
+
+def test_the_saved_token_does_not_reach_another_server(config):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        environment = ENVIRONMENT | {"HEXFORGE_SERVER": f"127.0.0.1:{other.getsockname()[1]}"}
+        for command in ["hexforge", "jobs"], ["hexforge-worker"], ["hexforge-farm", "--no-adb"]:
+            home = {"HEXFORGE_CONFIG": str(config), "HEXFORGE_HOME": str(config.parent / "home")}
+            ran = subprocess.run(
+                [BIN / command[0], *command[1:]], capture_output=True, text=True, env=environment | home, timeout=60
+            )
+            assert not select.select([other], [], [], 0)[0]
+            assert (ran.returncode, "set HEXFORGE_TOKEN too" in ran.stderr) == (2, True), ran.stderr
 
 
 def test_jobs_come_in_pages_and_a_request_id_makes_one_job(config, model):

@@ -76,7 +76,7 @@ def test_keywords_a_dynamic_program_and_a_second_graph_share_one_binary(client):
     assert (job["SM8650"].binary.name, output.shape) == ("Scaled.pte", (1, 5, 4))
 
 
-def test_a_missed_gate_raises_its_diagnosis_and_the_binary_is_still_saved(client, tmp_path, caplog):
+def test_a_missed_gate_raises_its_diagnosis_and_the_binary_is_saved_as_failed(client, tmp_path, caplog):
     options = {"save_as_external_data": True, "size_threshold": 0, "location": "net.data"}
     path = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=803, **options)
     job = client.compile(path, socs="SM8650", min_sqnr_db=150)
@@ -84,7 +84,7 @@ def test_a_missed_gate_raises_its_diagnosis_and_the_binary_is_still_saved(client
         job.download(tmp_path / "out")
     diagnosis = raised.value.diagnosis
     assert (diagnosis.cause, diagnosis.fault, raised.value.job) == ("accuracy_below_gate", "model", job)
-    assert (tmp_path / "out/SM8650/net_ctx.onnx").exists()
+    assert [path.name for path in tmp_path.glob("out/SM8650/net*")] == ["net_ctx.onnx.failed"]
     assert job.wait(check=False).targets[0].validation.input_source == "random"
     assert caplog.text.count("NO HELD-OUT INPUTS") == 1
 

@@ -96,3 +96,31 @@ def test_a_stopped_server_and_a_wrong_token_are_told_apart(lone_server):
     lone_server.stop("server")
     with pytest.raises(ConnectionError, match=f"cannot reach the server at {lone_server.config['address']}"):
         hexforge.Client(config=config, patience=0).devices()
+
+
+@pytest.mark.parametrize(
+    ("token", "host", "follows"), [("t", "127.0.0.1", True), ("t", "127.0.0.2", False), (None, "127.0.0.2", True)]
+)
+def test_only_a_files_own_token_follows_it_to_another_host(tmp_path, token, host, follows):
+    # Bound and not listening: the ports are ours, and nothing answers.
+    with socket.socket() as first, socket.socket() as second:
+        first.bind(("127.0.0.1", 0))
+        second.bind((host, 0))
+        addresses = ["{}:{}".format(*port.getsockname()) for port in (first, second)]
+        client = None
+        for address in addresses:
+            (tmp_path / "client.toml").write_text(f'address = "{address}"\ntoken = "saved"')
+            client = client or hexforge.Client(token=token, config=tmp_path / "client.toml", patience=0)
+            with pytest.raises(hexforge.UnreachableError):
+                client.socs()
+        assert client.address == addresses[follows]
+
+
+def test_a_file_that_is_too_large_is_refused_unread(lone_server, tmp_path):
+    with (tmp_path / "huge.pt2").open("wb") as file:
+        file.truncate(8 << 40)
+    with hexforge.Client(config=lone_server.data / "client.toml") as client:
+        with pytest.raises(hexforge.ServiceError, match=r"huge\.pt2.* at most 64"):
+            client.compile(tmp_path / "huge.pt2", socs="SM8650")
+        os.truncate(tmp_path / "huge.pt2", 513 << 20)
+        client._remote.blobs.check_size(tmp_path / "huge.pt2")

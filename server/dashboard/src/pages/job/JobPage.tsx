@@ -154,7 +154,7 @@ function JobView({ job }: { job: Job }) {
           {job.steps.length > 0 && <Logs job={job} />}
         </div>
         <div className="stack">
-          {target && <Downloads target={target} />}
+          {target && <Downloads job={job} target={target} />}
           <Card title="Repeat it">
             <Command parts={commandOf(job)} />
           </Card>

@@ -1,0 +1,89 @@
+"""The folder of one target's artifacts, where a usual name only ever stands for a binary that passed.
+
+net.pte            passed
+net.pte.failed     did not
+net.pte.previous   was there before a job that gave no such file
+"""
+
+import mmap
+import re
+from pathlib import Path, PurePosixPath
+
+from hexforge._api import Message
+from hexforge._blobs import describe_file
+from hexforge.errors import InputError
+from hexforge.results import Target
+
+FAILED = ".failed"
+PREVIOUS = ".previous"
+
+
+def has_failed_binary(job: Message, target: Target) -> bool:
+    """A run makes none."""
+    return not job.HasField("run") and target.state != "succeeded"
+
+
+def set_aside_older(job: Message, target: Target, folder: Path) -> list[str]:
+    """Renames what would be taken for the target's result and is not, and gives those names.
+
+    It leaves the job's inputs, and other binaries with their contexts.
+    """
+    try:
+        stale = [] if job.HasField("run") or not folder.is_dir() else sorted(_stale_files(job, target, folder))
+        for name in stale:
+            (folder / name).replace(folder / (name + PREVIOUS))
+    except OSError as error:
+        raise InputError(f"cannot set the older files in {folder} aside: {error.strerror}") from None
+    return stale
+
+
+def _stale_files(job: Message, target: Target, folder: Path) -> set[str]:
+    files = {path.name for path in folder.iterdir() if path.is_file()}
+    binaries = {name for name in _binary_names(job, target) & files if not _is_input(job, folder / name)}
+    artifacts = {file.name for file in target.artifacts}
+    if not has_failed_binary(job, target):
+        # They are about to be replaced.
+        files -= artifacts
+    stale = binaries | artifacts
+    for binary in binaries:
+        stale |= _contexts_of(job, folder / binary, files)
+    stale = {name for name in stale & files if not _is_input(job, folder / name)}
+    for other in files - binaries:
+        if other.endswith((".pte", "_ctx.onnx")):
+            stale -= _contexts_of(job, folder / other, stale)
+    return stale
+
+
+def _binary_names(job: Message, target: Target) -> set[str]:
+    """A job that failed early has no report, so these follow the server's naming."""
+    if target.binary:
+        return {target.binary.name}
+    if not job.compile.graphs:
+        return {"model.pte"}
+    model = PurePosixPath(job.compile.graphs[0].model.name)
+    endings = {".pt2": [".pte"], ".onnx": ["_ctx.onnx"]}.get(model.suffix.lower(), [".pte", "_ctx.onnx"])
+    return {model.stem + ending for ending in endings}
+
+
+def _is_input(job: Message, path: Path) -> bool:
+    inputs = [*job.llm.files, job.llm.calibration]
+    for graph in job.compile.graphs:
+        inputs += [graph.model, graph.calibration, graph.inputs, *graph.external_data]
+    digests = {file.sha256 for file in inputs if file.size_bytes == path.stat().st_size}
+    return bool(digests) and describe_file(path, path.name).file.sha256 in digests
+
+
+def _contexts_of(job: Message, binary: Path, files: set[str]) -> set[str]:
+    """Those of `files` that are contexts of the binary, with their manifests. Their names do not say whose they are."""
+    methods = "|".join([".*forward", *(re.escape(graph.name) for graph in job.compile.graphs)])
+    named = [binary.parent / name for name in files if re.fullmatch(rf"({methods})_\d+\.(bin|dlc)", name)]
+    return {name for path in named if _holds(binary, path) for name in (path.name, f"{path.stem}.json")}
+
+
+def _holds(whole: Path, part: Path) -> bool:
+    if not whole.is_file() or not 0 < part.stat().st_size <= whole.stat().st_size:
+        return False
+    with whole.open("rb") as outer, part.open("rb") as inner:
+        haystack, needle = (mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) for file in (outer, inner))
+        with haystack, needle:
+            return haystack.find(needle, 0) >= 0
