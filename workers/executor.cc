@@ -8,6 +8,7 @@
 #include "common/text/json.h"
 #include "common/text/printable.h"
 #include "google/protobuf/wrappers.pb.h"
+#include "workers/comparison.h"
 #include "workers/step_report.h"
 
 namespace hexforge {
@@ -38,6 +39,15 @@ absl::StatusOr<StepOutcome> Run(const StepExecutor& executor, const Attempt& att
   return executor.sandbox.RunForked([&](const Fd& control) { return server.Fork(control); }, confinement);
 }
 
+absl::StatusOr<v1::TaskResult> ResultOf(const StepReport& report, const Attempt& attempt) {
+  HF_ASSIGN_OR_RETURN(v1::TaskResult result, report.Result(attempt.lease.task()));
+  if (!result.has_validation()) return result;
+  // The outputs have served once they are measured.
+  result.clear_files();
+  HF_ASSIGN_OR_RETURN(*result.mutable_validation(), CompareOutputs(attempt));
+  return result;
+}
+
 }  // namespace
 
 v1::TaskResult StepExecutor::operator()(const Attempt& attempt) const {
@@ -60,7 +70,7 @@ v1::TaskResult StepExecutor::operator()(const Attempt& attempt) const {
     *failed.mutable_failure() = *std::move(failure);
     return failed;
   }
-  absl::StatusOr<v1::TaskResult> result = report.Result(attempt.lease.task());
+  absl::StatusOr<v1::TaskResult> result = ResultOf(report, attempt);
   if (result.ok()) return *std::move(result);
   failed.mutable_failure()->set_fault(v1::FAULT_MODEL);
   failed.mutable_failure()->set_summary(absl::StrCat("The step exited with status ", outcome->exit_status,

@@ -1,5 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
-hexforge_library(hexforge_cli hexforge_binaries hexforge_connection hexforge_models)
+hexforge_library(hexforge_cli hexforge_accuracy hexforge_binaries hexforge_connection hexforge_models)
 add_subdirectory(batch)
 add_subdirectory(bundle)
 add_subdirectory(commands)

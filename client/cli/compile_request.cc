@@ -3,19 +3,32 @@
 #include "absl/strings/strip.h"
 #include "client/cli/external_data.h"
 #include "client/cli/flag_values.h"
+#include "common/qnn/models/stand_in.h"
 
 namespace hexforge {
 namespace {
+
+absl::Status SetCheck(const CompileFlags& flags, v1::CompileSpec& spec) {
+  const bool adjusted = flags.debug_accuracy || flags.validation.given() || !flags.inputs.empty();
+  if (flags.validate == false) {
+    spec.set_no_validate(true);
+    if (!adjusted) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        "--no-validate rules out --inputs, --on, --profile, --debug-accuracy and the gates: drop it, or them");
+  }
+  if (!flags.validate.has_value() && !adjusted) return absl::OkStatus();
+  v1::ValidationSpec& validation = *spec.mutable_validation();
+  validation.set_debug_accuracy(flags.debug_accuracy);
+  validation.set_farm_optional(!flags.validate.has_value() && !flags.validation.needs_farm());
+  return SetValidation(flags.validation, validation);
+}
 
 absl::Status SetSpec(const CompileFlags& flags, v1::CompileSpec& spec) {
   for (const std::string& soc : SplitSocs(flags.socs)) spec.add_socs(soc);
   if (spec.socs().empty()) return absl::InvalidArgumentError("--soc needs a SoC, such as SM8650: see hexforge socs");
   spec.set_one_binary(flags.one_binary);
   spec.set_require_npu(flags.require_npu);
-  if (flags.validate || flags.debug_accuracy || flags.validation.given() || !flags.inputs.empty()) {
-    HF_RETURN_IF_ERROR(SetValidation(flags.validation, *spec.mutable_validation()));
-    spec.mutable_validation()->set_debug_accuracy(flags.debug_accuracy);
-  }
+  HF_RETURN_IF_ERROR(SetCheck(flags, spec));
   return SetOptions(flags.options, *spec.mutable_options());
 }
 
@@ -39,18 +52,25 @@ v1::Graph& TakeGraph(absl::string_view& value, JobRequest& request) {
   return graphs[0];
 }
 
-absl::Status AddSamples(absl::string_view flag, const std::vector<std::string>& values, v1::File* (v1::Graph::*field)(),
-                        JobRequest& request) {
-  for (absl::string_view value : values) {
-    v1::Graph& graph = TakeGraph(value, request);
-    v1::File& file = *(graph.*field)();
-    if (!file.sha256().empty()) {
-      return absl::InvalidArgumentError(absl::StrCat(flag, " is given twice for the graph '", graph.name(),
-                                                     "': put all its samples in one file, or name another graph"));
-    }
-    HF_RETURN_IF_ERROR(Annotate(request.Attach(std::string(value), file), flag));
+absl::Status GivenTwice(absl::string_view flag, const v1::Graph& graph) {
+  return absl::InvalidArgumentError(absl::StrCat(flag, " is given twice for the graph '", graph.name(),
+                                                 "': put all its samples in one file, or name another graph"));
+}
+
+absl::Status AddCalibration(absl::string_view value, JobRequest& request) {
+  v1::Graph& graph = TakeGraph(value, request);
+  if (graph.has_calibration() || graph.calibration_stand_in() != v1::CALIBRATION_STAND_IN_UNSPECIFIED) {
+    return GivenTwice("--calibration", graph);
   }
-  return absl::OkStatus();
+  graph.set_calibration_stand_in(FindStandIn(value));
+  if (graph.calibration_stand_in() != v1::CALIBRATION_STAND_IN_UNSPECIFIED) return absl::OkStatus();
+  return Annotate(request.Attach(std::string(value), *graph.mutable_calibration()), "--calibration");
+}
+
+absl::Status AddInputs(absl::string_view value, JobRequest& request) {
+  v1::Graph& graph = TakeGraph(value, request);
+  if (graph.has_inputs()) return GivenTwice("--inputs", graph);
+  return Annotate(request.Attach(std::string(value), *graph.mutable_inputs()), "--inputs");
 }
 
 absl::Status AddGraphs(const CompileFlags& flags, JobRequest& request) {
@@ -63,8 +83,9 @@ absl::Status AddGraphs(const CompileFlags& flags, JobRequest& request) {
     v1::Graph& graph = TakeGraph(value, request);
     HF_ASSIGN_OR_RETURN(*graph.add_shapes(), ParseShape(value));
   }
-  HF_RETURN_IF_ERROR(AddSamples("--calibration", flags.calibration, &v1::Graph::mutable_calibration, request));
-  return AddSamples("--inputs", flags.inputs, &v1::Graph::mutable_inputs, request);
+  for (const std::string& value : flags.calibration) HF_RETURN_IF_ERROR(AddCalibration(value, request));
+  for (const std::string& value : flags.inputs) HF_RETURN_IF_ERROR(AddInputs(value, request));
+  return absl::OkStatus();
 }
 
 }  // namespace

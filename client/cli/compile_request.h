@@ -1,6 +1,7 @@
 // From the flags of `hexforge compile` to a job and its files.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,8 @@ struct CompileFlags {
   std::vector<std::string> shapes;
   bool one_binary = false;
   bool require_npu = false;
-  bool validate = false;
+  // Unset for the default check.
+  std::optional<bool> validate;
   bool debug_accuracy = false;
   OptionFlags options;
   ValidationFlags validation;

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/llm_text.h"
 #include "client/cli/profile_text.h"
+#include "client/cli/validation_text.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
 #include "common/text/table.h"
@@ -54,21 +55,6 @@ class SharedTexts {
   std::vector<std::pair<std::string, std::vector<std::string>>> texts_;
 };
 
-const char* SourceWords(v1::InputSource source) {
-  switch (source) {
-    case v1::INPUT_SOURCE_HELD_OUT:
-      return "held-out inputs";
-    case v1::INPUT_SOURCE_EXAMPLE:
-      return "the model's EXAMPLE inputs";
-    case v1::INPUT_SOURCE_RANDOM:
-      return "RANDOM inputs";
-    case v1::INPUT_SOURCE_CALIBRATION:
-      return "the CALIBRATION inputs, which flatter the model";
-    default:
-      return "inputs of unknown source";
-  }
-}
-
 void AddReport(const v1::CompileReport& report, Rows& rows) {
   rows.push_back({"binary", absl::StrCat(report.binary(), ", ", FormatBytes(report.size_bytes()), ", ",
                                          report.precision(), ", by ", report.toolchain())});
@@ -93,30 +79,10 @@ void AddReport(const v1::CompileReport& report, Rows& rows) {
   if (!runtime.empty()) rows.push_back({"needs", absl::StrJoin(runtime, ", ", absl::PairFormatter(" >= "))});
 }
 
-void AddValidation(const v1::Validation& validation, Rows& rows) {
-  const std::string verdict = validation.outputs().empty()
-                                  ? "ran, with no float model to compare with,"
-                                  : absl::StrFormat("%s the gate of %g dB", validation.passed() ? "passed" : "MISSED",
-                                                    validation.min_sqnr_db());
-  rows.push_back({"validation", absl::StrCat(verdict, " on ", validation.device(),
-                                             validation.emulated() ? " (EMULATED: not a real NPU)" : "")});
-  rows.push_back(
-      {"inputs", absl::StrCat(Count(validation.samples(), "sample"), " of ", SourceWords(validation.input_source()))});
-  for (const v1::OutputAccuracy& output : validation.outputs()) {
-    const bool named_graph = !output.graph().empty() && output.graph() != "forward";
-    std::string text =
-        absl::StrFormat("%s%s: SQNR %.1f dB, cosine %.5f, largest error %.3g", named_graph ? output.graph() + ":" : "",
-                        output.name(), output.sqnr_db(), output.cosine(), output.max_abs_error());
-    if (output.has_top1_agreement())
-      absl::StrAppendFormat(&text, ", top-1 agreement %.1f%%", 100 * output.top1_agreement());
-    rows.push_back({"output", text});
-  }
-}
-
 std::string FormatTarget(const v1::Job& job, const v1::Target& target) {
   Rows rows;
   if (target.has_report()) AddReport(target.report(), rows);
-  if (target.has_validation()) AddValidation(target.validation(), rows);
+  AddValidation(target, rows);
   AddLanguageModel(job, target, rows);
   AddLayers(target.layers(), rows);
   AddProfiles(job, target, rows);

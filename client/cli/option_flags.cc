@@ -93,7 +93,7 @@ absl::Status SetOptions(const OptionFlags& flags, v1::CompileOptions& options) {
 }
 
 void AddValidationFlags(const FlagGroup& group, ValidationFlags& flags) {
-  group.Add("--min-sqnr", "DB", flags.min_sqnr, "The least SQNR that every output must reach (10)");
+  group.Add("--min-sqnr", "DB", flags.min_sqnr, "The least SQNR that every output must reach (25 for fp16, else 20)");
   group.Add("--on", "WHERE", flags.on, "hardware, emulator, or a device's label or serial");
   group.Switch("--profile", flags.profile, "Measure it too. Latency needs hardware");
   group.Add("--iterations", "N", flags.iterations, "Timed inferences of a profile (50)").Within(1, 1000);
@@ -108,6 +108,10 @@ absl::Status SetValidation(const ValidationFlags& flags, v1::ValidationSpec& val
     profile.set_iterations(flags.iterations);
     profile.set_warm_up(flags.warm_up);
     profile.set_rounds(flags.rounds);
+  }
+  if (flags.min_agreement) {
+    HF_ASSIGN_OR_RETURN(const double share, ParsePercent(*flags.min_agreement));
+    validation.set_min_agreement(share);
   }
   if (!flags.min_sqnr) return absl::OkStatus();
   HF_ASSIGN_OR_RETURN(const double gate, ParseDecibels(*flags.min_sqnr));

@@ -10,6 +10,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/job_text.h"
+#include "client/cli/validation_text.h"
+#include "common/qnn/accuracy/gates.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
 #include "common/text/table.h"
@@ -24,7 +26,7 @@ constexpr const char* kPrecisions[] = {"16a4w", "16a4w_block", "8a8w", "16a8w", 
 constexpr double kSizeTolerance = 1.05;
 
 bool Holds(const v1::PrecisionTrial& trial) { return trial.result().state() == v1::STATE_SUCCEEDED; }
-bool MissedGate(const v1::Target& result) { return result.has_validation() && !result.validation().passed(); }
+bool MissedGate(const v1::Target& result) { return result.diagnosis().cause() == "accuracy_below_gate"; }
 bool IsUnsupported(const v1::Target& result) { return result.diagnosis().cause() == "precision_unsupported"; }
 
 std::string Choose(const v1::TunedTarget& target) {
@@ -39,13 +41,7 @@ std::string Choose(const v1::TunedTarget& target) {
   return bytes_do ? "8a8w" : smallest->precision();
 }
 
-std::optional<double> WorstSqnr(const v1::Target& result) {
-  std::optional<double> worst;
-  for (const v1::OutputAccuracy& output : result.validation().outputs()) {
-    worst = std::min(worst.value_or(output.sqnr_db()), output.sqnr_db());
-  }
-  return worst;
-}
+std::optional<double> WorstSqnr(const v1::Target& result) { return WorstSqnrDb(result.validation()); }
 
 Exit ExitFor(const v1::TunedTarget& target) {
   bool only_wrong_input = true;
@@ -89,6 +85,7 @@ std::string Conclusion(const v1::TunedTarget& target, double gate) {
       target.trials(), [](const auto& a, const auto& b) { return WorstSqnr(a.result()) < WorstSqnr(b.result()); });
   const std::optional<double> sqnr = WorstSqnr(best->result());
   if (!sqnr) return "no precision could be measured";
+  if (*sqnr >= gate) return "no precision passes";
   return absl::StrFormat("no precision holds %g dB; the closest is %s, at %.1f dB", gate, best->precision(), *sqnr);
 }
 
@@ -111,7 +108,7 @@ std::string FormatRemarks(const v1::Tuning& tuning) {
   for (const std::string& line : NoticeLines(remarks)) absl::StrAppend(&text, line, "\n");
   sources.erase(v1::INPUT_SOURCE_HELD_OUT);
   for (const v1::InputSource source : sources) {
-    absl::StrAppend(&text, "NOTICE: The SQNR is of ", Word(source), " inputs. Give held-out samples with --inputs.\n");
+    absl::StrAppend(&text, "NOTICE: The SQNR is of ", SourceWords(source), ". Give held-out samples with --inputs.\n");
   }
   return text;
 }

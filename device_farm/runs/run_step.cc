@@ -55,7 +55,6 @@ class Step {
     validation_.set_device(equipped_.description.serial());
     validation_.set_emulated(equipped_.description.emulated());
     validation_.set_os_build(equipped_.description.os_build());
-    validation_.set_samples(task_.runs(0).reference().samples());
     for (const v1::BinaryRun& run : task_.runs()) {
       if (MaybeFailure failure = Plan(run)) return failure;
     }
@@ -95,9 +94,7 @@ class Step {
     if (MaybeFailure failure = bench_.CollectOutputs(plan)) return failure;
     const absl::Status status = reference.inputs_only() ? KeepOutputs(index) : Compare(index);
     if (!status.ok()) return BlamePlan(status);
-    // A validation is only as good as its weakest reference, and the sources are numbered from the best.
-    validation_.set_samples(std::min(validation_.samples(), reference.samples()));
-    validation_.set_input_source(std::max(validation_.input_source(), reference.source()));
+    CountSamples(reference, validation_);
     return std::nullopt;
   }
 
@@ -127,15 +124,7 @@ class Step {
       HF_RETURN_IF_ERROR(Annotate(plan.meters[output.index].AddFiles(output.golden, file), output.name));
       RemoveTree(file);
     }
-    for (const AccuracyMeter& meter : plan.meters) {
-      v1::OutputAccuracy& accuracy = *validation_.add_outputs();
-      accuracy = meter.Result();
-      accuracy.set_graph(task_.runs(index).graph());
-      if (meter.Caveat().empty()) continue;
-      v1::Notice& notice = *validation_.add_notices();
-      notice.set_id("degenerate_output");
-      notice.set_text(absl::StrCat("Output '", accuracy.name(), "': ", meter.Caveat(), "."));
-    }
+    for (const AccuracyMeter& meter : plan.meters) meter.AddResult(task_.runs(index).graph(), validation_);
     return absl::OkStatus();
   }
 

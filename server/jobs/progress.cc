@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "server/cache/results.h"
+#include "server/jobs/kind/verdict.h"
 #include "server/jobs/kinds.h"
 #include "server/scheduler/failure.h"
 #include "server/scheduler/steps.h"

@@ -38,7 +38,7 @@ bool BatchTest::Work(const v1::Worker& worker) {
   if (!lease) return false;
   if (lease->task().has_compile()) ++compiles_;
   v1::TaskResult result = Result(*lease);
-  if (lease->task().has_run()) {
+  if (lease->task().has_run() && !worker.devices().empty()) {
     result.mutable_validation()->set_device(worker.devices(0).serial());
     result.mutable_validation()->set_emulated(worker.devices(0).emulated());
   }

@@ -22,6 +22,7 @@ class JobsTest : public ServiceTest {
   v1::Job Quantized(const std::vector<std::string>& socs) {
     v1::Job job = Request(0, socs);
     job.mutable_compile()->mutable_options()->set_precision("8a8w");
+    job.mutable_compile()->mutable_graphs(0)->set_calibration_stand_in(v1::CALIBRATION_STAND_IN_RANDOM);
     return job;
   }
 
@@ -193,7 +194,7 @@ TEST_F(JobsTest, EachJobAppliesItsOwnGateToANewRun) {
   Announce(emulator);
   for (const double sqnr_db : {10.0, 9.9}) {
     v1::Job job = Request();
-    job.mutable_compile()->mutable_validation();
+    job.mutable_compile()->mutable_validation()->set_min_sqnr_db(10);
     job = Complete(job);
     const v1::Lease run = Claim(emulator).value();
     ASSERT_OK(Finish(run, Result(run, sqnr_db)));

@@ -102,6 +102,7 @@ TEST_F(LocalityTest, PriorityAndTurnsComeFirst) {
 TEST_F(LocalityTest, AQuantizedModelIsCompiledWhereItWasMade) {
   v1::Job request = Request(1);
   request.mutable_compile()->mutable_options()->set_precision("8a8w");
+  request.mutable_compile()->mutable_graphs(0)->set_calibration_stand_in(v1::CALIBRATION_STAND_IN_RANDOM);
   Submit(request);
   const v1::Lease quantize = Claim(worker_).value();
   v1::TaskResult result;

@@ -72,12 +72,14 @@ v1::Job ServiceTest::Request(int seed, const std::vector<std::string>& socs) {
   v1::Job job;
   *job.mutable_compile()->add_graphs()->mutable_model() = Upload("net.onnx", TinyModel(seed));
   job.mutable_compile()->mutable_socs()->Add(socs.begin(), socs.end());
+  job.mutable_compile()->set_no_validate(true);
   return job;
 }
 
 absl::StatusOr<v1::Job> ServiceTest::TrySubmit(const v1::Job& job, const std::string& request_id) {
   v1::SubmitJobRequest request;
   *request.mutable_job() = job;
+  if (job.compile().has_validation()) request.mutable_job()->mutable_compile()->clear_no_validate();
   request.set_request_id(request_id);
   return core_->jobs.Submit(kProject, "tester", request);
 }
@@ -149,6 +151,9 @@ v1::TaskResult ServiceTest::Result(const v1::Lease& lease, double sqnr_db) {
   } else if (lease.task().has_compile()) {
     *result.add_files() = Upload("model_ctx.onnx", RandomHex(50));
     result.mutable_compile()->set_partitions(1);
+    result.mutable_compile()->set_precision(lease.task().compile().options().precision());
+  } else if (lease.task().has_layers()) {
+    result.mutable_layers();
   } else if (lease.task().has_reference()) {
     *result.add_files() = Upload("golden_0_0.raw", RandomHex(8));
     result.mutable_reference()->set_samples(1);

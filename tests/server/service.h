@@ -32,6 +32,7 @@ class ServiceTest : public testing::Test {
   std::filesystem::path BlobPath(const v1::File& file) const;
   bool IsStored(const v1::File& file);
 
+  // Only a compile. It is submitted as unchecked, unless a test gives it a validation.
   v1::Job Request(int seed = 0, const std::vector<std::string>& socs = {"SM8650"});
   absl::StatusOr<v1::Job> TrySubmit(const v1::Job& job, const std::string& request_id = "");
   v1::Job Submit(const v1::Job& job) { return TrySubmit(job).value(); }

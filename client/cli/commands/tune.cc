@@ -22,7 +22,8 @@ void AddFlags(const FlagGroup& group, TuneFlags& tune) {
   group.Add("MODEL", "", flags.model, "A float .pt2 from torch.export.save, or .onnx").Required();
   group.Add("--soc", "SOC[,SOC]", flags.socs, "Each gets its own answer").Required();
   group.Add("--min-sqnr", "DB", flags.validation.min_sqnr, "The least SQNR that every output must reach").Required();
-  group.Add("--calibration", "F.npz", flags.calibration, "Samples from which to take quantization ranges");
+  group.Add("--calibration", "F.npz", flags.calibration,
+            "Samples to take quantization ranges from; or example, or random");
   group.Add("--inputs", "F.npz", flags.inputs, "Held-out samples, on which the precisions are judged");
   group.Add("--shape", "NAME=1x3x8", flags.shapes, "The shape of a dynamic input");
   group.Add("--precision", "P[,P]", tune.precisions, "Try only these");
@@ -33,7 +34,12 @@ void AddFlags(const FlagGroup& group, TuneFlags& tune) {
   AddSubmissionFlags(group, flags.submission);
 }
 
-absl::Status CheckIsFloat(const v1::Job& job) {
+// Without calibration, fp16 would win for want of a rival.
+absl::Status CheckIsTunable(const v1::Job& job) {
+  for (const v1::Diagnosis& problem : job.problems()) {
+    if (problem.cause() != "no_calibration_data") continue;
+    return absl::InvalidArgumentError(absl::StrCat(problem.summary(), " ", problem.fix()));
+  }
   const auto quantized = [](const v1::Notice& notice) { return notice.id() == "already_quantized"; };
   if (absl::c_none_of(job.notices(), quantized)) return absl::OkStatus();
   return absl::InvalidArgumentError("the model is already quantized, so there is nothing to tune: give the float one");
@@ -46,13 +52,13 @@ absl::Status TryPrecisions(const Context& context, Remote& remote, JobRequest re
     request.job.mutable_compile()->mutable_options()->set_precision(precision);
     HF_ASSIGN_OR_RETURN(v1::Job job, Submit(context, remote, request, absl::StrCat(request_id, "/", precision)));
     jobs.push_back(std::move(job));
-    HF_RETURN_IF_ERROR(CheckIsFloat(jobs.back()));
+    HF_RETURN_IF_ERROR(CheckIsTunable(jobs.back()));
   }
   for (v1::Job& job : jobs) {
     remote.progress().Say(absl::StrCat(job.compile().options().precision(), ": job ", job.id()));
     HF_ASSIGN_OR_RETURN(job, remote.Follow(job, request.files));
     // A job that waited for the first worker was not planned when it was accepted.
-    HF_RETURN_IF_ERROR(CheckIsFloat(job));
+    HF_RETURN_IF_ERROR(CheckIsTunable(job));
   }
   return absl::OkStatus();
 }
@@ -103,8 +109,9 @@ Outcome Tune(const Context& context, const TuneFlags& flags) {
 const Registration kTune(
     {.name = "tune",
      .summary = "Find the smallest precision that holds an accuracy gate",
-     .examples = {"tune model.pt2 --soc SM8650 --min-sqnr 30 --calibration c.npz --inputs held_out.npz -o out",
-                  "tune model.onnx --soc SM8650,SM8550 --min-sqnr 25 --precision 8a8w,16a8w --profile"},
+     .examples =
+         {"tune model.pt2 --soc SM8650 --min-sqnr 30 --calibration c.npz --inputs held_out.npz -o out",
+          "tune model.onnx --soc SM8650,SM8550 --min-sqnr 25 --calibration c.npz --precision 8a8w,16a8w --profile"},
      .stops_cleanly = true},
     AddFlags, Tune);
 

@@ -31,6 +31,23 @@ double Clamp(long double value, double limit) {
 
 }  // namespace
 
+double SqnrDb(long double golden_energy, long double error_energy) {
+  if (error_energy == 0) return kSqnrLimitDb;
+  const long double decibels = 10 * std::log10(golden_energy / error_energy);
+  return std::isnan(decibels) ? -kSqnrLimitDb : Clamp(decibels, kSqnrLimitDb);
+}
+
+void CountSamples(const v1::Reference& reference, v1::Validation& validation) {
+  const auto weakness = [](v1::InputSource source) {
+    constexpr v1::InputSource kBestFirst[] = {v1::INPUT_SOURCE_UNSPECIFIED, v1::INPUT_SOURCE_HELD_OUT,
+                                              v1::INPUT_SOURCE_EXAMPLE_AND_RANDOM, v1::INPUT_SOURCE_EXAMPLE};
+    return std::ranges::find(kBestFirst, source) - std::begin(kBestFirst);
+  };
+  const int before = validation.samples();
+  validation.set_samples(before == 0 ? reference.samples() : std::min(before, reference.samples()));
+  validation.set_input_source(std::ranges::max(validation.input_source(), reference.source(), {}, weakness));
+}
+
 absl::StatusOr<AccuracyMeter> AccuracyMeter::Create(const v1::Tensor& output) {
   if (!std::isfinite(output.scale()) || output.scale() < 0) {
     return absl::InvalidArgumentError(absl::StrCat("a scale must be above zero, not ", output.scale()));
@@ -41,7 +58,10 @@ absl::StatusOr<AccuracyMeter> AccuracyMeter::Create(const v1::Tensor& output) {
 }
 
 AccuracyMeter::AccuracyMeter(v1::Tensor tensor, ElementType golden_type, ElementType output_type)
-    : tensor_(std::move(tensor)), golden_type_(golden_type), output_type_(output_type) {
+    : tensor_(std::move(tensor)),
+      golden_type_(golden_type),
+      output_type_(output_type),
+      parts_({tensor_.shape().begin(), tensor_.shape().end()}) {
   if (golden_type_.is_float && tensor_.shape_size() == 2 && tensor_.shape(1) > 1) classes_ = tensor_.shape(1);
 }
 
@@ -95,15 +115,27 @@ void AccuracyMeter::AddElements(const char* golden, const char* output, int64_t 
     if (!std::isfinite(expected) || !std::isfinite(actual)) {
       golden_has_nan_ |= std::isnan(expected);
       incomparable_ |= expected != actual;
+      parts_.Add(0, 0);
       continue;
     }
     const long double error = std::abs(expected - actual);
+    if (golden_type_.is_float) {
+      parts_.Add(static_cast<double>(expected), static_cast<double>(error));
+    } else {
+      AddInteger(expected, actual);
+    }
     golden_energy_ += expected * expected;
     output_energy_ += actual * actual;
     error_energy_ += error * error;
     dot_product_ += expected * actual;
     largest_error_ = std::max(largest_error_, error);
   }
+}
+
+void AccuracyMeter::AddInteger(long double golden, long double output) {
+  const int equal = golden == output ? 1 : 0;
+  all_ = {all_.values + 1, all_.equal + equal};
+  if (golden != 0 || output != 0) not_zero_ = {not_zero_.values + 1, not_zero_.equal + equal};
 }
 
 void AccuracyMeter::Top::See(long double candidate, int64_t candidate_column) {
@@ -121,10 +153,23 @@ void AccuracyMeter::AddToRow(long double golden, long double output) {
   row_has_nan_ = false;
 }
 
+// A mask or a map of classes that is mostly zero would agree well with a binary that gives nothing else.
+void AccuracyMeter::SetAgreement(v1::OutputAccuracy& result) const {
+  result.set_agreement(static_cast<double>(all_.equal) / static_cast<double>(all_.values));
+  if (2 * not_zero_.equal >= not_zero_.values) return;
+  result.mutable_weakest_part()->set_place("the values that are not zero");
+  result.mutable_weakest_part()->set_sqnr_db(SqnrDb(golden_energy_, error_energy_));
+}
+
 v1::OutputAccuracy AccuracyMeter::Result() const {
   v1::OutputAccuracy result;
   result.set_name(tensor_.name());
+  result.set_dtype(tensor_.dtype());
+  result.set_float_model_nan(golden_has_nan_);
+  result.set_all_zero(!incomparable_ && golden_energy_ == 0 && output_energy_ == 0);
+  if (result.all_zero()) return result;
   if (rows_ > 0) result.set_top1_agreement(static_cast<double>(agreeing_rows_) / static_cast<double>(rows_));
+  if (all_.values > 0) SetAgreement(result);
   if (incomparable_) {
     result.set_sqnr_db(-kSqnrLimitDb);
     result.set_max_abs_error(std::numeric_limits<double>::max());
@@ -132,7 +177,8 @@ v1::OutputAccuracy AccuracyMeter::Result() const {
     result.set_sqnr_db(kSqnrLimitDb);
     result.set_cosine(1);
   } else {
-    result.set_sqnr_db(Clamp(10 * std::log10(golden_energy_ / error_energy_), kSqnrLimitDb));
+    result.set_sqnr_db(SqnrDb(golden_energy_, error_energy_));
+    if (std::optional<v1::OutputPart> part = parts_.Weakest()) *result.mutable_weakest_part() = *std::move(part);
     const long double norms = std::sqrt(golden_energy_) * std::sqrt(output_energy_);
     result.set_cosine(norms > 0 ? Clamp(dot_product_ / norms, 1) : 0);
     result.set_max_abs_error(Clamp(largest_error_, std::numeric_limits<double>::max()));
@@ -143,8 +189,17 @@ v1::OutputAccuracy AccuracyMeter::Result() const {
 absl::string_view AccuracyMeter::Caveat() const {
   if (golden_has_nan_) return "the float model itself gives NaN on these inputs";
   if (incomparable_) return "the binary gives NaN, or it and the float model differ in an infinity";
-  if (golden_energy_ == 0) return "the float model gives no finite value but zero on these inputs";
-  return "";
+  if (golden_energy_ > 0) return "";
+  return output_energy_ > 0 ? "the float model gives no finite value but zero on these inputs"
+                            : "both sides give no finite value but zero on these inputs, which proves nothing";
+}
+
+void AccuracyMeter::AddResult(const std::string& graph, v1::Validation& validation) const {
+  (*validation.add_outputs() = Result()).set_graph(graph);
+  if (Caveat().empty()) return;
+  v1::Notice& notice = *validation.add_notices();
+  notice.set_id("degenerate_output");
+  notice.set_text(absl::StrCat("Output '", tensor_.name(), "': ", Caveat(), "."));
 }
 
 }  // namespace hexforge

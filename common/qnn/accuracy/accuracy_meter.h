@@ -7,19 +7,28 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "common/qnn/accuracy/element_type.h"
+#include "common/qnn/accuracy/part_finder.h"
 #include "hexforge/v1/model.pb.h"
 #include "hexforge/v1/report.pb.h"
+#include "hexforge/v1/task.pb.h"
 
 namespace hexforge {
 
 inline constexpr double kSqnrLimitDb = 200;
 
-// Compares one output with its golden values, over any number of samples, in constant memory. Not thread-safe.
+// From sums of squares. Within the limit.
+double SqnrDb(long double golden_energy, long double error_energy);
+
+// Adds a run's samples to a validation, which is only as good as its weakest reference.
+void CountSamples(const v1::Reference& reference, v1::Validation& validation);
+
+// Compares one output with its golden values, over any number of samples, in bounded memory. Not thread-safe.
 //
 // Every figure is finite:
 //
 //                                            SQNR   cosine   largest error
-//   equal, even if all zero or empty          200     1      0
+//   equal                                     200     1      0
+//   both all zero, or empty (`all_zero`)        0     0      0
 //   only the golden values are all zero      -200     0      as measured
 //   only the output is all zero                 0     0      as measured
 //   any NaN, or an infinity on one side      -200     0      the largest double
@@ -28,7 +37,7 @@ inline constexpr double kSqnrLimitDb = 200;
 class AccuracyMeter {
  public:
   // The golden values have the output's type, or are float32 if the output is quantized (it has a scale). Top-1
-  // agreement is measured if they are floats of shape [rows, classes].
+  // agreement is measured if they are floats of shape [rows, classes], and agreement if they are no floats.
   static absl::StatusOr<AccuracyMeter> Create(const v1::Tensor& output);
 
   // The size of the output that goes with golden values of this size.
@@ -42,6 +51,8 @@ class AccuracyMeter {
   v1::OutputAccuracy Result() const;
   // What makes the figures say little, such as a NaN. Empty if nothing does.
   absl::string_view Caveat() const;
+  // Adds the result, and any caveat as a notice.
+  void AddResult(const std::string& graph, v1::Validation& validation) const;
 
  private:
   // The first of the largest values so far in a row.
@@ -55,6 +66,8 @@ class AccuracyMeter {
   absl::Status CheckSizes(int64_t golden_bytes, int64_t output_bytes) const;
   void AddElements(const char* golden, const char* output, int64_t count);
   void AddToRow(long double golden, long double output);
+  void AddInteger(long double golden, long double output);
+  void SetAgreement(v1::OutputAccuracy& result) const;
 
   v1::Tensor tensor_;
   ElementType golden_type_;
@@ -68,6 +81,15 @@ class AccuracyMeter {
   long double largest_error_ = 0;
   bool golden_has_nan_ = false;
   bool incomparable_ = false;
+  PartFinder parts_;
+
+  // Of integers: all, and those where either side is not zero.
+  struct Matches {
+    int64_t values = 0;
+    int64_t equal = 0;
+  };
+  Matches all_;
+  Matches not_zero_;
 
   // 0 unless the output is shaped like a classifier's.
   int64_t classes_ = 0;

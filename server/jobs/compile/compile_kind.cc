@@ -53,6 +53,8 @@ class Kind : public JobKind {
     HF_RETURN_IF_ERROR(CleanGraphs(spec));
     HF_RETURN_IF_ERROR(CleanSocs(*spec.mutable_socs(), socs));
     HF_RETURN_IF_ERROR(CleanOptions(*spec.mutable_options()));
+    HF_RETURN_IF_ERROR(Require(!spec.no_validate() || !spec.has_validation(),
+                               "a job cannot both have a validation and opt out of one"));
     if (spec.validation().direct()) spec.mutable_options()->set_direct(true);
     if (spec.has_validation()) spec.mutable_validation()->set_direct(spec.options().direct());
     return spec.has_validation() ? CleanValidation(*spec.mutable_validation()) : absl::OkStatus();

@@ -57,6 +57,22 @@ std::vector<std::string> OptionsUsed(const v1::CompileSpec& spec, const v1::Comp
   return used;
 }
 
+bool AsksToCalibrate(const v1::Graph& graph) {
+  return graph.has_calibration() || graph.calibration_stand_in() != v1::CALIBRATION_STAND_IN_UNSPECIFIED;
+}
+
+void RequireCalibration(const v1::CompileSpec& spec, SettledOptions& settled) {
+  for (const v1::Graph& graph : spec.graphs()) {
+    if (AsksToCalibrate(graph)) continue;
+    const std::string prefix = graph.name() == "forward" ? "" : graph.name() + ":";
+    Refuse(settled, "no_calibration_data",
+           absl::StrCat("Quantizing ", graph.model().name(), " to ", settled.options.precision(),
+                        " needs samples like its real inputs, and there are none."),
+           absl::StrCat("Give --calibration ", prefix, "FILE.npz. For a trial of size or speed, --calibration ", prefix,
+                        "example or --calibration ", prefix, "random will do."));
+  }
+}
+
 void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   v1::CompileOptions& options = settled.options;
   if (job.graphs(0).model().quantized()) {
@@ -72,12 +88,12 @@ void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   } else if (options.precision().empty()) {
     options.set_precision(options.backend() == v1::BACKEND_LPAI ? "8a8w" : kFp16);
   }
-  if (settled.quantizes()) return;
+  if (settled.quantizes()) return RequireCalibration(job.view().compile(), settled);
   if (!options.layer_precisions().empty()) {
     Refuse(settled, "option_conflict", "Precisions for single layers apply only to a model that is quantized here.",
            "Give a float model and a --precision such as 8a8w, or drop the layer precisions.");
   }
-  if (absl::c_any_of(job.view().compile().graphs(), [](const v1::Graph& graph) { return graph.has_calibration(); })) {
+  if (absl::c_any_of(job.view().compile().graphs(), AsksToCalibrate)) {
     Note(settled, "calibration_unused",
          absl::StrCat("Nothing is calibrated: the precision is ", options.precision(), "."));
   }

@@ -4,8 +4,10 @@
 #include "absl/strings/str_cat.h"
 #include "common/qnn/models/checks.h"
 #include "server/jobs/compile/options.h"
+#include "server/jobs/compile/twin.h"
 #include "server/jobs/kind/device_run.h"
 #include "server/jobs/kind/draft_step.h"
+#include "server/jobs/kind/results.h"
 #include "server/scheduler/failure.h"
 
 namespace hexforge {
@@ -24,8 +26,9 @@ class Planner {
   void AddTarget(const v1::Soc& soc, v1::Target& target) {
     records::TargetPlan& stages = plan_.AddTarget();
     target.mutable_notices()->Assign(settled_.notices.begin(), settled_.notices.end());
+    const std::optional<Twin> twin = ChooseTwin(soc);
     DeviceRun run;
-    if (spec_.has_validation()) run = StartDeviceRun(plan_, spec_.validation(), soc.name(), Traits());
+    if (UsesFarm(soc)) run = StartRun(soc, twin);
     if (!settled_.problems.empty() || run.problem) {
       *target.mutable_diagnosis() = settled_.problems.empty() ? *run.problem : settled_.problems[0];
       for (size_t i = 1; i < settled_.problems.size(); ++i) {
@@ -34,29 +37,67 @@ class Planner {
       }
       return;
     }
-    stages.add_stages(AddCompile());
-    if (spec_.has_validation()) stages.add_stages(AddRun(stages.stages(0), soc.name(), std::move(run)));
-    if (spec_.validation().debug_accuracy()) stages.set_explainer(AddLayers(soc));
+    const int compile = AddCompile(settled_.options, socs_, socs_);
+    stages.add_stages(compile);
+    if (spec_.no_validate()) return NoteNotChecked(target);
+    int binary = compile;
+    if (twin) {
+      AddNotice("emulator_twin",
+                absl::StrCat("The emulator cannot run this binary, so it runs a twin: the same model, compiled ",
+                             twin->difference, "."),
+                target);
+      binary = AddCompile(twin->options, {twin->soc}, {soc});
+      run.node.set_twin(twin->difference);
+    }
+    stages.add_stages(UsesFarm(soc) ? AddRun(binary, soc, std::move(run)) : AddCheck(binary, soc, std::move(run.node)));
+    // At fp16 a miss is an overflow or a miscompile, and only the layers tell which and where.
+    const bool fp16_on_htp = settled_.options.precision() == kFp16 && settled_.options.backend() == v1::BACKEND_HTP;
+    if (spec_.validation().debug_accuracy() || (fp16_on_htp && spec_.graphs_size() == 1)) {
+      stages.set_explainer(AddLayers(soc));
+    }
   }
 
  private:
   UserGraph Graph(int index) const { return {spec_.graphs(index), job_.graphs(index)}; }
   v1::ModelFormat Format() const { return job_.graphs(0).model().format(); }
 
-  BinaryTraits Traits() const {
+  bool UsesFarm(const v1::Soc& soc) const {
+    const v1::ValidationSpec& validation = spec_.validation();
+    if (!spec_.has_validation()) return false;
+    if (!validation.farm_optional() || !validation.on().empty() || validation.has_profile()) return true;
+    return !plan_.ChooseDevice("", soc.name(), Format()).emulated();
+  }
+
+  // A twin's profile would say nothing of the binary.
+  std::optional<Twin> ChooseTwin(const v1::Soc& soc) const {
+    const v1::ValidationSpec& validation = spec_.validation();
+    if (validation.has_profile()) return std::nullopt;
+    if (UsesFarm(soc) && !plan_.IsEmulated(plan_.ChooseDevice(validation.on(), soc.name(), Format()), soc.name())) {
+      return std::nullopt;
+    }
+    return FindTwin(settled_.options, soc, socs_.size() > 1, plan_.catalogue());
+  }
+
+  DeviceRun StartRun(const v1::Soc& soc, const std::optional<Twin>& twin) const {
+    const v1::CompileOptions& options = twin ? twin->options : settled_.options;
     const auto qnn = plan_.toolchain().versions().find("qnn");
-    return {.format = Format(),
-            .backend = settled_.options.backend(),
-            .qnn_version = qnn == plan_.toolchain().versions().end() ? "" : qnn->second,
-            .several_socs = socs_.size() > 1,
-            .shared_weights = settled_.options.htp().weight_sharing()};
+    v1::ValidationSpec validation = spec_.validation();
+    validation.set_direct(options.direct());
+    DeviceRun run = StartDeviceRun(plan_, validation, soc.name(),
+                                   {.format = Format(),
+                                    .backend = options.backend(),
+                                    .qnn_version = qnn == plan_.toolchain().versions().end() ? "" : qnn->second,
+                                    .several_socs = !twin && socs_.size() > 1,
+                                    .shared_weights = options.htp().weight_sharing()});
+    // A label may be on both kinds of device.
+    if (twin) run.needs.set_emulated(true);
+    return run;
   }
 
   int AddQuantize(const UserGraph& graph) {
     DraftStep step;
     v1::QuantizeTask& task = *step.task().mutable_quantize();
-    *task.mutable_graph() =
-        step.AddModelToRun(graph, graph.given.has_calibration() ? &graph.given.calibration() : nullptr);
+    *task.mutable_graph() = step.AddModelToCalibrate(graph);
     task.set_precision(settled_.options.precision());
     *task.mutable_layer_precisions() = settled_.options.layer_precisions();
     task.set_backend(settled_.options.backend());
@@ -73,40 +114,56 @@ class Planner {
     return quantized;
   }
 
-  int AddCompile() {
+  // In the pools of `served`.
+  int AddCompile(const v1::CompileOptions& options, const std::vector<v1::Soc>& socs,
+                 const std::vector<v1::Soc>& served) {
     DraftStep step;
     v1::CompileTask& task = *step.task().mutable_compile();
-    *task.mutable_options() = settled_.options;
+    *task.mutable_options() = options;
     for (int i = 0; i < spec_.graphs_size(); ++i) {
       v1::TaskGraph& graph = *task.add_graphs() = AddCompilerInput(step, Graph(i), absl::StrCat("graph", i));
       graph.set_name(spec_.graphs(i).name());
     }
+    for (const v1::Soc& soc : socs) *task.add_socs() = HardwareOf(soc);
     records::Needs& needs = *step.node().mutable_work()->mutable_needs();
-    for (const v1::Soc& soc : socs_) {
-      *task.add_socs() = HardwareOf(soc);
+    for (const v1::Soc& soc : served) {
       *(needs.pool().empty() ? needs.mutable_pool() : needs.mutable_worker()->add_more_socs()) = soc.name();
     }
     return std::move(step).AddTo(plan_, v1::STEP_KIND_COMPILE);
   }
 
-  int AddRun(int compile_node, const std::string& soc, DeviceRun device) {
-    AddSource(device.node, compile_node, "binary", BinaryName(Format()));
-    if (spec_.validation().has_profile()) AddSource(device.node, compile_node, "binary", "layers.json");
+  // Makes the node's RunTask run every graph of the binary.
+  void AddRuns(int compile, records::Node& node) {
+    AddSource(node, compile, "binary", BinaryName(Format()));
     for (int i = 0; i < spec_.graphs_size(); ++i) {
-      v1::BinaryRun& run = *device.node.mutable_work()->mutable_task()->mutable_run()->add_runs();
+      v1::BinaryRun& run = *node.mutable_work()->mutable_task()->mutable_run()->add_runs();
       run.set_binary(absl::StrCat("binary/", BinaryName(Format())));
       run.set_format(Format());
       run.set_graph(spec_.graphs(i).name());
       run.set_reference_folder(absl::StrCat("reference", i));
-      AddSource(device.node, AddReferenceStep(plan_, Graph(i)), run.reference_folder());
+      AddSource(node, AddReferenceStep(plan_, Graph(i), settled_.quantizes()), run.reference_folder());
     }
-    return plan_.AddDeviceStep(std::move(device.node), soc, device.needs);
+  }
+
+  int AddRun(int compile, const v1::Soc& soc, DeviceRun device) {
+    AddRuns(compile, device.node);
+    if (spec_.validation().has_profile()) AddSource(device.node, compile, "binary", "layers.json");
+    return plan_.AddDeviceStep(std::move(device.node), soc.name(), device.needs);
+  }
+
+  int AddCheck(int compile, const v1::Soc& soc, records::Node node) {
+    DraftStep step;
+    step.node() = std::move(node);
+    AddRuns(compile, step.node());
+    for (int i = 0; i < spec_.graphs_size(); ++i) step.ReserveMemory(Graph(i));
+    step.node().mutable_work()->mutable_needs()->set_pool(soc.name());
+    return std::move(step).AddTo(plan_, v1::STEP_KIND_CHECK);
   }
 
   int AddLayers(const v1::Soc& soc) {
     DraftStep step;
     v1::LayersTask& task = *step.task().mutable_layers();
-    *task.mutable_float_graph() = step.AddModelToRun(Graph(0), ValidationSamples(spec_.graphs(0)));
+    *task.mutable_float_graph() = step.AddModelToValidate(Graph(0), settled_.quantizes());
     *task.mutable_graph() = settled_.quantizes() ? AddCompilerInput(step, Graph(0), "compiled") : task.float_graph();
     *task.mutable_soc() = HardwareOf(soc);
     *task.mutable_options() = settled_.options;

@@ -6,8 +6,9 @@
 namespace hexforge {
 namespace {
 
-// Without held-out inputs, this many calibration samples validate a model: the emulator takes seconds for each.
-constexpr int kCalibrationSamplesValidated = 4;
+bool HoldsOut(const v1::Graph& graph) {
+  return graph.has_calibration() && (!graph.has_inputs() || graph.inputs().sha256() == graph.calibration().sha256());
+}
 
 }  // namespace
 
@@ -26,6 +27,25 @@ v1::TaskGraph DraftStep::AddModelToRun(const UserGraph& graph, const v1::File* s
   } else {
     described.set_samples("samples.npz");
     AddInput(node_, *samples, described.samples());
+  }
+  return described;
+}
+
+v1::TaskGraph DraftStep::AddModelToCalibrate(const UserGraph& graph) {
+  const v1::Graph& given = graph.given;
+  v1::TaskGraph described = AddModelToRun(graph, given.has_calibration() ? &given.calibration() : nullptr);
+  described.set_holds_out(HoldsOut(given));
+  described.set_calibration_stand_in(given.calibration_stand_in());
+  return described;
+}
+
+v1::TaskGraph DraftStep::AddModelToValidate(const UserGraph& graph, bool calibrated) {
+  const v1::Graph& given = graph.given;
+  if (HoldsOut(given) || (calibrated && !given.has_inputs())) return AddModelToCalibrate(graph);
+  v1::TaskGraph described = AddModelToRun(graph, given.has_inputs() ? &given.inputs() : nullptr);
+  if (calibrated && given.has_calibration()) {
+    described.set_calibration("calibration.npz");
+    AddInput(node_, given.calibration(), described.calibration());
   }
   return described;
 }
@@ -59,16 +79,9 @@ int DraftStep::AddTo(PlanBuilder& plan, v1::StepKind kind) && {
   return plan.AddWorkerStep(kind, std::move(node_), memory_bytes_, content_);
 }
 
-const v1::File* ValidationSamples(const v1::Graph& graph) {
-  if (graph.has_inputs()) return &graph.inputs();
-  return graph.has_calibration() ? &graph.calibration() : nullptr;
-}
-
-int AddReferenceStep(PlanBuilder& plan, const UserGraph& graph) {
+int AddReferenceStep(PlanBuilder& plan, const UserGraph& graph, bool calibrated) {
   DraftStep step;
-  v1::ReferenceTask& task = *step.task().mutable_reference();
-  *task.mutable_graph() = step.AddModelToRun(graph, ValidationSamples(graph.given));
-  if (!graph.given.has_inputs() && graph.given.has_calibration()) task.set_max_samples(kCalibrationSamplesValidated);
+  *step.task().mutable_reference()->mutable_graph() = step.AddModelToValidate(graph, calibrated);
   return std::move(step).AddTo(plan, v1::STEP_KIND_REFERENCE);
 }
 

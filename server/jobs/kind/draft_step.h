@@ -27,6 +27,9 @@ class DraftStep {
   v1::TaskGraph AddModel(const UserGraph& graph, const std::string& folder);
   // For a step that runs the model: on `samples`, or if that is null on its example inputs, which the key then covers.
   v1::TaskGraph AddModelToRun(const UserGraph& graph, const v1::File* samples);
+  // The same with the samples of calibration, or of validation. No sample is in both.
+  v1::TaskGraph AddModelToCalibrate(const UserGraph& graph);
+  v1::TaskGraph AddModelToValidate(const UserGraph& graph, bool calibrated);
   // For a model that a source makes.
   void ReserveMemory(const UserGraph& graph);
 
@@ -38,10 +41,7 @@ class DraftStep {
   int64_t memory_bytes_ = 0;
 };
 
-// The held-out samples, else those for calibration, else null.
-const v1::File* ValidationSamples(const v1::Graph& graph);
-
 // The step that writes the inputs of a run and, if the graph has a model, its float outputs.
-int AddReferenceStep(PlanBuilder& plan, const UserGraph& graph);
+int AddReferenceStep(PlanBuilder& plan, const UserGraph& graph, bool calibrated);
 
 }  // namespace hexforge

@@ -33,7 +33,4 @@ class JobKind {
   virtual void Show(const records::Job& job, const records::Node& node, v1::Target& target) const = 0;
 };
 
-// The cause that makes a target's `explainer` run.
-inline constexpr char kAccuracyBelowGate[] = "accuracy_below_gate";
-
 }  // namespace hexforge

@@ -25,6 +25,7 @@ class PlanBuilder {
   PlanBuilder(const v1::Toolchain& toolchain, const SocCatalogue& socs, const Fleet& fleet);
 
   const v1::Toolchain& toolchain() const { return toolchain_; }
+  const SocCatalogue& catalogue() const { return socs_; }
   const Fleet& fleet() const { return fleet_; }
   // Of the job's targets, in order. Empty, with a problem added to the job, if one has since left the catalogue.
   std::vector<v1::Soc> TargetSocs(v1::Job& job) const;

@@ -1,25 +1,27 @@
 #include "server/jobs/kind/results.h"
 
+#include <set>
+
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_format.h"
-#include "server/jobs/kind/kind.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "server/jobs/kind/verdict.h"
 #include "server/scheduler/failure.h"
 
 namespace hexforge {
 namespace {
 
-const char* AccuracyFix(const v1::Target& target) {
-  if (!target.has_report())
-    return "Check that the binary was compiled from this very model, and at a precision that suits it.";
-  if (target.report().precision() == "fp16") {
-    return "Look for values past fp16's range (65504), or try --precision 16a8w. --debug-accuracy names the first bad "
-           "layer.";
+// "Erf (the provider has no Erf); ...", each once.
+std::string ListReasons(const v1::CompileReport& report) {
+  constexpr size_t kMostReasons = 5;
+  std::set<std::string> operators;
+  std::vector<std::string> reasons;
+  for (const v1::Fallback& fallback : report.fallbacks()) {
+    if (!operators.insert(fallback.operator_()).second || reasons.size() == kMostReasons) continue;
+    reasons.push_back(absl::StrCat(fallback.operator_(), " (", absl::StripSuffix(fallback.reason(), "."), ")"));
   }
-  if (absl::c_any_of(target.notices(), [](const v1::Notice& notice) { return notice.id() == "no_calibration_data"; })) {
-    return "Quantize with real samples: --calibration FILE.npz.";
-  }
-  return "Use a wider precision, such as 16a8w, for the model or with --layer-precision, or calibrate on more samples "
-         "like the real inputs. --debug-accuracy names the first bad layer.";
+  if (operators.size() > reasons.size()) reasons.push_back(absl::StrCat(operators.size() - reasons.size(), " more"));
+  return absl::StrJoin(reasons, "; ");
 }
 
 }  // namespace
@@ -35,27 +37,44 @@ void AddNotices(const v1::TaskResult& result, v1::Target& target) {
   for (const v1::Notice& notice : result.notices()) AddNotice(notice.id(), notice.text(), target);
 }
 
-void ShowRun(const v1::ValidationSpec& spec, const v1::TaskResult& result, v1::Target& target) {
+void NoteNotChecked(v1::Target& target) {
+  AddNotice("not_checked",
+            "The binary is not checked against the float model, so it may give wrong numbers or not run.", target);
+}
+
+std::optional<v1::Diagnosis> CheckDeployable(const v1::CompileReport& report) {
+  if (report.partitions() == 0) {
+    v1::Diagnosis diagnosis = MakeDiagnosis(
+        v1::FAULT_MODEL, "nothing_on_npu",
+        report.fallbacks().empty()
+            ? "Nothing of the model runs on the NPU: it computes nothing from its inputs but moves of values."
+            : absl::StrCat("Nothing of the model runs on the NPU. The compiler left: ", ListReasons(report), "."),
+        "Write the model with operators and types that QNN has, or run it on the CPU as it is.");
+    if (!report.fallbacks().empty()) {
+      diagnosis.set_operator_(report.fallbacks(0).operator_());
+      diagnosis.set_source(report.fallbacks(0).source());
+    }
+    return diagnosis;
+  }
+  if (report.missing_kernels().empty()) return std::nullopt;
+  v1::Diagnosis diagnosis = MakeDiagnosis(v1::FAULT_MODEL, "missing_kernel",
+                                          absl::StrCat("The binary would not load on a phone: the NPU does not take ",
+                                                       absl::StrJoin(report.missing_kernels(), ", "),
+                                                       ", and the phone's runtime has no CPU kernel for it."),
+                                          "Write that step with other operators, or move it out of the model.");
+  diagnosis.set_operator_(report.missing_kernels(0));
+  return diagnosis;
+}
+
+void ShowRun(const v1::ValidationSpec& spec, bool fp16, const v1::TaskResult& result, v1::Target& target) {
   AddNotices(result, target);
   *target.mutable_profiles() = result.profiles();
   for (const v1::File& file : result.files()) {
     const auto same = [&](const v1::File& other) { return other.name() == file.name(); };
     if (absl::c_none_of(target.artifacts(), same)) *target.add_artifacts() = file;
   }
-  v1::Validation& validation = *target.mutable_validation() = result.validation();
-  validation.set_passed(true);
-  // Without a float model there is nothing to hold against a gate.
-  if (validation.outputs().empty()) return;
-  validation.set_min_sqnr_db(spec.min_sqnr_db());
-  const auto worst =
-      absl::c_min_element(validation.outputs(), [](const auto& a, const auto& b) { return a.sqnr_db() < b.sqnr_db(); });
-  if (worst->sqnr_db() >= spec.min_sqnr_db()) return;
-  validation.set_passed(false);
-  *target.mutable_diagnosis() =
-      MakeDiagnosis(v1::FAULT_MODEL, kAccuracyBelowGate,
-                    absl::StrFormat("The output '%s' has an SQNR of %.1f dB, below the gate of %g dB.", worst->name(),
-                                    worst->sqnr_db(), spec.min_sqnr_db()),
-                    AccuracyFix(target));
+  *target.mutable_validation() = result.validation();
+  Judge(spec, fp16, target);
 }
 
 }  // namespace hexforge

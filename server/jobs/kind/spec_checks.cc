@@ -77,8 +77,9 @@ absl::Status CleanDeviceChoice(std::string& on) {
 }
 
 absl::Status CleanValidation(v1::ValidationSpec& validation) {
-  if (!validation.has_min_sqnr_db()) validation.set_min_sqnr_db(10);
   HF_RETURN_IF_ERROR(Require(std::isfinite(validation.min_sqnr_db()), "the SQNR gate must be a finite number"));
+  HF_RETURN_IF_ERROR(Require(validation.min_agreement() >= 0 && validation.min_agreement() <= 1,
+                             "the gate on agreement goes from 0 to 1"));
   if (validation.has_profile()) HF_RETURN_IF_ERROR(CleanProfile(*validation.mutable_profile()));
   return CleanDeviceChoice(*validation.mutable_on());
 }
@@ -90,6 +91,10 @@ absl::Status CleanGraph(v1::Graph& graph) {
                           absl::c_all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
   HF_RETURN_IF_ERROR(Require(identifier, "the graph name '", Printable(name, 80),
                              "' must be an identifier of up to 64 letters, digits and _"));
+  HF_RETURN_IF_ERROR(Require(v1::CalibrationStandIn_IsValid(graph.calibration_stand_in()), "unknown calibration"));
+  HF_RETURN_IF_ERROR(
+      Require(!graph.has_calibration() || graph.calibration_stand_in() == v1::CALIBRATION_STAND_IN_UNSPECIFIED,
+              "the graph '", name, "' has both calibration samples and a stand-in for them"));
   HF_RETURN_IF_ERROR(CheckCount("external data files", graph.external_data_size(), kMaxExternalFiles));
   HF_RETURN_IF_ERROR(CheckCount("shapes", graph.shapes_size(), kMaxListItems));
   for (const v1::InputShape& shape : graph.shapes()) HF_RETURN_IF_ERROR(CheckText("an input's name", shape.name()));

@@ -134,6 +134,16 @@ absl::Status CheckBinaries(Database& database, BlobStore& store, const SocCatalo
   return absl::OkStatus();
 }
 
+bool IsFp16(const v1::BinaryInfo& binary) {
+  for (const v1::Method& method : binary.methods()) {
+    for (const v1::Delegate& delegate : method.delegates()) {
+      const auto says_so = [](const auto& option) { return option.second == "kHtpFp16"; };
+      if (absl::c_any_of(delegate.options(), says_so)) return true;
+    }
+  }
+  return false;
+}
+
 BinaryTraits TraitsOf(const records::Job& job) {
   const std::string backend = BackendOf(job.binaries(0));
   BinaryTraits traits{

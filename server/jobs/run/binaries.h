@@ -13,6 +13,9 @@ absl::Status CheckBinaries(Database& database, BlobStore& store, const SocCatalo
 // The method called `name`. `forward` also stands for a binary's only method.
 const v1::Method* FindMethod(const v1::BinaryInfo& binary, const std::string& name);
 
+// False also where the binary does not tell, as one from ONNX does not.
+bool IsFp16(const v1::BinaryInfo& binary);
+
 // Of a job without problems, whose binaries agree in format and backend.
 BinaryTraits TraitsOf(const records::Job& job);
 

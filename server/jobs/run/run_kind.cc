@@ -1,5 +1,6 @@
 #include "server/jobs/run/run_kind.h"
 
+#include "absl/algorithm/container.h"
 #include "common/os/status.h"
 #include "common/qnn/models/checks.h"
 #include "server/jobs/kind/draft_step.h"
@@ -38,18 +39,15 @@ class Kind : public JobKind {
     HF_RETURN_IF_ERROR(CheckCount("binaries", spec.binaries_size(), kMaxBinaries));
     HF_RETURN_IF_ERROR(Require(!spec.graph().has_calibration() && !spec.validation().debug_accuracy(),
                                "calibration and comparing layers are part of compiling, not of a run"));
-    HF_RETURN_IF_ERROR(
-        Require(spec.graph().has_model() || (!spec.validation().has_min_sqnr_db() && spec.graph().shapes().empty()),
-                "an SQNR gate and shapes need the float model to compare with: add --model"));
+    const bool has_gate = spec.validation().has_min_sqnr_db() || spec.validation().has_min_agreement();
+    HF_RETURN_IF_ERROR(Require(spec.graph().has_model() || (!has_gate && spec.graph().shapes().empty()),
+                               "a gate and shapes need the float model to compare with: add --model"));
     if (!spec.soc().empty()) {
       HF_ASSIGN_OR_RETURN(const v1::Soc soc, socs.Find(spec.soc()));
       spec.set_soc(soc.name());
     }
     HF_RETURN_IF_ERROR(CleanGraph(*spec.mutable_graph()));
-    HF_RETURN_IF_ERROR(CleanValidation(*spec.mutable_validation()));
-    // A job as the server shows it must be one that the server accepts.
-    if (!spec.graph().has_model()) spec.mutable_validation()->clear_min_sqnr_db();
-    return absl::OkStatus();
+    return CleanValidation(*spec.mutable_validation());
   }
 
   Files InputFiles(const v1::Job& job) const override {
@@ -75,13 +73,13 @@ class Kind : public JobKind {
     DeviceRun run = StartDeviceRun(plan, spec.validation(), target.soc(), traits);
     if (run.problem) *target.mutable_diagnosis() = *run.problem;
     for (int i = 0; i < spec.binaries_size(); ++i) AddBinary(job, i, traits.format, run.node);
-    AddSource(run.node, AddReferenceStep(plan, {spec.graph(), job.graphs(0)}), "reference");
+    AddSource(run.node, AddReferenceStep(plan, {spec.graph(), job.graphs(0)}, /*calibrated=*/false), "reference");
     const int node = plan.AddDeviceStep(std::move(run.node), target.soc(), run.needs);
     plan.AddTarget().add_stages(node);
   }
 
   void Show(const records::Job& job, const records::Node& node, v1::Target& target) const override {
-    ShowRun(job.view().run().validation(), node.result(), target);
+    ShowRun(job.view().run().validation(), absl::c_all_of(job.binaries(), IsFp16), node.result(), target);
   }
 };
 

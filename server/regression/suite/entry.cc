@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "common/os/digest.h"
+#include "common/qnn/models/stand_in.h"
 #include "common/text/dims.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
@@ -58,13 +59,18 @@ void ReadCompile(ValueReader& values, SuitePaths& paths, const Fields& model, co
   const auto& files = paths.Use(model.at("path"), v1::PATH_KIND_MODEL);
   *graph.mutable_model() = files[0];
   graph.mutable_external_data()->Add(files.begin() + 1, files.end());
-  if (settings.calibration) *graph.mutable_calibration() = paths.Use(*settings.calibration, v1::PATH_KIND_FILE)[0];
+  if (settings.calibration) graph.set_calibration_stand_in(FindStandIn(settings.calibration->value->text));
+  if (settings.calibration && graph.calibration_stand_in() == v1::CALIBRATION_STAND_IN_UNSPECIFIED) {
+    *graph.mutable_calibration() = paths.Use(*settings.calibration, v1::PATH_KIND_FILE)[0];
+  }
   if (settings.inputs) *graph.mutable_inputs() = paths.Use(*settings.inputs, v1::PATH_KIND_FILE)[0];
   if (const Field* shapes = Find(model, "shapes")) ReadShapes(values, *shapes, graph);
   *spec.mutable_options() = settings.options;
+  spec.set_no_validate(!settings.validate);
   if (!settings.validate) return;
 
   v1::ValidationSpec& validation = *spec.mutable_validation();
+  validation.set_farm_optional(true);
   validation.set_on(settings.on);
   if (settings.gates.contains(kSqnr)) validation.set_min_sqnr_db(settings.gates.at(kSqnr));
   const bool wanted = AnyFrom(settings.gates, Source::kProfile) || AnyFrom(settings.tolerances, Source::kProfile) ||

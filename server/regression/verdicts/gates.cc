@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "common/qnn/accuracy/gates.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
 #include "server/regression/verdicts/metrics.h"
@@ -26,9 +27,7 @@ void MeasureRun(const v1::Target& target, const std::string& binary_sha256, v1::
   measured.set_device(validation.device());
   measured.set_emulated(validation.emulated());
   measured.set_os_build(validation.os_build());
-  for (const v1::OutputAccuracy& output : validation.outputs()) {
-    if (!measured.has_sqnr_db() || output.sqnr_db() < measured.sqnr_db()) measured.set_sqnr_db(output.sqnr_db());
-  }
+  if (const std::optional<double> worst = WorstSqnrDb(validation)) measured.set_sqnr_db(*worst);
   const std::vector<double> runs = RunLatencies(target, binary_sha256);
   measured.mutable_run_latencies_ms()->Add(runs.begin(), runs.end());
   if (!runs.empty()) measured.set_latency_ms(Median(runs));
@@ -115,7 +114,10 @@ void TakeResult(const records::Entry& entry, const v1::Job& job, records::Cell& 
   view.set_outcome(OutcomeOfJob(job, view.diagnosis()));
   for (const Metric& metric : CellMetrics()) {
     const auto gate = entry.gates().find(metric.name);
-    if (gate != entry.gates().end()) ApplyGate(metric, gate->second, job, view);
+    // Integer outputs have no SQNR: the job has judged them by agreement.
+    const bool moot = metric.name == absl::string_view(kSqnr) && !view.measurements().has_sqnr_db() &&
+                      target.validation().outputs_size() > 0;
+    if (gate != entry.gates().end() && !moot) ApplyGate(metric, gate->second, job, view);
   }
 }
 

@@ -34,9 +34,9 @@ def test_a_reference_names_the_source_of_its_samples(bench, tmp_path):
     samples = models.save_conv_net_samples(tmp_path / "s.npz")
     for done, source, count in [
         (bench.reference(graph(model, samples=samples)), "HELD_OUT", 4),
-        (bench.reference(graph(model, samples=samples), maxSamples=3), "HELD_OUT", 3),
-        (bench.reference(graph(model, [tensor("x", 2, 3, 16, 16)])), "EXAMPLE", 1),
-        (bench.reference(graph(model)), "RANDOM", 1),
+        (bench.reference({**graph(model, samples=samples), "holdsOut": True}), "HELD_OUT", 1),
+        (bench.reference(graph(model, [tensor("x", 2, 3, 16, 16)])), "EXAMPLE_AND_RANDOM", 3),
+        (bench.reference(graph(model)), "RANDOM", 3),
     ]:
         reference = done.result["reference"]
         assert (reference["source"], reference["samples"]) == (f"INPUT_SOURCE_{source}", count)

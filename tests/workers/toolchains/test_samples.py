@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from hexforge_toolchain import samples
-from hexforge_toolchain.messages import Graph, TaskError, Tensor
+from hexforge_toolchain.messages import TaskError, Tensor
 
 X = Tensor("x", "float32", (2, 3))
 IDS = Tensor("ids", "int64", (1, 4))
@@ -75,25 +75,3 @@ def test_a_cut_off_file_is_refused(tmp_path, size):
     path.write_bytes(path.read_bytes()[:size])
     with pytest.raises(TaskError, match="not a whole"):
         samples.read(path, [X])
-
-
-def choose(inputs, hints, seed=0):
-    return samples.choose(Graph("forward", None, "", inputs, None), hints, random_count=2, seed=seed)
-
-
-def test_the_example_stands_in_only_at_the_wanted_shapes():
-    assert choose([X], samples.Hints({"x": VALUES[0]})).source == "INPUT_SOURCE_EXAMPLE"
-    assert choose([X], samples.Hints({"x": VALUES[0, :1]})).source == "INPUT_SOURCE_RANDOM"
-
-
-def test_random_tokens_stay_in_their_table_and_masks_hide_nothing():
-    inputs = [Tensor("ids", "int64", (1, 200)), Tensor("attention_mask", "int64", (1, 200))]
-    ids, mask = choose(inputs, samples.Hints(index_limits={"ids": 5})).values[0]
-    assert set(ids.ravel()) == {0, 1, 2, 3, 4}
-    assert mask.all()
-
-
-def test_random_values_follow_the_seed():
-    first, again, other = (choose([X], samples.Hints(), seed).values for seed in (0, 0, 1))
-    assert np.array_equal(first, again)
-    assert not np.array_equal(first, other)

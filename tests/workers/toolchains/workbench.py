@@ -76,10 +76,13 @@ class Workbench:
         outputs = self._new_folder()
         return Done(tasks.run(task, self.folder, outputs, print), outputs)
 
-    def reference(self, task_graph, **fields):
-        return self.run(reference={"graph": task_graph, **fields})
+    def reference(self, task_graph):
+        return self.run(reference={"graph": task_graph})
 
     def quantize(self, task_graph, precision, layers=()):
+        """Without samples, on seeded values like the example."""
+        if not task_graph["samples"]:
+            task_graph = {"calibrationStandIn": "CALIBRATION_STAND_IN_RANDOM", **task_graph}
         return self.run(quantize={"graph": task_graph, "precision": precision, "layerPrecisions": list(layers)})
 
     def compile(self, *graphs, socs=("SM8650",), **options):
@@ -95,8 +98,8 @@ class Workbench:
 
     def sqnr(self, compiled, task_graph):
         """The lowest SQNR of any output, in dB, on the files of the graph's reference."""
-        done = self.reference(task_graph, maxSamples=2).succeeded()
-        reference = done.result["reference"]
+        done = self.reference(task_graph).succeeded()
+        reference = {**done.result["reference"], "samples": min(2, done.result["reference"]["samples"])}
         emulate = self._emulate_pte if compiled.binary.suffix == ".pte" else self._emulate_onnx
         folder = emulate(compiled.binary, task_graph["name"], reference, done.folder)
         assert len(list(folder.glob("output_*"))) == reference["samples"] * len(reference["outputs"])

@@ -1,17 +1,50 @@
 """Picks the samples from which quantization ranges are taken."""
 
-from hexforge_toolchain import samples
-from hexforge_toolchain.messages import Graph
+import numpy as np
+
+from hexforge_toolchain import samples, seeded
+from hexforge_toolchain.messages import Graph, TaskError
 from hexforge_toolchain.step import Step
+
+_RANDOM_SAMPLES = 8
+# Validation has another.
+_SEED = 0
 
 
 def choose(graph: Graph, hints: samples.Hints, step: Step) -> list[samples.Sample]:
     """Says loudly what stands in for calibration data that is missing."""
-    chosen = samples.choose(graph, hints, random_count=8, seed=0)
-    if chosen.stand_in:
-        step.notice(
-            "no_calibration_data",
-            f"NO CALIBRATION DATA: the ranges of {graph.name} were taken from {chosen.stand_in}, so expect poor "
-            "accuracy on real data. Pass --calibration.",
-        )
-    return chosen.values
+    if graph.samples:
+        values = samples.read(graph.samples, graph.inputs)
+        _refuse_infinity(graph, values)
+        return samples.hold_out(values)[0] if graph.holds_out else values
+    if graph.stand_in == "example":
+        values, words = [_example(graph, hints)], "the one example that the model was exported with"
+    elif graph.stand_in == "random":
+        generator = np.random.default_rng(_SEED)
+        values = [seeded.draw(graph.inputs, hints, generator) for _ in range(_RANDOM_SAMPLES)]
+        words = "seeded random values"
+    else:
+        raise TaskError("no_calibration_data", "There is nothing to calibrate on.", "Pass --calibration.")
+    _refuse_infinity(graph, values)
+    step.notice(
+        "no_calibration_data",
+        f"NO CALIBRATION DATA: the ranges of {graph.name} were taken from {words}, so expect poor accuracy on real "
+        "data. Pass --calibration FILE.npz.",
+    )
+    return values
+
+
+def _example(graph: Graph, hints: samples.Hints) -> samples.Sample:
+    example = hints.example_for(graph.inputs)
+    if example is None:
+        summary = "The model holds no example inputs of the shapes that it is compiled for."
+        raise TaskError("no_calibration_data", summary, "Pass --calibration FILE.npz, or --calibration random.")
+    return example
+
+
+def _refuse_infinity(graph: Graph, values: list[samples.Sample]) -> None:
+    for number, sample in enumerate(values):
+        for tensor, array in zip(graph.inputs, sample, strict=True):
+            if np.isinf(array).any():
+                summary = f"Calibration sample {number} of {tensor.name} holds infinity, which no quantized range can."
+                raise TaskError("bad_samples", summary, "Remove that sample, or clip its values.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hexforge_toolchain import samples
-from hexforge_toolchain.messages import Graph, Json, Origin, TaskError
+from hexforge_toolchain.messages import Json, Origin, TaskError
 from hexforge_toolchain.step import Step
 
 # The emulator is slow, and a bad layer shows at once.
@@ -21,7 +21,6 @@ class Probe:
     """A float model and its binary. Each gives one array for each of `layers`, which are in the order that they run."""
 
     layers: dict[str, Origin]
-    hints: samples.Hints
     run_float: Callable[[samples.Sample], list[samples.Array]]
     run_binary: Callable[[samples.Sample], list[samples.Array]]
 
@@ -32,16 +31,18 @@ def require_layers(count: int) -> None:
         raise TaskError("nothing_to_compare", summary, "Compare its outputs instead.", "FAULT_MODEL")
 
 
-def compare(probe: Probe, graph: Graph, step: Step) -> Json:
-    """The v1.LayerReport, over the first of the samples that validation uses."""
+def compare(probe: Probe, values: list[samples.Sample], step: Step) -> Json:
+    """The v1.LayerReport, over the first of these samples."""
     step.set_stage("comparing layers on the emulator")
-    energies = np.zeros((len(probe.layers), 2))
-    for sample in samples.for_validation(graph, probe.hints).values[:_MOST_SAMPLES]:
-        energies += [_energies(*pair) for pair in zip(probe.run_float(sample), probe.run_binary(sample), strict=True)]
+    energies, peaks = np.zeros((len(probe.layers), 2)), np.zeros(len(probe.layers))
+    for sample in values[:_MOST_SAMPLES]:
+        golden = probe.run_float(sample)
+        energies += [_energies(*pair) for pair in zip(golden, probe.run_binary(sample), strict=True)]
+        peaks = np.maximum(peaks, [np.abs(array).max(initial=0, where=np.isfinite(array)) for array in golden])
     return {
         "layers": [
-            {"node": node, **dataclasses.asdict(origin), "sqnrDb": _decibels(signal, noise)}
-            for (node, origin), (signal, noise) in zip(probe.layers.items(), energies, strict=True)
+            {"node": node, **dataclasses.asdict(origin), "sqnrDb": _decibels(signal, noise), "floatPeak": float(peak)}
+            for (node, origin), (signal, noise), peak in zip(probe.layers.items(), energies, peaks, strict=True)
         ]
     }
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 Json = dict[str, Any]
 
+_STAND_INS = {"CALIBRATION_STAND_IN_EXAMPLE": "example", "CALIBRATION_STAND_IN_RANDOM": "random"}
+
 
 class TaskError(Exception):
     """A failure whose cause is known, so that the server need not diagnose the log."""
@@ -44,6 +46,10 @@ class Graph:
     format: str
     inputs: list[Tensor]
     samples: Path | None
+    holds_out: bool = False
+    calibration: Path | None = None
+    # `example`, `random` or empty.
+    stand_in: str = ""
 
     @classmethod
     def from_json(cls, message: Json, folder: Path) -> Self:
@@ -53,6 +59,9 @@ class Graph:
             format=message.get("format", ""),
             inputs=[Tensor.from_json(tensor) for tensor in message.get("inputs", [])],
             samples=folder / message["samples"] if message.get("samples") else None,
+            holds_out=message.get("holdsOut", False),
+            calibration=folder / message["calibration"] if message.get("calibration") else None,
+            stand_in=_STAND_INS.get(message.get("calibrationStandIn", ""), ""),
         )
 
     def check_input_names(self, names: list[str]) -> None:

@@ -1,27 +1,18 @@
 """Runs the float model, and writes what a device will be given and what it should give back."""
 
-from typing import Protocol
-
 import numpy as np
 
-from hexforge_toolchain import samples
+from hexforge_toolchain import samples, validation_samples
 from hexforge_toolchain.messages import Graph, Json, TaskError, Tensor
 from hexforge_toolchain.step import Step
 
-
-class Runnable(Protocol):
-    """A model on the CPU. Its inputs and outputs are those of its binary, and its state lasts from run to run."""
-
-    def hints(self) -> samples.Hints: ...
-
-    def output_names(self) -> list[str]: ...
-
-    def run(self, sample: samples.Sample) -> list[samples.Array]: ...
+# The most files that a worker takes from a step.
+_MOST_TENSORS = 20_000
 
 
-def write(model: Runnable, graph: Graph, max_samples: int, step: Step) -> Json:
+def write(model: validation_samples.FloatModel, graph: Graph, step: Step) -> Json:
     """Writes `input_<sample>_<index>.raw` and `golden_<sample>_<index>.raw`, and returns their v1.Reference."""
-    values, reference = _write_inputs(graph, model.hints(), max_samples, step)
+    values, reference = _write_inputs(graph, model, step)
     step.set_stage("running the float model")
     outputs: list[Tensor] = []
     for number, sample in enumerate(values):
@@ -37,30 +28,37 @@ def write(model: Runnable, graph: Graph, max_samples: int, step: Step) -> Json:
             )
         outputs = found
         _notice_nan(step, outputs, golden)
+    if model.draws_random_numbers():
+        step.notice("draws_random_numbers", f"{graph.name} draws random numbers, so no two runs give the same values.")
     return {**reference, "outputs": [tensor.to_json() for tensor in outputs]}
 
 
-def write_without_model(graph: Graph, max_samples: int, step: Step) -> Json:
+def write_without_model(graph: Graph, step: Step) -> Json:
     """For a binary that came without its float model: there are no golden files."""
-    _, reference = _write_inputs(graph, samples.Hints(), max_samples, step)
+    _, reference = _write_inputs(graph, None, step)
     return {**reference, "inputsOnly": True}
 
 
 def _write_inputs(
-    graph: Graph, hints: samples.Hints, max_samples: int, step: Step
+    graph: Graph, model: validation_samples.FloatModel | None, step: Step
 ) -> tuple[list[samples.Sample], Json]:
-    chosen = samples.for_validation(graph, hints)
-    if chosen.stand_in:
-        step.notice(
-            "no_validation_inputs",
-            f"NO HELD-OUT INPUTS: {graph.name} is validated on {chosen.stand_in}, which says little of its accuracy "
-            "on real data. Pass --inputs.",
-        )
-    values = chosen.values[: max_samples or None]
-    for number, sample in enumerate(values):
+    chosen = validation_samples.choose(graph, model)
+    for notice_id, text in chosen.notices.items():
+        step.notice(notice_id, text)
+    _refuse_too_many(len(chosen.values), len(graph.inputs) + (len(model.output_names()) if model else 0))
+    for number, sample in enumerate(chosen.values):
         _write_arrays(step, f"input_{number}", sample)
     inputs = [tensor.to_json() for tensor in graph.inputs]
-    return values, {"inputs": inputs, "samples": len(values), "source": chosen.source}
+    return chosen.values, {"inputs": inputs, "samples": len(chosen.values), "source": chosen.source}
+
+
+def _refuse_too_many(count: int, tensors_each: int) -> None:
+    if count * tensors_each > _MOST_TENSORS:
+        raise TaskError(
+            "too_many_samples",
+            f"{count} samples of {tensors_each} inputs and outputs pass the limit of {_MOST_TENSORS} tensors.",
+            f"Give --inputs at most {_MOST_TENSORS // tensors_each} samples.",
+        )
 
 
 def _write_arrays(step: Step, prefix: str, arrays: list[samples.Array]) -> None:

@@ -1,6 +1,7 @@
-"""The samples that a model is calibrated or validated on: the user's, else the example, else seeded random values."""
+"""The user's samples: reading them, and sharing them between calibration and validation."""
 
 import contextlib
+import hashlib
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -11,13 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hexforge_toolchain.messages import Graph, TaskError, Tensor
+from hexforge_toolchain.messages import TaskError, Tensor
 
 Array = NDArray[Any]
 # One array for each input of a model, in order: C-contiguous, with the input's own shape and type.
 Sample = list[Array]
 
 _LAYOUT = "Save one array for each input with numpy.savez, under the input's name, with samples on the first axis."
+# The emulator takes seconds for each.
+_MOST_HELD_OUT = 4
 
 
 @dataclass(frozen=True)
@@ -29,59 +32,29 @@ class Hints:
     # For an input that indexes a table: how many rows the table has.
     index_limits: Mapping[str, int] = field(default_factory=dict)
 
-
-@dataclass(frozen=True)
-class Samples:
-    values: list[Sample]
-    # A v1.InputSource.
-    source: str
-
-    @property
-    def stand_in(self) -> str:
-        """In words, what was used for want of the user's samples. Empty if they are the user's."""
-        return {
-            "INPUT_SOURCE_EXAMPLE": "the one example that the model was exported with",
-            "INPUT_SOURCE_RANDOM": "seeded random values",
-        }.get(self.source, "")
+    def example_for(self, inputs: list[Tensor]) -> Sample | None:
+        """The example, if it is whole and has these shapes."""
+        for tensor in inputs:
+            array = self.example.get(tensor.name)
+            # An example from torch.empty can hold anything.
+            if array is None or array.shape != tensor.shape or np.isnan(array).any():
+                return None
+        return [np.array(self.example[tensor.name], tensor.dtype, order="C") for tensor in inputs]
 
 
-def choose(graph: Graph, hints: Hints, *, random_count: int, seed: int) -> Samples:
-    """Gives at least one sample for `graph.inputs`, from the best source that there is."""
-    if graph.samples:
-        return Samples(read(graph.samples, graph.inputs), "INPUT_SOURCE_HELD_OUT")
-    if all(_fits(hints.example.get(tensor.name), tensor) for tensor in graph.inputs):
-        example = [np.array(hints.example[tensor.name], tensor.dtype, order="C") for tensor in graph.inputs]
-        return Samples([example], "INPUT_SOURCE_EXAMPLE")
-    generator = np.random.default_rng(seed)
-    values = [[_random(tensor, hints, generator) for tensor in graph.inputs] for _ in range(random_count)]
-    return Samples(values, "INPUT_SOURCE_RANDOM")
+def digest(sample: Sample) -> bytes:
+    return hashlib.sha256(b"".join(array.tobytes() for array in sample)).digest()
 
 
-def for_validation(graph: Graph, hints: Hints) -> Samples:
-    """The seed is not calibration's, so random samples are still held out."""
-    return choose(graph, hints, random_count=1, seed=1)
-
-
-def _fits(example: Array | None, tensor: Tensor) -> bool:
-    # An example from torch.empty can hold anything.
-    return example is not None and example.shape == tensor.shape and not np.isnan(example).any()
-
-
-def _random(tensor: Tensor, hints: Hints, generator: np.random.Generator) -> Array:
-    name, shape, dtype = tensor.name.lower(), tensor.shape, np.dtype(tensor.dtype)
-    example = hints.example.get(tensor.name)
-    limit = hints.index_limits.get(tensor.name)
-    if dtype.kind == "b" or ("mask" in name and dtype.kind != "f"):
-        return np.ones(shape, dtype)
-    if limit:
-        values: Any = generator.integers(0, min(limit, np.iinfo(dtype).max), shape)
-    elif example is not None and example.size and (dtype.kind != "f" or "mask" in name):
-        values = generator.choice(example.ravel(), shape)
-    elif dtype.kind == "f":
-        values = np.ones(shape) if "mask" in name else generator.standard_normal(shape)
-    else:
-        values = generator.integers(0, 256 if dtype == np.uint8 else 2, shape)
-    return np.asarray(values, dtype)
+def hold_out(values: list[Sample]) -> tuple[list[Sample], list[Sample]]:
+    """Those to calibrate on, and a fifth to validate on, from all over the list. A lone sample is for calibration."""
+    digests = [digest(sample) for sample in values]
+    distinct = dict(zip(digests, values, strict=True))
+    order = list(distinct)
+    count = min(_MOST_HELD_OUT, max(1, len(order) // 5)) if len(order) > 1 else 0
+    held = [order[(2 * part + 1) * len(order) // (2 * count)] for part in range(count)]
+    kept = [sample for key, sample in zip(digests, values, strict=True) if key not in held]
+    return kept, [distinct[key] for key in held]
 
 
 def read(path: Path, inputs: list[Tensor]) -> list[Sample]:

@@ -14,12 +14,22 @@ from pathlib import Path
 from executorch.backends.qualcomm.utils.qnn_sdk_setup import disable_mkldnn_on_amd
 from torch._export import utils as export_utils
 
-from hexforge_toolchain import capabilities, compile_report, layer_accuracy, reference, toolchain
+from hexforge_toolchain import (
+    capabilities,
+    check,
+    compile_report,
+    layer_accuracy,
+    reference,
+    toolchain,
+    validation_samples,
+)
 from hexforge_toolchain.messages import Graph, Json, LayerPrecision, Options, Soc, TaskError
+from hexforge_toolchain.ort import emulator as ort_emulator
 from hexforge_toolchain.ort import lower as ort_lower
 from hexforge_toolchain.ort import model as ort_model
 from hexforge_toolchain.ort import probe as ort_probe
 from hexforge_toolchain.ort import quantize as ort_quantize
+from hexforge_toolchain.pt2 import emulator as pt2_emulator
 from hexforge_toolchain.pt2 import lower as pt2_lower
 from hexforge_toolchain.pt2 import model as pt2_model
 from hexforge_toolchain.pt2 import nodes as pt2_nodes
@@ -157,12 +167,26 @@ def _check_combination(options: Options, socs: list[Soc]) -> None:
         )
 
 
+def _float_model(graph: Graph) -> validation_samples.FloatModel:
+    return pt2_model.Model(graph) if graph.format == capabilities.PT2 else ort_model.Model(graph)
+
+
 def _reference(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
     if not message["graph"].get("model"):
-        return {"reference": reference.write_without_model(graph, message.get("maxSamples", 0), step)}
-    model = pt2_model.Model(graph) if graph.format == capabilities.PT2 else ort_model.Model(graph)
-    return {"reference": reference.write(model, graph, message.get("maxSamples", 0), step)}
+        return {"reference": reference.write_without_model(graph, step)}
+    return {"reference": reference.write(_float_model(graph), graph, step)}
+
+
+def _run(message: Json, inputs: Path, step: Step) -> Json:
+    for number, each in enumerate(message["runs"]):
+        binary, described = inputs / each["binary"], each["reference"]
+        if each["format"] == capabilities.PT2:
+            load = functools.partial(pt2_emulator.load, binary, each["graph"])
+        else:
+            load = functools.partial(ort_emulator.load, binary, [t["name"] for t in described.get("inputs", [])])
+        check.run(load, inputs / each["referenceFolder"], described, f"output_{number}", step)
+    return {"validation": {}}
 
 
 def _layers(message: Json, inputs: Path, step: Step) -> Json:
@@ -174,8 +198,9 @@ def _layers(message: Json, inputs: Path, step: Step) -> Json:
     # How a binary is loaded has no effect on its values.
     options = dataclasses.replace(options, online_prepare=False, direct=False, shared_spill_fill=False)
     compiler = pt2_probe if graph.format == capabilities.PT2 else ort_probe
+    values = validation_samples.choose(float_graph, _float_model(float_graph)).values
     probe = compiler.build(float_graph, graph, Soc.from_json(message["soc"]), options, step)
-    return {"layers": layer_accuracy.compare(probe, float_graph, step)}
+    return {"layers": layer_accuracy.compare(probe, values, step)}
 
 
 def _llm(kind: str, message: Json, inputs: Path, step: Step) -> Json:
@@ -193,6 +218,7 @@ _KINDS: dict[str, Callable[[Json, Path, Step], Json]] = {
     "quantize": _quantize,
     "compile": _compile,
     "reference": _reference,
+    "run": _run,
     "layers": _layers,
     **{kind: functools.partial(_llm, kind) for kind in ("llmCalibrate", "llmCompile", "llmReference")},
 }

@@ -51,8 +51,10 @@ TEST(Accuracy, AllSamplesCountTogether) {
 
 TEST(Accuracy, DegenerateTensorsHaveFiniteAnswers) {
   EXPECT_THAT(Measure({1, 2}, {1, 2}), Measures(200, 1, 0));
-  EXPECT_THAT(Measure({}, {}), Measures(200, 1, 0));
-  EXPECT_THAT(Measure({0, 0}, {0, 0}), Measures(200, 1, 0));
+  EXPECT_THAT(Measure({}, {}), Measures(0, 0, 0));
+  EXPECT_THAT(Measure({0, 0}, {0, 0}), Measures(0, 0, 0));
+  EXPECT_TRUE(Measure({0, 0}, {0, 0}).Result().all_zero());
+  EXPECT_FALSE(Measure({0, 0}, {0, 2}).Result().all_zero());
   EXPECT_THAT(Measure({0, 0}, {0, 2}), Measures(-200, 0, 2));
   EXPECT_THAT(Measure({0, 2}, {0, 0}), Measures(0, 0, 2));
   EXPECT_THAT(Measure({1, 2}, {1, NAN}), Measures(-200, 0, kLargest));

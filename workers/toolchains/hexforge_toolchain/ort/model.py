@@ -14,6 +14,7 @@ from hexforge_toolchain.messages import Graph, TaskError
 from hexforge_toolchain.ort import nodes, provider, weights_in_place
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Slice")
+_RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
 
 
 class Model:
@@ -56,6 +57,12 @@ class Model:
                 fix = "Export the model so that it returns only numeric tensors."
                 raise TaskError("unsupported_dtype", f"The output {name} is not a numeric tensor.", fix, "FAULT_MODEL")
         return outputs
+
+    def restart(self) -> None:
+        """An ONNX model has no state."""
+
+    def draws_random_numbers(self) -> bool:
+        return any(_draws(node, self.proto.graph) for node in _all(self.proto, onnx.NodeProto))
 
     def embed(self, tensors: Iterable[Any] | None = None) -> None:
         """Reads the external data of these tensors, or of all, into `proto`."""
@@ -104,14 +111,29 @@ def _check_external_data(proto: Any, folder: Path) -> None:
 
 
 def _tensors(message: Any) -> Iterator[Any]:
-    """Every tensor at any depth: in attributes, subgraphs, functions and sparse initializers too."""
-    if isinstance(message, onnx.TensorProto):
+    return _all(message, onnx.TensorProto)
+
+
+def _all(message: Any, kind: type) -> Iterator[Any]:
+    """Every message of a kind, at any depth: in attributes, subgraphs, functions and sparse initializers too."""
+    if isinstance(message, kind):
         yield message
+    if isinstance(message, onnx.TensorProto):
         return
     for field, value in message.ListFields():
         if field.message_type and field.name not in ("value_info", "metadata_props"):
             for child in value if field.is_repeated else [value]:
-                yield from _tensors(child)
+                yield from _all(child, kind)
+
+
+def _draws(node: Any, graph: Any) -> bool:
+    if node.op_type != "Dropout":
+        return node.op_type in _RANDOM
+    # Its third input turns training on, unless that is a constant false.
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {n.output[0]: nodes.attribute(n, "value") for n in graph.node if n.op_type == "Constant"}
+    switch = node.input[2] if len(node.input) > 2 else ""
+    return bool(switch) and (constants.get(switch) is None or bool(onnx.numpy_helper.to_array(constants[switch])))
 
 
 def _hide_initializers(proto: Any) -> None:

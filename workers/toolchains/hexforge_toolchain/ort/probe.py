@@ -29,7 +29,6 @@ def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: St
     layer_accuracy.require_layers(len(chosen))
     layers = {node.name: nodes.origin(node) for node in chosen}
     values = [node.output[0] for node in chosen]
-    hints = float_model.hints()
     _give_out(float_model.proto.graph, values)
     _give_out(model.proto.graph, values)
     with tempfile.TemporaryDirectory() as folder:
@@ -37,7 +36,7 @@ def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: St
         binary = lower.compile_model(model, graph.name, [soc], options, scratch).binary
         session = provider.htp_session(binary, provider.session_options(), {})
     names = model.output_names()
-    return layer_accuracy.Probe(layers, hints, float_model.run, lambda sample: session.run(names, model.feed(sample)))
+    return layer_accuracy.Probe(layers, float_model.run, lambda sample: session.run(names, model.feed(sample)))
 
 
 def _layers(proto: Any) -> list[Any]:

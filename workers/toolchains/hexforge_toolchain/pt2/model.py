@@ -25,6 +25,8 @@ class Model:
         self._program = self._archive.program
         self._inputs = [n for n in self._program.graph.nodes if n.name in self._program.graph_signature.user_inputs]
         self._module: Any = None
+        self._saved_buffers: list[tuple[Any, Any]] = []
+        self._drew = False
         self._check_inputs()
         _refuse_training_mode(self._program.graph)
 
@@ -41,10 +43,21 @@ class Model:
     def run(self, sample: samples.Sample) -> list[samples.Array]:
         if self._module is None:
             self._module = self._program.module(check_guards=False)
+            self._saved_buffers = [(buffer, buffer.clone()) for buffer in self._module.buffers()]
         # A graph can rely on the strides that it was exported with.
         tensors = [_laid_out_like(node, tensor) for node, tensor in zip(self._inputs, to_torch(sample), strict=True)]
+        generator_state = torch.get_rng_state()
         with torch.no_grad():
-            return [_to_numpy(output) for output in self._module(*tensors)]
+            outputs = self._module(*tensors)
+        self._drew |= not torch.equal(generator_state, torch.get_rng_state())
+        return [_to_numpy(output) for output in outputs]
+
+    def restart(self) -> None:
+        for buffer, saved in self._saved_buffers:
+            buffer.data = saved.clone()
+
+    def draws_random_numbers(self) -> bool:
+        return self._drew
 
     def static_program(self) -> Any:
         """An ExportedProgram with fixed shapes and contiguous tensors, which leaves its inputs as they are."""

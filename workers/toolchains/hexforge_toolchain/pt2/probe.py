@@ -9,7 +9,7 @@ import torch
 
 from hexforge_toolchain import layer_accuracy, samples
 from hexforge_toolchain.messages import Graph, Options, Soc
-from hexforge_toolchain.pt2 import lineage, lower, masks, nodes
+from hexforge_toolchain.pt2 import emulator, lineage, lower, masks, nodes
 from hexforge_toolchain.pt2.model import Model, to_torch
 from hexforge_toolchain.step import Step
 
@@ -22,9 +22,6 @@ _MOVES_VALUES = {
 
 
 def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: Step) -> layer_accuracy.Probe:
-    # It takes a second to import, and only this task needs it.
-    from executorch.runtime import Runtime
-
     float_model, model = Model(float_graph), Model(graph)
     float_module, module = float_model.editable(), model.editable()
     if options.precision in ("fp16", "prequantized"):
@@ -38,18 +35,14 @@ def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: St
         masks.clamp(module, "fp16", step)
     with tempfile.TemporaryDirectory() as folder:
         scratch = dataclasses.replace(step, outputs=Path(folder))
-        binary = lower.compile_programs({graph.name: model.export(module)}, [soc], options, scratch).binary.read_bytes()
-    program = Runtime.get().load_program(binary)
-    method = program.load_method(graph.name)
+        binary = lower.compile_programs({graph.name: model.export(module)}, [soc], options, scratch).binary
+        run_binary = emulator.load(binary, graph.name)
 
     def run_float(sample: samples.Sample) -> list[samples.Array]:
         with torch.no_grad():
             return [output.float().numpy() for output in float_module(*to_torch(sample))]
 
-    def run_binary(sample: samples.Sample) -> list[samples.Array]:
-        return [output.float().numpy() for output in method.execute(to_torch(sample))]
-
-    return layer_accuracy.Probe(layers, float_model.hints(), run_float, run_binary)
+    return layer_accuracy.Probe(layers, run_float, run_binary)
 
 
 def _pairs(float_graph: Any, graph: Any) -> dict[Any, Any]:

@@ -1,0 +1,71 @@
+#include "client/cli/validation_text.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace hexforge {
+namespace {
+
+std::string Verdict(const v1::Target& target) {
+  const v1::Validation& validation = target.validation();
+  if (validation.outputs().empty()) return "ran, with no float model to compare with,";
+  if (!validation.passed() && target.diagnosis().cause() != "accuracy_below_gate") return "FAILED";
+  return absl::StrFormat("%s the gate of %g dB", validation.passed() ? "passed" : "MISSED", validation.min_sqnr_db());
+}
+
+std::string Figures(const v1::OutputAccuracy& output, double min_agreement) {
+  if (output.all_zero()) return "all zeros on both sides, which proves nothing";
+  if (output.has_agreement()) {
+    return absl::StrFormat("agreement %.1f%% (gate %g%%), largest error %.3g", 100 * output.agreement(),
+                           100 * min_agreement, output.max_abs_error());
+  }
+  std::string text = absl::StrFormat("SQNR %.1f dB, cosine %.5f, largest error %.3g", output.sqnr_db(), output.cosine(),
+                                     output.max_abs_error());
+  if (output.has_top1_agreement())
+    absl::StrAppendFormat(&text, ", top-1 agreement %.1f%%", 100 * output.top1_agreement());
+  if (output.has_weakest_part()) {
+    absl::StrAppendFormat(&text, "; %.1f dB at %s", output.weakest_part().sqnr_db(), output.weakest_part().place());
+  }
+  return text;
+}
+
+}  // namespace
+
+const char* SourceWords(v1::InputSource source) {
+  switch (source) {
+    case v1::INPUT_SOURCE_HELD_OUT:
+      return "held-out inputs";
+    case v1::INPUT_SOURCE_EXAMPLE:
+      return "the model's EXAMPLE inputs";
+    case v1::INPUT_SOURCE_RANDOM:
+      return "RANDOM inputs";
+    case v1::INPUT_SOURCE_EXAMPLE_AND_RANDOM:
+      return "the model's EXAMPLE inputs and RANDOM ones like them";
+    case v1::INPUT_SOURCE_CALIBRATION:
+      return "the CALIBRATION inputs, which flatter the model";
+    default:
+      return "inputs of unknown source";
+  }
+}
+
+void AddValidation(const v1::Target& target, Rows& rows) {
+  if (!target.has_validation()) {
+    const bool unchecked = target.state() == v1::STATE_SUCCEEDED && !target.has_generation();
+    if (unchecked) rows.push_back({"validation", "not checked"});
+    return;
+  }
+  const v1::Validation& validation = target.validation();
+  rows.push_back({"validation", absl::StrCat(Verdict(target), " on ", validation.device(),
+                                             validation.emulated() ? " (EMULATED: not a real NPU)" : "")});
+  if (!validation.twin().empty()) rows.push_back({"what ran", "a TWIN of the binary, compiled " + validation.twin()});
+  rows.push_back(
+      {"inputs", absl::StrCat(validation.samples(), validation.samples() == 1 ? " sample of " : " samples of ",
+                              SourceWords(validation.input_source()))});
+  for (const v1::OutputAccuracy& output : validation.outputs()) {
+    const bool named_graph = !output.graph().empty() && output.graph() != "forward";
+    rows.push_back({"output", absl::StrCat(named_graph ? output.graph() + ":" : "", output.name(), ": ",
+                                           Figures(output, validation.min_agreement()))});
+  }
+}
+
+}  // namespace hexforge

@@ -1,0 +1,14 @@
+// What ran where, on which inputs, and how close it came to the float model.
+#pragma once
+
+#include "common/text/table.h"
+#include "hexforge/v1/job.pb.h"
+
+namespace hexforge {
+
+const char* SourceWords(v1::InputSource source);
+
+// Also says so if the target's binary is not checked.
+void AddValidation(const v1::Target& target, Rows& rows);
+
+}  // namespace hexforge

@@ -1,0 +1,111 @@
+#include "server/jobs/kind/verdict.h"
+
+#include <limits>
+#include <tuple>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_format.h"
+#include "common/qnn/accuracy/gates.h"
+#include "server/scheduler/failure.h"
+
+namespace hexforge {
+namespace {
+
+bool HasNotice(const v1::Target& target, absl::string_view id) {
+  return absl::c_any_of(target.notices(), [&](const v1::Notice& notice) { return notice.id() == id; });
+}
+
+const char* AccuracyFix(const v1::Target& target) {
+  if (!target.has_report())
+    return "Check that the binary was compiled from this very model, and at a precision that suits it.";
+  if (target.report().precision() == "fp16") {
+    return "Either a value passes fp16's range (65504), or the compiler has got an operator wrong. Try --precision "
+           "16a8w, or write that operator another way.";
+  }
+  if (HasNotice(target, "no_calibration_data")) return "Quantize with real samples: --calibration FILE.npz.";
+  return "Use a wider precision, such as 16a8w, for the model or with --layer-precision, or calibrate on more samples "
+         "like the real inputs. --debug-accuracy names the first bad layer.";
+}
+
+std::string Named(const v1::OutputAccuracy& output) {
+  const bool named_graph = !output.graph().empty() && output.graph() != "forward";
+  return absl::StrCat("'", output.name(), "'", named_graph ? " of " + output.graph() : "");
+}
+
+v1::Diagnosis ExplainPart(const v1::OutputAccuracy& output, const Gates& gates, const v1::Target& target) {
+  const v1::OutputPart& part = output.weakest_part();
+  const std::string figures =
+      output.has_agreement()
+          ? absl::StrCat("most of ", part.place(), " differ")
+          : absl::StrFormat("at %s its SQNR is %.1f dB, below %g dB, although the whole reaches %.1f dB", part.place(),
+                            part.sqnr_db(), gates.PartSqnrDb(), output.sqnr_db());
+  const bool shares_range = !output.has_agreement() && target.has_report() && target.report().precision() != "fp16";
+  return MakeDiagnosis(v1::FAULT_MODEL, "output_part_lost",
+                       absl::StrCat("A part of the output ", Named(output), " is lost: ", figures, "."),
+                       shares_range ? "All of an output shares one quantized range. Return values of different sizes, "
+                                      "such as boxes and scores, as separate outputs, or use a wider precision."
+                                    : AccuracyFix(target));
+}
+
+v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& gates, const v1::Target& target) {
+  const std::string name = Named(output);
+  if (miss == Miss::kFloatModelNan) {
+    return MakeDiagnosis(v1::FAULT_MODEL, "float_model_nan",
+                         absl::StrCat("The float model itself gives NaN in the output ", name, " on these inputs."),
+                         "Give --inputs on which the model works, or correct the model.");
+  }
+  if (HasNotice(target, "draws_random_numbers")) {
+    return MakeDiagnosis(v1::FAULT_MODEL, "random_model",
+                         absl::StrCat("The model draws random numbers, so no binary can match its output ", name, "."),
+                         "Make the noise an input of the model, or take the binary unchecked with --no-validate.");
+  }
+  if (miss == Miss::kPart) return ExplainPart(output, gates, target);
+  if (miss == Miss::kSqnr) {
+    const bool not_finite = output.max_abs_error() == std::numeric_limits<double>::max();
+    return MakeDiagnosis(
+        v1::FAULT_MODEL, kAccuracyBelowGate,
+        not_finite ? absl::StrCat("The output ", name, " has NaN, or an infinity that differs from the float model's.")
+                   : absl::StrFormat("The output %s has an SQNR of %.1f dB, below the gate of %g dB.", name,
+                                     output.sqnr_db(), gates.sqnr_db),
+        AccuracyFix(target));
+  }
+  const bool top1 = miss == Miss::kTop1;
+  return MakeDiagnosis(
+      v1::FAULT_MODEL, "agreement_below_gate",
+      absl::StrFormat("The output %s agrees with the float model in %.1f%% of its %s, below the gate of %g%%.", name,
+                      100 * (top1 ? output.top1_agreement() : output.agreement()), top1 ? "top classes" : "values",
+                      100 * gates.agreement),
+      top1 ? AccuracyFix(target)
+           : "Return the floats that these values are chosen from, to see how exact they are. If near "
+             "ties decide them, use a wider precision or a lower --min-agreement.");
+}
+
+}  // namespace
+
+void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target) {
+  v1::Validation& validation = *target.mutable_validation();
+  validation.set_passed(true);
+  // Without a float model there is nothing to hold against a gate.
+  if (validation.outputs().empty()) return;
+  Gates gates = Gates::Default(fp16);
+  if (spec.has_min_sqnr_db()) gates.sqnr_db = spec.min_sqnr_db();
+  if (spec.has_min_agreement()) gates.agreement = gates.top1_agreement = spec.min_agreement();
+  validation.set_min_sqnr_db(gates.sqnr_db);
+  validation.set_min_agreement(gates.agreement);
+
+  const auto gravity = [&](const v1::OutputAccuracy& output) {
+    return std::tuple(FindMiss(output, gates), -output.sqnr_db());
+  };
+  const v1::OutputAccuracy& worst = *std::ranges::max_element(validation.outputs(), {}, gravity);
+  if (const Miss miss = FindMiss(worst, gates); miss != Miss::kNone) {
+    *target.mutable_diagnosis() = Explain(miss, worst, gates, target);
+  } else if (absl::c_all_of(validation.outputs(), [](const v1::OutputAccuracy& output) { return output.all_zero(); })) {
+    *target.mutable_diagnosis() =
+        MakeDiagnosis(v1::FAULT_MODEL, "nothing_proven",
+                      "The float model and the binary both give only zeros on these inputs, which proves nothing.",
+                      "Give --inputs on which the model gives other values.");
+  }
+  validation.set_passed(!target.has_diagnosis());
+}
+
+}  // namespace hexforge

@@ -1,0 +1,56 @@
+"""Runs a binary on the emulator with a reference's inputs. The worker compares what it gives with the golden files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from hexforge_toolchain import samples
+from hexforge_toolchain.messages import Json, TaskError, Tensor
+from hexforge_toolchain.step import Step
+
+Emulated = Callable[[samples.Sample], list[samples.Array]]
+
+
+def run(load: Callable[[], Emulated], folder: Path, reference: Json, prefix: str, step: Step) -> None:
+    """Writes `<prefix>_<sample>_<index>.raw`. `folder` holds the files of the v1.Reference."""
+    inputs, outputs = ([Tensor.from_json(each) for each in reference.get(key, [])] for key in ("inputs", "outputs"))
+    step.set_stage("loading the binary on the emulator")
+    try:
+        binary = load()
+    except Exception as error:
+        raise _cannot("load", error) from error
+    for number in range(reference["samples"]):
+        step.set_stage(f"running sample {number + 1} of {reference['samples']} on the emulator")
+        sample = [
+            np.fromfile(folder / f"input_{number}_{index}.raw", tensor.dtype).reshape(tensor.shape)
+            for index, tensor in enumerate(inputs)
+        ]
+        try:
+            arrays = binary(sample)
+        except Exception as error:
+            raise _cannot("run", error) from error
+        _require_signature(outputs, arrays)
+        for index, array in enumerate(arrays):
+            array.tofile(step.outputs / f"{prefix}_{number}_{index}.raw")
+
+
+def _cannot(verb: str, error: Exception) -> TaskError:
+    """It has no cause, so that the server looks for one in the log."""
+    summary = f"The model compiled, but the emulator cannot {verb} its binary: {' '.join(str(error).split())[:300]}"
+    return TaskError("", summary, "", "FAULT_MODEL")
+
+
+def _require_signature(wanted: list[Tensor], arrays: list[samples.Array]) -> None:
+    fix = "Qualcomm's toolchain has miscompiled the operator that makes this output: write that operator another way."
+    if len(arrays) != len(wanted):
+        summary = f"The float model has {len(wanted)} outputs, but the binary has {len(arrays)}."
+        raise TaskError("output_mismatch", summary, fix, "FAULT_MODEL")
+    for tensor, array in zip(wanted, arrays, strict=True):
+        # QNN has no scalars, and a dimension of 1 moves no value.
+        if array.dtype.name != tensor.dtype or array.squeeze().shape != tuple(n for n in tensor.shape if n != 1):
+            summary = (
+                f"The output {tensor.name} is {tensor.dtype}{list(tensor.shape)} in the float model, "
+                f"but {array.dtype.name}{list(array.shape)} in the binary."
+            )
+            raise TaskError("output_mismatch", summary, fix, "FAULT_MODEL")

@@ -1,0 +1,19 @@
+"""Runs an EPContext `.onnx` on the x86 HTP emulator."""
+
+from pathlib import Path
+
+from hexforge_toolchain import check, samples
+from hexforge_toolchain.ort import provider
+
+
+def load(binary: Path, input_names: list[str]) -> check.Emulated:
+    """The result needs the file no more."""
+    session = provider.htp_session(binary, provider.session_options(), {})
+    taken = [tensor.name for tensor in session.get_inputs()]
+
+    def run(sample: samples.Sample) -> list[samples.Array]:
+        given = dict(zip(input_names, sample, strict=True))
+        outputs: list[samples.Array] = session.run(None, {name: given[name] for name in taken})
+        return outputs
+
+    return run

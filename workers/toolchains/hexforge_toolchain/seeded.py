@@ -1,0 +1,51 @@
+"""Seeded random samples, as like the real inputs as what a model tells of them allows."""
+
+from typing import Any
+
+import numpy as np
+
+from hexforge_toolchain.messages import Tensor
+from hexforge_toolchain.samples import Array, Hints, Sample
+
+
+def draw(inputs: list[Tensor], hints: Hints, generator: np.random.Generator, *, mild: bool = False) -> Sample:
+    """`mild` keeps to values that nearly every operator takes, for a model that fails on others."""
+    return [np.asarray(_values(tensor, hints, generator, mild), tensor.dtype, order="C") for tensor in inputs]
+
+
+def _values(tensor: Tensor, hints: Hints, generator: np.random.Generator, mild: bool) -> Any:
+    shape, dtype = tensor.shape, np.dtype(tensor.dtype)
+    example = hints.example.get(tensor.name)
+    # An example from torch.empty can hold anything.
+    if example is not None and (not example.size or np.isnan(example).any()):
+        example = None
+    if "mask" in tensor.name.lower() or (mild and dtype.kind != "f"):
+        return _unchanged(example, shape, dtype)
+    if limit := hints.index_limits.get(tensor.name):
+        return generator.integers(0, min(limit, np.iinfo(dtype).max), shape)
+    if mild:
+        return generator.uniform(0.1, 0.9, shape)
+    if example is not None and example.min() != example.max():
+        return _spread_like(example, shape, generator)
+    if example is not None and example.size == 1 and example.any():
+        # A setting, such as a temperature or a length.
+        return np.full(shape, example.item())
+    if dtype.kind == "f":
+        return generator.standard_normal(shape)
+    return generator.integers(0, 256 if dtype == np.uint8 else 2, shape)
+
+
+def _unchanged(example: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """The example, or else a mask that hides nothing."""
+    if example is not None and example.shape == shape:
+        return example
+    additive = example is not None and dtype.kind == "f" and example.max() <= 0
+    return np.zeros(shape) if additive else np.ones(shape)
+
+
+def _spread_like(example: Array, shape: tuple[int, ...], generator: np.random.Generator) -> Any:
+    """Within the example's range and as dense. Whole numbers, which may be ids or flags, stay the example's own."""
+    values = np.sort(example, axis=None)
+    if values.dtype.kind != "f" or not np.isfinite(values).all() or (values == values.round()).all():
+        return generator.choice(values, shape)
+    return np.interp(generator.uniform(0, values.size - 1, shape), np.arange(values.size), values)
