@@ -21,7 +21,10 @@ def write(path: Path) -> None:
     seed = zlib.crc32(f"{path.parent.name}/{path.name.replace('anew', 'resnet18')}".encode())
     torch.manual_seed(seed)
     if path.suffix == ".npz":
-        np.savez(path, x=torch.randn(4, *IMAGE[1:]).numpy())
+        images = torch.randn(5, *IMAGE[1:]).numpy()
+        np.savez(path, x=images)
+        # Hexforge holds the middle one out.
+        np.savez(path.with_suffix(".kept.npz"), x=np.delete(images, 2, axis=0))
     elif path.stem == "small":
         models.save_conv_net(path, seed)
     else:

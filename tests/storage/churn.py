@@ -85,7 +85,7 @@ class Jobs:
         model = self.model.replace(self.weight.tobytes(), np.float32([number]).tobytes())
         file = {"sha256": hashlib.sha256(model).hexdigest(), "size_bytes": len(model)}
         self.api.call("UploadBlob", **file, data=model)
-        spec = {"graphs": [{"model": {"name": "net.onnx", **file}}], "socs": ["SM8650"]}
+        spec = {"graphs": [{"model": {"name": "net.onnx", **file}}], "socs": ["SM8650"], "no_validate": True}
         asked = {"compile": spec, "submitter": f"user{number % 5}"}
         job = self.api.call("SubmitJob", request_id=str(number), job=asked).job
         job = self.api.call("WatchJob", id=job.id).job

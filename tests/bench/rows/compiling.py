@@ -43,11 +43,18 @@ _WORK = {
     "exported-anew": _Work("anew.pt2", after="resnet", cached=True),
 }
 _SAMPLES = "calibration.npz"
+_PEERS_SAMPLES = "calibration.kept.npz"
 
 
 def _ours(service: Service, work: _Work, files: Path, out: Path) -> Cost:
     precision = ["8a8w", "--calibration", files / _SAMPLES] if work.quantized else ["fp16"]
     command = [BIN / "hexforge", "compile", files / work.model, "--soc", work.socs, "--precision", *precision]
+    if work.cached:
+        # The first check of the binary is no part of a hit.
+        service.cli(command[1], files / _WORK[work.after].model, *command[3:])
+    else:
+        # The peer does not check.
+        command.append("--no-validate")
     pids = [process.pid for process in service.processes.values()]
     cost, job = meter.run([*command, "-o", out, "--json"], service.environment, pids)
     if any(target.get("cacheHit", False) != work.cached for target in json.loads(job)["targets"]):
@@ -60,7 +67,7 @@ def _peer(work: _Work, files: Path, out: Path) -> Cost:
     if work.model.endswith(".onnx"):
         return meter.run([PYTHON, scripts / "onnx_runtime_script.py", files / work.model, out], ENVIRONMENT)[0]
     command = [PYTHON, scripts / "executorch_script.py", files / work.model, out, work.socs]
-    return meter.run([*command, *([files / _SAMPLES] if work.quantized else [])], ENVIRONMENT)[0]
+    return meter.run([*command, *([files / _PEERS_SAMPLES] if work.quantized else [])], ENVIRONMENT)[0]
 
 
 def _check_answers(files: Path) -> None:
