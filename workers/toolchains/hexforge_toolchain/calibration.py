@@ -34,6 +34,15 @@ def choose(graph: Graph, hints: samples.Hints, step: Step) -> list[samples.Sampl
     return values
 
 
+def range_not_finite(operator: str, source: str) -> TaskError:
+    return TaskError(
+        "range_not_finite",
+        f"On the calibration samples, {operator} gives infinity or NaN, which no quantized range can hold.",
+        "Clamp its input, even where a later step discards those values.",
+        "FAULT_MODEL",
+    ).at(operator, source)
+
+
 def _example(graph: Graph, hints: samples.Hints) -> samples.Sample:
     example = hints.example_for(graph.inputs)
     if example is None:

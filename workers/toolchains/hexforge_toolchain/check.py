@@ -36,9 +36,13 @@ def run(load: Callable[[], Emulated], folder: Path, reference: Json, prefix: str
 
 
 def _cannot(verb: str, error: Exception) -> TaskError:
-    """It has no cause, so that the server looks for one in the log."""
-    summary = f"The model compiled, but the emulator cannot {verb} its binary: {' '.join(str(error).split())[:300]}"
-    return TaskError("", summary, "", "FAULT_MODEL")
+    return TaskError(
+        "binary_does_not_run",
+        f"The model compiled, but its binary does not {verb} on the emulator: {' '.join(str(error).split())[:400]}",
+        "Qualcomm's toolchain has written a faulty binary, unless an index among the inputs is out of range. Write the "
+        "operators that the report lists on the CPU another way, or try another --precision.",
+        "FAULT_MODEL",
+    )
 
 
 def _require_signature(wanted: list[Tensor], arrays: list[samples.Array]) -> None:
@@ -50,7 +54,7 @@ def _require_signature(wanted: list[Tensor], arrays: list[samples.Array]) -> Non
         # QNN has no scalars, and a dimension of 1 moves no value.
         if array.dtype.name != tensor.dtype or array.squeeze().shape != tuple(n for n in tensor.shape if n != 1):
             summary = (
-                f"The output {tensor.name} is {tensor.dtype}{list(tensor.shape)} in the float model, "
+                f"The output '{tensor.name}' is {tensor.dtype}{list(tensor.shape)} in the float model, "
                 f"but {array.dtype.name}{list(array.shape)} in the binary."
             )
             raise TaskError("output_mismatch", summary, fix, "FAULT_MODEL")

@@ -16,6 +16,10 @@ class TaskError(Exception):
         super().__init__(summary)
         self.diagnosis = {"cause": cause, "summary": summary, "fix": fix, "fault": fault}
 
+    def at(self, operator: str, source: str) -> Self:
+        self.diagnosis |= {"operator": operator, "source": source}
+        return self
+
 
 @dataclass(frozen=True)
 class Tensor:

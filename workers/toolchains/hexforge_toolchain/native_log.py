@@ -60,15 +60,16 @@ class Recording:
                 figures[found[1].decode()] += int(found[2])
         return dict(figures)
 
-    def name_failing_node(self, error: Exception, nodes: Mapping[str, tuple[str, str]]) -> None:
-        """Ends the copy, and prints the first of `nodes`, (operator, source) by name, that an error mentions."""
+    def name_failing_node(self, error: Exception, nodes: Mapping[str, tuple[str, str]]) -> str:
+        """Ends the copy, and prints and names the first of `nodes`, (operator, source) by name, that an error mentions."""
         self._stop()
         # The log also has errors about nodes that only fell back to the CPU.
         for line in [str(error), *_ERROR_LINE.findall(self._copy.read().decode(errors="replace"))]:
             for word in re.findall(r"[\w/.]*\w", line):
                 if (name := word.partition("_token_")[0]) in nodes:
                     print_failing_node(name, *nodes[name])
-                    return
+                    return name
+        return ""
 
 
 @contextlib.contextmanager

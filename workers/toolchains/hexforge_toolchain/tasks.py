@@ -109,7 +109,7 @@ def _path() -> contextlib.AbstractContextManager[None]:
 def _failure(error: Exception) -> Json:
     sys.stdout.flush()
     traceback.print_exception(error)
-    if isinstance(error, TaskError):
+    if isinstance(error, TaskError) and not _is_machines_fault(error):
         return error.diagnosis
     if node := pt2_nodes.in_hand(error):
         print_failing_node(node.name, pt2_nodes.operator_name(node), pt2_nodes.source(node))

@@ -1,5 +1,6 @@
 """Post-training quantization of an ONNX model to QDQ form, with ONNX Runtime's rules for QNN."""
 
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,6 +69,16 @@ def quantize(graph: Graph, precision: str, rules: list[LayerPrecision], step: St
         )
         step.set_stage("calibrating")
         quantization.quantize(prepared, step.outputs / "quantized.onnx", config)
+    _require_finite_ranges(onnx.load(step.outputs / "quantized.onnx", load_external_data=False).graph)
+
+
+def _require_finite_ranges(graph: Any) -> None:
+    scalars = {tensor.name: tensor for tensor in graph.initializer if not tensor.dims}
+    scales = {node.input[0]: node.input[1] for node in graph.node if node.op_type == "QuantizeLinear"}
+    for node in graph.node:
+        for scale in filter(None, (scalars.get(scales.get(output)) for output in node.output)):
+            if not math.isfinite(onnx.numpy_helper.to_array(scale)):
+                raise calibration.range_not_finite(node.op_type, nodes.source(node))
 
 
 def _opset(proto: Any) -> int:

@@ -12,7 +12,7 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 
 from hexforge_toolchain import native_log
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
-from hexforge_toolchain.pt2 import compile_spec, cpu_kernels, float_layers, masks, nodes, partitioning
+from hexforge_toolchain.pt2 import compile_spec, cpu_kernels, float_layers, masks, nodes, partitioning, unfolded
 from hexforge_toolchain.pt2.model import Model
 from hexforge_toolchain.step import Step
 
@@ -99,7 +99,8 @@ def _program(graph: Graph, options: Options, step: Step) -> Any:
 def lower(programs: dict[str, Any], spec: list[Any], figures: dict[str, int] | None = None, **more: Any) -> Any:
     """Runs the compiler, and adds its memory figures to `figures`. `more` goes to ExecuTorch's lowering."""
     float_layers.build_casts_as_conversions()
-    with native_log.recorded() as log, partitioning.watched() as accepted:
+    suspects = unfolded.Suspects(list(programs.values()))
+    with native_log.recorded() as log, partitioning.watched(suspects.look_at) as accepted:
         try:
             # A buffer that QNN updates in place cannot be given its first value.
             edge = to_edge_transform_and_lower_to_qnn(programs, None, spec, skip_mutable_buffer=True, **more)
@@ -111,8 +112,10 @@ def lower(programs: dict[str, Any], spec: list[Any], figures: dict[str, int] | N
                     "Compile each graph by itself to see its CPU fallbacks, and remove them or keep the graphs apart.",
                     "FAULT_MODEL",
                 ) from error
-            if not nodes.in_hand(error):
-                log.name_failing_node(error, accepted)
+            if node := nodes.in_hand(error):
+                suspects.look_at(node.graph)
+            if blamed := suspects.error_at(node.name if node else log.name_failing_node(error, accepted)):
+                raise blamed from error
             raise
         if figures is not None:
             figures.update(log.memory_figures())

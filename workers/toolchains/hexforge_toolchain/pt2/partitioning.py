@@ -3,7 +3,7 @@
 import contextlib
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -23,12 +23,13 @@ _LOG_PREFIX = re.compile(r"^.*(?:<E>|ExecuTorch\]:)\s*")
 
 
 @contextlib.contextmanager
-def watched() -> Iterator[dict[str, tuple[str, str]]]:
+def watched(on_graph: Callable[[Any], None]) -> Iterator[dict[str, tuple[str, str]]]:
     """Notes a reason on each node that is refused. Yields the (operator, source) of the accepted ones, by name."""
     is_supported = QnnOperatorSupport.is_node_supported
     accepted = {}
 
     def check(support: Any, submodules: Any, node: Any) -> bool:
+        on_graph(node.graph)
         if node.target in common_defs.constant_operator and any(user.op == "output" for user in node.users):
             # ExecuTorch would take it, and write a binary that fails when it runs.
             node.meta[_REASON] = "QNN cannot give a constant as an output"

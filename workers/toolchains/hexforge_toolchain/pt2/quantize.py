@@ -13,7 +13,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 from hexforge_toolchain import calibration, layer_precisions
 from hexforge_toolchain.capabilities import PT2_PRECISIONS
 from hexforge_toolchain.messages import Graph, LayerPrecision
-from hexforge_toolchain.pt2 import float_layers, lineage, masks, nodes
+from hexforge_toolchain.pt2 import float_layers, lineage, masks, nodes, ranges
 from hexforge_toolchain.pt2.model import Model, to_torch
 from hexforge_toolchain.step import Step
 
@@ -38,6 +38,7 @@ def quantize(graph: Graph, precision: str, rules: list[LayerPrecision], step: St
     with torch.no_grad():
         for sample in chosen:
             observed(*to_torch(sample))
+    ranges.require_finite(observed, chosen)
     step.set_stage("quantizing")
     _make_room_for_biases(observed)
     converted = convert_pt2e(observed)
