@@ -66,7 +66,7 @@ def test_the_compile_spec_is_the_one_that_executorch_writes(warm_tasks, ours, th
 
 
 def test_a_model_is_quantized_by_the_lpais_rules_and_reaches_the_library(bench, sdk_double, tmp_path, capfd):
-    net = graph(models.save_conv_net(tmp_path / "net.pt2"))
+    net = graph(models.save_conv_net(tmp_path / "net.pt2"), samples=models.save_conv_net_samples(tmp_path / "s.npz"))
     done = bench.run(quantize={"graph": net, **LPAI})
     quantized = done.folder / done.files[0]
     calls = [str(node.target) for node in torch.export.load(quantized).graph.nodes]

@@ -61,7 +61,9 @@ def test_block_scales_beat_channel_scales_on_uneven_weights(bench, tmp_path):
 
 
 def test_quantizing_says_what_it_used_instead_of_data_and_blocks(bench, net):
-    notices = bench.quantize({**net, "samples": ""}, "16a4w_block").notices
+    notices = bench.quantize(
+        {**net, "samples": "", "calibrationStandIn": "CALIBRATION_STAND_IN_EXAMPLE"}, "16a4w_block"
+    ).notices
     assert "the one example" in notices["no_calibration_data"]
     assert notices["block_size_does_not_fit"].startswith("3 of 3 layers")
     assert bench.quantize(net, "8a8w").succeeded().notices == {}

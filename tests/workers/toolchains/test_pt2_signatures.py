@@ -68,7 +68,8 @@ def test_keywords_constants_integers_and_unknown_containers_are_flattened(bench,
     model = models.save(tmp_path / "m.pt2", models.seeded(Tagger), args, kwargs)
     pytree._deregister_pytree_node(Answer)
     inputs = [tensor("ids", 1, 3, dtype="int64"), tensor("pair_a", 8), tensor("pair_b", 8), tensor("unused", 2)]
-    tagger = graph(model, [*inputs, tensor("gain")])
+    tagger = graph(model, [*inputs, tensor("gain")], tmp_path / "s.npz")
+    np.savez(tmp_path / "s.npz", args[0], *args[2].values(), kwargs["unused"], kwargs["gain"])
     outputs = bench.reference(tagger).result["reference"]["outputs"]
     named = [(output["name"], output["dtype"]) for output in outputs]
     assert named == [("logits", "float32"), ("extras.1.best", "int64"), ("extras.2", "float32")]
@@ -129,7 +130,8 @@ def test_attention_with_a_huge_mask_keeps_its_accuracy(bench, tmp_path, additive
     torch.manual_seed(0)
     example = (torch.randn(1, 2, 6, 8), torch.tensor([[1, 1, 1, 1, 0, 0]]))
     model = models.save(tmp_path / "m.pt2", Attention(additive), example)
-    masked = graph(model, [tensor("x", 1, 2, 6, 8), tensor("mask", 1, 6, dtype="int64")])
+    masked = graph(model, [tensor("x", 1, 2, 6, 8), tensor("mask", 1, 6, dtype="int64")], tmp_path / "s.npz")
+    np.savez(tmp_path / "s.npz", *example)
     assert bench.sqnr(bench.build(masked, precision), masked) > least
 
 
@@ -166,4 +168,4 @@ def test_a_model_in_training_mode_is_refused(bench, tmp_path, layer):
 
     assert reference().failure["cause"] == "training_mode"
     layer.eval()
-    assert reference().files == ["golden_0_0.raw", "input_0_0.raw"]
+    assert reference().files == [f"{kind}_{number}_0.raw" for kind in ("golden", "input") for number in range(3)]

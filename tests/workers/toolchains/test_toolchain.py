@@ -31,7 +31,7 @@ def test_a_warm_process_has_one_thread_and_its_child_imports_nothing_more(warm_t
     net = graph(models.save_conv_net(tmp_path / "net.pt2"))
     steps = [
         {"reference": {"graph": net}},
-        {"quantize": {"graph": net, "precision": "8a8w"}},
+        {"quantize": {"graph": {**net, "calibrationStandIn": "CALIBRATION_STAND_IN_EXAMPLE"}, "precision": "8a8w"}},
         {
             "compile": {
                 "graphs": [{**net, "model": "quantized.pt2"}],

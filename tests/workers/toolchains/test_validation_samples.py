@@ -152,14 +152,14 @@ class Noisy(nn.Module):
 
 
 def test_only_a_model_that_draws_random_numbers_is_told_so(bench, tmp_path):
-    def draws(model):
-        return "draws_random_numbers" in bench.reference(graph(model, [tensor("x", 4)])).succeeded().notices
+    def draws(model, name="x"):
+        return "draws_random_numbers" in bench.reference(graph(model, [tensor(name, 4)])).succeeded().notices
 
     def onnx_draws(body, weights=None):
         return draws(onnx_models.save(tmp_path / "m.onnx", "(float[4] x) => (float[4] y)", body, weights))
 
     assert draws(models.save(tmp_path / "m.pt2", Noisy(), (torch.randn(4),)))
-    assert not draws(models.save(tmp_path / "m.pt2", nn.Dropout().eval(), (torch.randn(4),)))
+    assert not draws(models.save(tmp_path / "m.pt2", nn.Dropout().eval(), (torch.randn(4),)), "input")
     assert onnx_draws("n = RandomNormalLike(x) y = Add(x, n)")
     for training in (False, True):
         assert onnx_draws("y = Dropout(x, p, t)", {"p": np.float32(0.5), "t": np.bool_(training)}) == training

@@ -61,7 +61,7 @@ class Recording:
         return dict(figures)
 
     def name_failing_node(self, error: Exception, nodes: Mapping[str, tuple[str, str]]) -> str:
-        """Ends the copy, and prints and names the first of `nodes`, (operator, source) by name, that an error mentions."""
+        """Ends the copy, and prints and gives the first of `nodes`, (operator, source) by name, in an error."""
         self._stop()
         # The log also has errors about nodes that only fell back to the CPU.
         for line in [str(error), *_ERROR_LINE.findall(self._copy.read().decode(errors="replace"))]:
