@@ -38,7 +38,7 @@ def test_a_model_is_compiled_and_validated_on_a_phone_and_stock_executorch_loads
     assert (job["state"], target["soc"], target["cacheHit"]) == ("STATE_SUCCEEDED", "SM8650", False)
     validation = target["validation"]
     assert (validation["device"], validation["emulated"]) == (phone.serial, True)
-    assert validation["inputSource"] == "INPUT_SOURCE_EXAMPLE"
+    assert validation["inputSource"] == "INPUT_SOURCE_EXAMPLE_AND_RANDOM"
     assert 50 < validation["outputs"][0]["sqnrDb"] < 100
     assert validation["outputs"][0]["cosine"] > 0.9999
     assert any(phone.storage.rglob("*.pte"))
@@ -52,7 +52,8 @@ def test_a_model_is_compiled_and_validated_on_a_phone_and_stock_executorch_loads
 def test_resnet18_is_quantized_and_validated_on_a_phone(service, phone, tmp_path):
     export = [sys.executable, BIN.parents[1] / "deploy/export_example.py", tmp_path]
     model = subprocess.check_output(export, text=True).strip()
-    job = service.json("compile", model, "--soc", "SM8650", "--precision", "8a8w", "--validate", "--on", phone.serial)
+    flags = ["--precision", "8a8w", "--calibration", "random", "--validate", "--on", phone.serial]
+    job = service.json("compile", model, "--soc", "SM8650", *flags)
     validation = job["targets"][0]["validation"]
     assert validation["device"] == phone.serial
     assert 25 < validation["outputs"][0]["sqnrDb"] < 60
@@ -62,6 +63,7 @@ def test_quantizing_is_shared_and_only_the_run_is_repeated(service, conv_net, tm
     calibration = models.save_conv_net_samples(tmp_path / "calibration.npz", count=8)
     held_out = models.save_conv_net_samples(tmp_path / "held_out.npz", count=3, seed=1)
     command = ["compile", conv_net, "--precision", "8a8w", "--calibration", calibration, "--inputs", held_out]
+    command += ["--validate"]
 
     first = service.json(*command, "--soc", "SM8650,SM8550")
     assert steps_run(first) == ["COMPILE", "COMPILE", "QUANTIZE", "REFERENCE", "RUN", "RUN"]
@@ -96,9 +98,8 @@ def test_a_binary_with_altered_weights_fails_the_gate(service, phone, conv_net, 
 def test_twenty_clients_cause_one_compile_which_outlives_a_cancel(service, slow_net):
     # Without a worker, nothing can finish before all twenty are in.
     service.stop("worker")
-    clients = [
-        service.start_cli("compile", slow_net, "--soc", "SM8650", "--label", "crowd=1", "--json") for _ in range(20)
-    ]
+    command = ["compile", slow_net, "--soc", "SM8650", "--no-validate", "--label", "crowd=1", "--json"]
+    clients = [service.start_cli(*command) for _ in range(20)]
 
     def all_accepted():
         jobs = service.json("jobs", "--label", "crowd=1")["jobs"]
@@ -118,7 +119,7 @@ def test_twenty_clients_cause_one_compile_which_outlives_a_cancel(service, slow_
 
 def test_another_export_hits_but_a_changed_weight_option_or_soc_misses(service, tmp_path):
     def hits(model, *flags):
-        return service.json("compile", model, *flags)["targets"][0]["cacheHit"]
+        return service.json("compile", model, "--no-validate", *flags)["targets"][0]["cacheHit"]
 
     model = models.save_conv_net(tmp_path / "net.pt2", seed=3)
     # As in a CI run: the same weights under another name, with another random example.
@@ -128,9 +129,8 @@ def test_another_export_hits_but_a_changed_weight_option_or_soc_misses(service, 
     assert not hits(models.save_conv_net(tmp_path / "changed.pt2", seed=4), "--soc", "SM8650")
     assert not hits(model, "--soc", "SM8650", "--htp-dlbc")
     assert not hits(model, "--soc", "SM8750")
-    # Without calibration data, the example is what calibrates.
-    assert not hits(model, "--soc", "SM8650", "--precision", "8a8w")
-    assert not hits(again, "--soc", "SM8650", "--precision", "8a8w")
+    assert not hits(model, "--soc", "SM8650", "--precision", "8a8w", "--calibration", "example")
+    assert not hits(again, "--soc", "SM8650", "--precision", "8a8w", "--calibration", "example")
 
 
 def test_an_onnx_model_with_external_data_is_validated_like_a_pte(service, tmp_path):

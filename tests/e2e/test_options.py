@@ -10,13 +10,15 @@ def sqnrs(job):
     return {output["graph"]: output["sqnrDb"] for output in job["targets"][0]["validation"]["outputs"]}
 
 
-def test_one_binary_serves_several_socs_but_not_the_emulator(service, conv_net, tmp_path):
+def test_one_binary_serves_several_socs_and_the_emulator_runs_twins(service, conv_net, tmp_path):
     command = ["compile", conv_net, "--soc", "SM8650,SM8550", "--one-binary"]
-    job = service.json(*command, "-o", tmp_path)
+    job = service.json(*command, "--no-validate", "-o", tmp_path)
     first, second = job["targets"]
     assert (len(job["steps"]), first["artifacts"]) == (1, second["artifacts"])
     assert sorted(service.json("inspect", tmp_path / "SM8550/net.pte")["socs"]) == ["SM8550", "SM8650"]
-    refused = service.json(*command, "--on", "emulator", status=2)
+    twins = [target["validation"]["twin"] for target in service.json(*command, "--on", "emulator")["targets"]]
+    assert twins == ["for SM8650 alone", "for SM8550 alone"]
+    refused = service.json(*command, "--on", "emulator", "--profile", status=2)
     assert refused["targets"][0]["diagnosis"]["cause"] == "emulator_unsupported"
 
 
@@ -28,7 +30,8 @@ def test_an_online_prepare_graph_is_finished_and_validated_on_the_device(service
 
 def test_a_gpu_binary_says_what_was_not_checked(service, conv_net, tmp_path):
     (target,) = service.json("compile", conv_net, "--soc", "SM8650", "--backend", "gpu", "-o", tmp_path)["targets"]
-    assert [notice["id"] for notice in target["notices"]] == ["gpu_operators_unchecked"]
+    assert "gpu_operators_unchecked" in [notice["id"] for notice in target["notices"]]
+    assert target["validation"]["twin"] == "for the HTP of SM8650 instead of the GPU"
     (payload,) = service.json("inspect", tmp_path / "SM8650/net.pte")["payloads"]
     assert (payload["kind"], payload["backend"].lower()) == ("PAYLOAD_KIND_ONLINE_PREPARE", "gpu")
 
@@ -65,8 +68,8 @@ def test_a_quantized_model_keeps_its_own_precision(service, tmp_path, monkeypatc
 
 def test_a_precision_for_one_layer_changes_the_accuracy(service, tmp_path):
     model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=16)
-    samples = models.save_conv_net_samples(tmp_path / "samples.npz", count=2)
-    command = ["compile", model, *EMULATED, "--precision", "16a8w", "--calibration", samples]
+    samples = models.save_conv_net_samples(tmp_path / "samples.npz", count=16)
+    command = ["compile", model, *EMULATED, "--precision", "16a8w", "--calibration", samples, "--min-sqnr", 0]
     whole, coarse = (service.json(*command, *more) for more in ([], ["--layer-precision", "head=16a4w"]))
     assert sqnrs(whole)["forward"] > sqnrs(coarse)["forward"] + 10
     misspelt = service.json(*command, "--layer-precision", "haed=16a4w", status=2)

@@ -37,10 +37,14 @@ def test_a_file_that_is_no_model_is_explained_once(service, tmp_path):
     assert "no precision could be measured" in printed
 
 
+def test_fp16_does_not_win_for_want_of_calibration_data(service, conv_net):
+    assert "--calibration" in service.cli("tune", conv_net, "--soc", "SM8650", "--min-sqnr", 20, status=2).stderr
+
+
 def test_an_interrupt_cancels_every_precision(service, tmp_path):
     model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=702)
     flags = ["--min-sqnr", 20, "--precision", "8a8w,fp16", "--on", "no-such-phone", "--label", "test=tune"]
-    tuning = service.start_cli("tune", model, "--soc", "SM8650", *flags)
+    tuning = service.start_cli("tune", model, "--soc", "SM8650", "--calibration", "random", *flags)
 
     def states():
         return [job["state"] for job in service.json("jobs", "--label", "test=tune")["jobs"]]

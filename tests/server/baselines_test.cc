@@ -33,6 +33,7 @@ class BaselineTest : public BatchTest {
 
   // The SQNRs of the next runs, in the order of their cells.
   void GiveSqnrs(std::vector<double> sqnrs) {
+    batch_options_.set_no_cache(true);
     tamper_ = [sqnrs, next = 0](const v1::Task& task, v1::TaskResult& result) mutable {
       if (task.has_run()) result.mutable_validation()->mutable_outputs(0)->set_sqnr_db(sqnrs.at(next++));
     };
@@ -113,7 +114,8 @@ TEST_F(BaselineTest, AnOlderBatchThatEndsLaterLeavesItAlone) {
 }
 
 TEST_F(BaselineTest, ItComparesAcrossToolchainsAndNotesAnOsUpdate) {
-  SaveAndCompareFromNowOn(kOneModel);
+  const std::string suite = absl::StrCat(kOneModel, "on: emulator");
+  SaveAndCompareFromNowOn(suite);
   v1::Worker upgraded = Worker("staging");
   upgraded.mutable_toolchains(0)->set_name("second");
   upgraded.mutable_toolchains(0)->set_fingerprint("second build");
@@ -122,7 +124,7 @@ TEST_F(BaselineTest, ItComparesAcrossToolchainsAndNotesAnOsUpdate) {
   tamper_ = [](const v1::Task& task, v1::TaskResult& result) {
     if (task.has_run()) result.mutable_validation()->set_os_build("15");
   };
-  const v1::Cell cell = CellsOf(RunSuite(kOneModel))[0];
+  const v1::Cell cell = CellsOf(RunSuite(suite))[0];
   EXPECT_EQ(cell.verdict(), v1::VERDICT_SAME);
   ASSERT_EQ(cell.notices_size(), 2);
   EXPECT_EQ(cell.notices(0).text(), "The baseline used first, not second.");

@@ -203,13 +203,14 @@ TEST_F(BatchLifeTest, ADryRunSaysWhatIsCachedAndStartsNothing) {
   RunSuite("socs: SM8650\nmodels: a.onnx");
   models_["b.onnx"] = "not a model";
   v1::PlanBatchRequest request;
-  *request.mutable_suite() = BatchRequest("socs: SM8650\nprecisions: [fp16, 8a8w]\nmodels: [a.onnx, b.onnx]").suite();
+  *request.mutable_suite() =
+      BatchRequest("socs: SM8650\nprecisions: [fp16, 8a8w]\ncalibration: random\nmodels: [a.onnx, b.onnx]").suite();
   v1::PlanBatchResponse plan;
   const auto take = [&](const v1::PlanBatchResponse& piece) { return plan.MergeFrom(piece), true; };
   ASSERT_OK(batches().Plan(kProject, request, take, [] { return false; }));
   ASSERT_EQ(plan.cells_size(), 4);
-  EXPECT_THAT(plan.cells(0).steps(), ElementsAre("run"));
-  EXPECT_THAT(plan.cells(1).steps(), ElementsAre("quantize", "compile", "run"));
+  EXPECT_THAT(plan.cells(0).steps(), ElementsAre());
+  EXPECT_THAT(plan.cells(1).steps(), ElementsAre("quantize", "compile", "reference", "check"));
   EXPECT_THAT(plan.text(), HasSubstr("4 cells: 1 cached, 1 to compile, 2 with a problem"));
   EXPECT_FALSE(Work(worker_));
   EXPECT_EQ(reader().List(kProject, {})->batches_size(), 1);

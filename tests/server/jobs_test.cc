@@ -127,7 +127,7 @@ TEST_F(JobsTest, QuantizingIsSharedBySocsAndItsNoticeOutlivesIt) {
   EXPECT_EQ(Drain(worker_), 1);
   const v1::Job cached = Submit(Quantized({"SM8750"}));
   EXPECT_EQ(cached.steps_size(), 1);
-  EXPECT_EQ(cached.targets(0).notices(0).text(), "calibrated on noise");
+  EXPECT_EQ(cached.targets(0).notices().rbegin()->text(), "calibrated on noise");
 }
 
 TEST_F(JobsTest, TwentyAtOnceShareAStepThatStopsOnlyWhenTheLastLeaves) {
