@@ -126,6 +126,10 @@ std::optional<records::Job> FindJobByRequest(Transaction& tx, const std::string&
   return tx.Record<records::Job>("SELECT record FROM jobs WHERE project = ? AND request_id = ?", {project, request_id});
 }
 
+void FreeRequestId(Transaction& tx, const std::string& job_id) {
+  tx.Run("UPDATE jobs SET request_id = NULL WHERE id = ?", {job_id});
+}
+
 std::vector<std::string> BlockedJobs(Transaction& tx, Blocker blocker) {
   return tx.Texts("SELECT id FROM jobs WHERE blocker = ? ORDER BY seq", {blocker});
 }

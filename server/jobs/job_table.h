@@ -26,6 +26,7 @@ absl::StatusOr<records::Job> FindJob(Transaction& tx, const std::string& project
 records::Job LoadJob(Transaction& tx, const std::string& id);
 std::optional<records::Job> FindJobByRequest(Transaction& tx, const std::string& project,
                                              const std::string& request_id);
+void FreeRequestId(Transaction& tx, const std::string& job_id);
 
 // These give ids of live jobs.
 std::vector<std::string> BlockedJobs(Transaction& tx, Blocker blocker);

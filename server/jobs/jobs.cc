@@ -32,13 +32,16 @@ absl::Status CheckToolchainName(Transaction& tx, const std::string& name) {
       absl::StrCat("no worker has ever offered the toolchain '", name, "'; there is ", absl::StrJoin(names, ", ")));
 }
 
-// Set if the request id has been used.
-std::optional<absl::StatusOr<v1::Job>> FindEarlier(Transaction& tx, const std::string& project,
-                                                   const std::string& request_id, const std::string& request_sha256) {
-  const std::optional<records::Job> earlier = FindJobByRequest(tx, project, request_id);
-  if (!earlier) return std::nullopt;
-  if (earlier->request_sha256() == request_sha256) return Snapshot(tx, *earlier);
-  return absl::AlreadyExistsError(absl::StrCat("the request id was used for a different job, ", earlier->view().id()));
+// Whether its request id is free for another try.
+bool EndedWithoutVerdict(const v1::Job& job) {
+  const auto is_open = [](const v1::Target& target) { return IsInconclusive(target.diagnosis()); };
+  return job.state() == v1::STATE_CANCELLED ||
+         (job.state() == v1::STATE_FAILED && absl::c_any_of(job.targets(), is_open));
+}
+
+absl::StatusOr<v1::Job> AnswerRepeat(Transaction& tx, const records::Job& earlier, const std::string& request_sha256) {
+  if (earlier.request_sha256() == request_sha256) return Snapshot(tx, earlier);
+  return absl::AlreadyExistsError(absl::StrCat("the request id was used for a different job, ", earlier.view().id()));
 }
 
 // Pins the files. For a job that has just ended, as a cache hit does at once, it only starts their pin time.
@@ -80,18 +83,29 @@ absl::StatusOr<v1::Job> Jobs::Submit(const std::string& project, const std::stri
   if (request.request_id().size() > 128) return absl::InvalidArgumentError("the request id is longer than 128 bytes");
   HF_ASSIGN_OR_RETURN(v1::Job clean, CleanRequest(request.job(), socs_, default_submitter));
   const std::string request_sha256 = Sha256Hex(CanonicalBytes(clean));
-  std::optional<absl::StatusOr<v1::Job>> earlier;
-  HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) {
-    earlier = FindEarlier(tx, project, request.request_id(), request_sha256);
-    if (!earlier) HF_RETURN_IF_ERROR(CheckRoom(tx, project, 1));
+  std::optional<v1::Job> repeated;
+  std::string superseded_id;
+  HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) -> absl::Status {
+    const std::optional<records::Job> earlier = FindJobByRequest(tx, project, request.request_id());
+    if (earlier && !EndedWithoutVerdict(earlier->view())) {
+      HF_ASSIGN_OR_RETURN(repeated, AnswerRepeat(tx, *earlier, request_sha256));
+      return absl::OkStatus();
+    }
+    if (earlier) superseded_id = earlier->view().id();
+    HF_RETURN_IF_ERROR(CheckRoom(tx, project, 1));
     return CheckToolchainName(tx, clean.toolchain());
   }));
-  if (earlier) return *earlier;
+  if (repeated) return *std::move(repeated);
 
   HF_ASSIGN_OR_RETURN(records::Job job, Prepare(project, std::move(clean)));
   job.set_request_sha256(request_sha256);
   return database_.WriteFor([&](Transaction& tx) -> absl::StatusOr<v1::Job> {
-    if (auto raced = FindEarlier(tx, project, request.request_id(), request_sha256)) return *raced;
+    if (const std::optional<records::Job> earlier = FindJobByRequest(tx, project, request.request_id())) {
+      // A job made since this call began is its answer even if cancelled: an interrupted client repeats its submission
+      // in order to cancel it, and nobody would wait for a successor.
+      if (earlier->view().id() != superseded_id) return AnswerRepeat(tx, *earlier, request_sha256);
+      FreeRequestId(tx, superseded_id);
+    }
     Accept(tx, job, request.request_id());
     // Every other writer waits, so an ended job is not even copied.
     return IsLive(job.view().state()) ? Snapshot(tx, job) : std::move(*job.mutable_view());

@@ -1,5 +1,6 @@
 #include "server/regression/batches.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/os/digest.h"
@@ -10,6 +11,8 @@
 #include "server/regression/batch_update.h"
 #include "server/regression/dry_run.h"
 #include "server/regression/reports/reports.h"
+#include "server/regression/verdicts/tally.h"
+#include "server/scheduler/failure.h"
 #include "server/scheduler/steps.h"
 
 namespace hexforge {
@@ -17,14 +20,24 @@ namespace {
 
 constexpr size_t kPieceBytes = 256 << 10;
 
-// Empty if the request id has not been used.
-absl::StatusOr<std::optional<v1::Batch>> FindEarlier(Transaction& tx, const std::string& project,
-                                                     const std::string& request_id, const std::string& request_sha256) {
-  const std::optional<records::Batch> earlier = tx.Record<records::Batch>(
-      "SELECT record FROM batches WHERE project = ? AND request_id = ?", {project, request_id});
-  if (!earlier) return std::nullopt;
-  if (earlier->request_sha256() == request_sha256) return earlier->view();
-  return absl::AlreadyExistsError("the request id was used for a different batch, " + earlier->view().id());
+std::optional<records::Batch> FindByRequest(Transaction& tx, const std::string& project,
+                                            const std::string& request_id) {
+  return tx.Record<records::Batch>("SELECT record FROM batches WHERE project = ? AND request_id = ?",
+                                   {project, request_id});
+}
+
+// Whether its request id is free for another try.
+bool EndedWithoutVerdict(Transaction& tx, const v1::Batch& batch) {
+  if (IsLive(batch.state()) || batch.state() == v1::STATE_SUCCEEDED) return false;
+  if (batch.state() == v1::STATE_CANCELLED || batch.timed_out()) return true;
+  return absl::c_any_of(AllCells(tx, batch.id()), [](const records::Cell& cell) {
+    return Effect(cell.view()) == v1::OUTCOME_UNMEASURED || IsInconclusive(cell.view().diagnosis());
+  });
+}
+
+absl::StatusOr<v1::Batch> AnswerRepeat(const records::Batch& earlier, const std::string& request_sha256) {
+  if (earlier.request_sha256() == request_sha256) return earlier.view();
+  return absl::AlreadyExistsError("the request id was used for a different batch, " + earlier.view().id());
 }
 
 }  // namespace
@@ -64,14 +77,22 @@ absl::StatusOr<v1::Batch> Batches::Accept(const std::string& project, const std:
   HF_RETURN_IF_ERROR(Require(request_id.size() <= 128, "the request id is longer than 128 bytes"));
   HF_RETURN_IF_ERROR(CheckText("the request id", request_id));
   const std::string request_sha256 = Sha256Hex(CanonicalBytes(request));
-  const auto find_earlier = [&](Transaction& tx) { return FindEarlier(tx, project, request_id, request_sha256); };
-  HF_ASSIGN_OR_RETURN(const std::optional<v1::Batch> earlier, database_.ReadFor(find_earlier));
-  if (earlier) return *earlier;
+  std::optional<records::Batch> earlier;
+  bool supersedes = false;
+  HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) {
+    earlier = FindByRequest(tx, project, request_id);
+    supersedes = earlier && EndedWithoutVerdict(tx, earlier->view());
+    return absl::OkStatus();
+  }));
+  if (earlier && !supersedes) return AnswerRepeat(*earlier, request_sha256);
   HF_ASSIGN_OR_RETURN(DraftBatch draft, make_draft());
   draft.batch.set_request_sha256(request_sha256);
   return database_.WriteFor([&](Transaction& tx) -> absl::StatusOr<v1::Batch> {
-    HF_ASSIGN_OR_RETURN(const std::optional<v1::Batch> raced, find_earlier(tx));
-    if (raced) return *raced;
+    if (const std::optional<records::Batch> holder = FindByRequest(tx, project, request_id)) {
+      // As for a job, one made since this call began is its answer even if cancelled.
+      if (!earlier || holder->view().id() != earlier->view().id()) return AnswerRepeat(*holder, request_sha256);
+      tx.Run("UPDATE batches SET request_id = NULL WHERE id = ?", {holder->view().id()});
+    }
     HF_RETURN_IF_ERROR(jobs_.CheckRoom(tx, project, draft.batch.view().counts().waiting()));
     *draft.batch.mutable_view()->mutable_create_time() = ToProto(tx.Now());
     InsertBatch(tx, draft, request_id);

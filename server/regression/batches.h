@@ -23,7 +23,7 @@ class Batches {
   absl::StatusOr<v1::Batch> Cancel(const std::string& project, const std::string& id);
 
  private:
-  // Gives the batch that has the request id, or else accepts the draft.
+  // Gives the batch that has the request id, unless that ended without a verdict. Otherwise it accepts the draft.
   absl::StatusOr<v1::Batch> Accept(const std::string& project, const std::string& request_id,
                                    const google::protobuf::Message& request,
                                    absl::FunctionRef<absl::StatusOr<DraftBatch>()> make_draft);

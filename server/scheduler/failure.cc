@@ -47,6 +47,13 @@ std::optional<v1::Diagnosis> FindFlaw(const v1::Task& task, const v1::TaskResult
                        "Check that the worker or farm is of the same release as the server.");
 }
 
+bool IsInconclusive(const v1::Diagnosis& diagnosis) {
+  constexpr absl::string_view kCauses[] = {
+      "context_binary_sdk_mismatch", "deadline_exceeded",   "device_too_small", "emulator_unsupported",
+      "memory_limit_exceeded",       "time_limit_exceeded", "worker_too_small"};
+  return diagnosis.fault() == v1::FAULT_MACHINE || absl::c_linear_search(kCauses, diagnosis.cause());
+}
+
 v1::Diagnosis LeaseLost(const std::string& summary) {
   return MakeDiagnosis(
       v1::FAULT_MACHINE, "lease_lost", summary + ".",

@@ -17,6 +17,10 @@ v1::Diagnosis DiagnoseAttempt(const v1::Diagnosis& reported, absl::string_view l
 // Set if a result that claims success lacks what its task promises.
 std::optional<v1::Diagnosis> FindFlaw(const v1::Task& task, const v1::TaskResult& result);
 
+// Whether the same request could pass later, or once the operator has changed the fleet: a machine failed, time ran
+// out, or the failure came of a worker's limit or of what the farms lack.
+bool IsInconclusive(const v1::Diagnosis& diagnosis);
+
 v1::Diagnosis LeaseLost(const std::string& summary);
 
 // The files that a task promises, which later steps are planned around.
