@@ -40,6 +40,8 @@ std::optional<v1::Diagnosis> FindFlaw(const v1::Task& task, const v1::TaskResult
     lacks = "the float model's outputs";
   } else if (task.has_run() && !task.run().runs(0).reference().inputs_only() && result.validation().outputs().empty()) {
     lacks = "the accuracy of any output";
+  } else if (task.has_llm_generate() && !result.has_generation()) {
+    lacks = "the model's answer";
   } else {
     return std::nullopt;
   }

@@ -27,10 +27,11 @@ constexpr std::array kBlamelessCauses = {"bad_step_file",       "device_unfit", 
                                          "server_storage_full", "upload_failed", "work_folder_failed"};
 
 double WorstSqnrDb(const records::Step& step) {
-  const auto& outputs = step.result().validation().outputs();
-  double worst = outputs.empty() ? 0 : kAmpleSqnrDb;
-  for (const v1::OutputAccuracy& output : outputs) worst = std::min(worst, output.sqnr_db());
-  return worst;
+  std::optional<double> worst;
+  for (const v1::OutputAccuracy& output : step.result().validation().outputs()) {
+    if (!output.all_zero()) worst = std::min(worst.value_or(kAmpleSqnrDb), output.sqnr_db());
+  }
+  return worst.value_or(0);
 }
 
 // Of a task that names no binaries, all the inputs count.

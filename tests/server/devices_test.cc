@@ -133,6 +133,16 @@ TEST_F(DevicesTest, AQuarantineEndsWhenAKnownGoodBinaryPasses) {
   EXPECT_EQ(Drain(phone_), 3);
 }
 
+TEST_F(DevicesTest, AnOutputOfZerosDoesNotKeepABinaryFromBeingKnownGood) {
+  Validate();
+  const v1::Lease good = Claim(phone_).value();
+  v1::TaskResult result = Result(good);
+  result.mutable_validation()->add_outputs()->set_all_zero(true);
+  ASSERT_OK(Finish(good, result));
+  Quarantine();
+  EXPECT_TRUE(Claim(phone_));
+}
+
 TEST_F(DevicesTest, WithNoKnownGoodBinaryAQuarantineEndsByHand) {
   Quarantine();
   EXPECT_FALSE(Claim(phone_));
