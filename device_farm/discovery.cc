@@ -222,6 +222,7 @@ EquippedDevice Discovery::EquipEmulator() {
   equipped.description.set_abi(kEmulatorAbi);
   equipped.description.set_product("Qualcomm's HTP emulator");
   equipped.description.set_emulated(true);
+  equipped.description.set_memory_bytes(options_.emulator->memory_bytes);
   // One emulator serves every Hexagon version.
   OfferKits(kits_, v1::Soc(), equipped);
   const absl::StatusOr<Kit> pte = kits_.Find({.abi = kEmulatorAbi});

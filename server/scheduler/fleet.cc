@@ -95,8 +95,10 @@ std::string Runner::Hindrance(const records::Needs& needs, const std::string& su
   return absl::StrCat("device ", device->serial(), " cannot measure yet: ", device->unfit_to_measure());
 }
 
-Fleet::Fleet(Transaction& tx)
-    : workers_(tx.Records<v1::Worker>("SELECT record FROM workers WHERE presence = 'live' ORDER BY name")) {
+Fleet::Fleet(Transaction& tx, absl::Time heard_since)
+    : workers_(tx.Records<v1::Worker>(
+          "SELECT record FROM workers WHERE presence = 'live' OR (presence = 'gone' AND seen >= ?) ORDER BY name",
+          {heard_since})) {
   DeviceRecords records = LoadDeviceRecords(tx);
   for (v1::Worker& worker : workers_) {
     for (v1::Device& device : *worker.mutable_devices()) {

@@ -34,7 +34,8 @@ std::string WhatDeviceLacks(const v1::Device& device, const records::DeviceNeeds
 // The live workers and farms, as one transaction sees them. Each device has its record applied.
 class Fleet {
  public:
-  explicit Fleet(Transaction& tx);
+  // With `heard_since`, it also has those that have left but were heard since then, and so may only be restarting.
+  explicit Fleet(Transaction& tx, absl::Time heard_since = absl::InfiniteFuture());
   Fleet(const Fleet&) = delete;
   Fleet& operator=(const Fleet&) = delete;
 

@@ -1,6 +1,5 @@
 #include "server/scheduler/queue.h"
 
-#include <map>
 #include <tuple>
 
 #include "absl/algorithm/container.h"
@@ -117,6 +116,12 @@ TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bo
     return {.step_id = (*step)[0].bytes};
   }
   return {};
+}
+
+std::map<std::string, records::Lane> Lanes(Transaction& tx) {
+  std::map<std::string, records::Lane> lanes;
+  for (const Row& row : tx.Run("SELECT id, record FROM lanes")) lanes[row[0].bytes] = tx.Parse<records::Lane>(row[1]);
+  return lanes;
 }
 
 std::vector<LaneLength> LaneLengths(Transaction& tx) {

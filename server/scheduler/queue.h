@@ -1,6 +1,7 @@
 // The order in which queued steps are handed out.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bo
 
 // Whether one that may take the step has not yet failed it.
 bool HasUntriedRunner(const Fleet& fleet, const records::Needs& needs, const std::string& submitter);
+
+// By id. Each has a queued step.
+std::map<std::string, records::Lane> Lanes(Transaction& tx);
 
 struct LaneLength {
   records::Lane lane;

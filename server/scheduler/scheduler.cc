@@ -14,6 +14,7 @@
 #include "server/scheduler/quarantine.h"
 #include "server/scheduler/queue.h"
 #include "server/scheduler/step_log.h"
+#include "server/scheduler/step_memory.h"
 #include "server/scheduler/steps.h"
 
 namespace hexforge {
@@ -306,6 +307,7 @@ absl::Status Scheduler::Finish(const std::string& holder, const v1::FinishStepRe
 }
 
 void Scheduler::Publish(Transaction& tx, records::Step& step, const v1::TaskResult& result) {
+  step.clear_result();
   *step.mutable_result()->mutable_notices() = step.work().notices();
   step.mutable_result()->MergeFrom(result);
   if (!step.work().key().empty()) StoreResult(tx, step.project(), step.work().key(), {step.view().id(), step.result()});
@@ -321,6 +323,11 @@ bool Scheduler::MayRetry(Transaction& tx, const records::Step& step, const v1::D
 
 void Scheduler::Fail(Transaction& tx, records::Step& step, const records::Lease& lease,
                      const v1::Diagnosis& diagnosis) {
+  if (AskForMoreMemory(Fleet(tx, tx.Now() - options_.lease_time), lease, diagnosis, step)) {
+    NoteInLog(tx, lease.step_id(),
+              absl::StrCat("attempt ", step.view().attempts(), " ended: it moves to where it gets more memory"));
+    return QueueAgain(tx, step);
+  }
   const bool machine = diagnosis.fault() == v1::FAULT_MACHINE;
   records::Needs& needs = *step.mutable_work()->mutable_needs();
   if (machine) {
@@ -376,6 +383,13 @@ absl::Status Scheduler::Sweep() {
     for (const std::string& id :
          tx.Texts("SELECT id FROM workers WHERE presence = 'live' AND seen < ?", {now - options_.lease_time})) {
       RemoveWorker(tx, id, "gone", "stopped answering");
+    }
+    for (records::Step& step : StepsLeftWithoutMemory(tx, now - options_.lease_time)) {
+      // The failure of one may have cancelled the next.
+      if (!IsLive(LoadStep(tx, step.view().id()).view().state())) continue;
+      NoteInLog(tx, step.view().id(), step.result().failure().summary());
+      EndStep(tx, step, v1::STATE_FAILED);
+      listener_.OnStepChanged(tx, step.view().id());
     }
     tx.Run("DELETE FROM workers WHERE presence <> 'live' AND seen < ?", {now - absl::Hours(24)});
     return absl::OkStatus();

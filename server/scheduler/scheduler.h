@@ -45,8 +45,9 @@ class Scheduler {
   absl::Status Renew(const std::string& holder, const v1::RenewLeaseRequest& request);
   absl::Status Finish(const std::string& holder, const v1::FinishStepRequest& request);
 
-  // Ends the leases and workers that have expired. Call it several times a lease time: a longer gap in which no
-  // server did is taken for an outage, in which nobody could renew, and everyone then gets a full lease time.
+  // Ends the leases and workers that have expired, and the steps that waited for their memory. Call it several times a
+  // lease time: a longer gap in which no server did is taken for an outage, in which nobody could renew, and everyone
+  // then gets a full lease time.
   absl::Status Sweep();
 
  private:

@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "server/scheduler/queue.h"
+#include "server/scheduler/step_memory.h"
 
 namespace hexforge {
 namespace {
@@ -17,6 +18,7 @@ constexpr int64_t kMostCounted = 1000;
 std::string WaitingReasons::Of(const records::Step& step) {
   const records::Needs& needs = step.work().needs();
   const std::vector<Runner> able = fleet_.Able(needs);
+  if (able.empty() && AwaitsMoreMemory(step)) return "the worker or farm with enough memory has just left";
   if (able.empty()) return fleet_.WhyNobodyCan(needs);
   const auto is_free = [&](const Runner& runner) { return runner.Hindrance(needs, step.submitter()).empty(); };
   if (absl::c_none_of(able, is_free)) return able[0].Hindrance(needs, step.submitter());
@@ -25,7 +27,11 @@ std::string WaitingReasons::Of(const records::Step& step) {
                        : ahead >= kMostCounted ? absl::StrCat(kMostCounted, " or more ahead")
                                                : absl::StrCat(ahead, " ahead");
   absl::StrAppend(&reason, needs.has_device() ? " for a device" : "", " in pool ", PoolName(needs.pool()));
-  if (step.faults() > 0) absl::StrAppend(&reason, ", to try again after a fault on ", step.view().worker());
+  if (step.faults() > 0) {
+    absl::StrAppend(&reason, ", to try again after a fault on ", step.view().worker());
+  } else if (AwaitsMoreMemory(step)) {
+    absl::StrAppend(&reason, ", to try again with more memory than on ", *needs.failed_on().rbegin());
+  }
   return reason;
 }
 

@@ -7,8 +7,9 @@ from tests.rig.rig import wait_until
 
 
 def test_a_phone_is_followed_as_it_comes_dies_and_goes(start_farm, rig):
-    farm = start_farm(label="127.0.0.1:5601=nightly")
-    assert farm.await_device("emulator")["soc"] == ""
+    farm = start_farm(label="127.0.0.1:5601=nightly", step_memory="3GiB")
+    emulator = farm.await_device("emulator")
+    assert (emulator["soc"], int(emulator["memoryBytes"])) == ("", 3 << 30)
     phone = rig.start_phone("SM8750P")
     device = farm.await_device(phone.serial)
     assert (device["soc"], device["abi"], device["emulated"]) == ("SM8750", "x86_64", True)
