@@ -23,6 +23,10 @@ void DropExpiredReservation(v1::Device& record, absl::Time now) {
   }
 }
 
+bool IsBlank(const v1::Device& record) {
+  return record.soc().empty() && record.settings().ByteSizeLong() + record.health().ByteSizeLong() == 0;
+}
+
 absl::StatusOr<v1::Device> FindListed(Transaction& tx, const std::string& name) {
   const v1::ListDevicesResponse listed = ListDevices(tx);
   std::vector<v1::Device> found;
@@ -106,7 +110,11 @@ absl::Status Reserve(const v1::UpdateDeviceRequest& request, absl::Time now, v1:
 absl::Status Change(const v1::UpdateDeviceRequest& request, const SocCatalogue& socs, absl::Time now,
                     v1::Device& record) {
   v1::DeviceSettings& settings = *record.mutable_settings();
-  if (request.forget()) settings.Clear();
+  if (request.forget()) {
+    settings.Clear();
+    record.clear_soc();
+    record.clear_formats();
+  }
   if (request.forget() || request.release()) {
     settings.clear_drained();
     settings.clear_reservation();
@@ -147,10 +155,30 @@ v1::Device LoadDeviceRecord(Transaction& tx, const std::string& farm, const std:
 
 void SaveDeviceRecord(Transaction& tx, const v1::Device& record) {
   tx.Run("DELETE FROM devices WHERE farm = ? AND serial = ?", {record.farm(), record.serial()});
-  if (record.settings().ByteSizeLong() + record.health().ByteSizeLong() > 0) {
+  if (!IsBlank(record)) {
     tx.Run("INSERT INTO devices (farm, serial, record) VALUES (?, ?, ?)", {record.farm(), record.serial(), record});
   }
   tx.Notify(kQueueTopic);
+}
+
+bool IsIdentified(const v1::Device& announced) {
+  return !announced.soc().empty() && announced.state() != v1::DEVICE_STATE_UNENROLLED;
+}
+
+void RememberDevice(Transaction& tx, const v1::Device& announced, v1::Device record) {
+  // A farm announces the settings that it last heard.
+  const bool forgotten = announced.settings().enrolled() && !record.settings().enrolled();
+  if (!IsIdentified(announced) || forgotten) return;
+  const std::string before = record.SerializeAsString();
+  const bool was_blank = IsBlank(record);
+  record.set_emulated(announced.emulated());
+  record.clear_soc();
+  record.clear_formats();
+  if (!announced.emulated() && !announced.formats().empty()) {
+    record.set_soc(announced.soc());
+    *record.mutable_formats() = announced.formats();
+  }
+  if (record.SerializeAsString() != before && !(was_blank && IsBlank(record))) SaveDeviceRecord(tx, record);
 }
 
 void ApplyDeviceRecord(const v1::Device& record, v1::Device& device) {
@@ -194,6 +222,8 @@ absl::StatusOr<v1::UpdateDeviceResponse> UpdateDevice(Transaction& tx, const Soc
   }
   v1::Device record = LoadDeviceRecord(tx, device.farm(), device.serial());
   HF_RETURN_IF_ERROR(Annotate(Change(request, socs, tx.Now(), record), device.serial()));
+  // Jobs wait for it from now on, and not only once its farm has heard.
+  if (record.settings().enrolled() && device.state() == v1::DEVICE_STATE_UNENROLLED) record.set_soc(device.soc());
   SaveDeviceRecord(tx, record);
   // One that is gone and forgotten is no longer listed.
   record.set_state(v1::DEVICE_STATE_GONE);

@@ -29,6 +29,11 @@ bool Fits(const v1::Device& device, const records::Needs& needs) {
          (!needs.device().has_emulated() || needs.device().emulated() == device.emulated());
 }
 
+// Of one that was enrolled but never seen with its kits, the formats are not known.
+bool MayHaveRun(const v1::Device& absent, v1::ModelFormat format) {
+  return absent.formats().empty() || absl::c_linear_search(absent.formats(), format);
+}
+
 v1::Backend OrHtp(v1::Backend backend) { return backend == v1::BACKEND_UNSPECIFIED ? v1::BACKEND_HTP : backend; }
 
 std::string WhatKitsLack(const v1::Device& device, const records::DeviceNeeds& needs) {
@@ -102,9 +107,23 @@ Fleet::Fleet(Transaction& tx, absl::Time heard_since)
   DeviceRecords records = LoadDeviceRecords(tx);
   for (v1::Worker& worker : workers_) {
     for (v1::Device& device : *worker.mutable_devices()) {
-      ApplyDeviceRecord(records[{worker.name(), device.serial()}], device);
+      const auto record = records.try_emplace({worker.name(), device.serial()}).first;
+      const bool identified = IsIdentified(device);
+      ApplyDeviceRecord(record->second, device);
       devices_.push_back({&worker, &device});
+      record->second.set_reason(device.reason());
+      *record->second.mutable_labels() = device.labels();
+      if (identified || device.emulated()) records.erase(record);
     }
+  }
+  for (auto& [key, phone] : records) {
+    if (phone.settings().enrolled() && !phone.settings().soc().empty()) phone.set_soc(phone.settings().soc());
+    if (phone.soc().empty() || phone.emulated()) continue;
+    phone.mutable_labels()->MergeFrom(phone.settings().labels());
+    const auto is_its_farm = [farm = phone.farm()](const v1::Worker& worker) { return worker.name() == farm; };
+    if (phone.reason().empty())
+      phone.set_reason(absl::c_any_of(workers_, is_its_farm) ? "not attached" : "its farm has stopped");
+    absent_.push_back(std::move(phone));
   }
 }
 
@@ -123,6 +142,15 @@ std::vector<Runner> Fleet::Able(const records::Needs& needs) const {
   for (const v1::Worker& worker : workers_) able.push_back({&worker});
   std::erase_if(able, [&](const Runner& runner) { return !runner.CanRun(needs); });
   return able;
+}
+
+bool Fleet::HasHardware(const std::string& soc, v1::ModelFormat format) const {
+  const auto runs_it = [&](const Runner& runner) {
+    const v1::Device& device = *runner.device;
+    return !device.emulated() && device.soc() == soc && absl::c_linear_search(device.formats(), format);
+  };
+  const auto ran_it = [&](const v1::Device& phone) { return phone.soc() == soc && MayHaveRun(phone, format); };
+  return absl::c_any_of(devices_, runs_it) || absl::c_any_of(absent_, ran_it);
 }
 
 bool Fleet::Offers(const std::string& fingerprint) const {
@@ -161,6 +189,14 @@ std::string Fleet::WhyNoWorkerCan(const records::Needs& needs) const {
 
 std::string Fleet::WhyNoDeviceCan(const records::Needs& needs) const {
   const std::string& selector = needs.device().selector();
+  for (const v1::Device& phone : absent_) {
+    if (!Fits(phone, needs) || !MayHaveRun(phone, needs.device().format())) continue;
+    return absl::StrCat("device ", phone.serial(), " is unavailable: ", phone.reason(),
+                        "; to go on without it, submit again with `--on emulator`",
+                        selector.empty()
+                            ? absl::StrCat(" or after `hexforge device forget ", phone.farm(), "/", phone.serial(), "`")
+                            : "");
+  }
   for (const Runner& runner : devices_) {
     const v1::Device& device = *runner.device;
     // A device that is offline may not have told its SoC.

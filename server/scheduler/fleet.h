@@ -46,6 +46,9 @@ class Fleet {
   // An empty `device` finds the worker itself.
   std::optional<Runner> Find(const std::string& worker_id, const std::string& device) const;
   std::vector<Runner> Able(const records::Needs& needs) const;
+  // Whether a farm has a phone of that SoC for the format, be it usable, withheld, offline or unplugged, or its farm
+  // silent. One counts until it is forgotten.
+  bool HasHardware(const std::string& soc, v1::ModelFormat format) const;
   // For needs that nobody is able to meet: "no worker serves SM8750".
   std::string WhyNobodyCan(const records::Needs& needs) const;
   // Whether a worker that does not drain has that toolchain.
@@ -57,6 +60,8 @@ class Fleet {
 
   std::vector<v1::Worker> workers_;
   std::vector<Runner> devices_;
+  // The phones that no live farm can identify now, as they last were, each with the reason.
+  std::vector<v1::Device> absent_;
 };
 
 // The first toolchain ever announced becomes the default, and no later one does.

@@ -109,8 +109,15 @@ absl::StatusOr<v1::AnnounceResponse> Scheduler::Announce(const v1::AnnounceReque
     // Most announcements are only signs of life, which need not wake every claim on every server.
     const bool changed = presence != "live" || !IsSameButForTime(tx.Parse<v1::Worker>((*known)[1]), worker);
     if (changed) tx.Notify(kQueueTopic);
-    for (const auto& [key, record] : LoadDeviceRecords(tx)) {
+    DeviceRecords records = LoadDeviceRecords(tx);
+    for (const auto& [key, record] : records) {
       if (record.farm() == worker.name()) (*response.mutable_device_settings())[record.serial()] = record.settings();
+    }
+    for (const v1::Device& device : worker.devices()) {
+      v1::Device& record = records[{worker.name(), device.serial()}];
+      record.set_farm(worker.name());
+      record.set_serial(device.serial());
+      RememberDevice(tx, device, std::move(record));
     }
     if (presence == "live") {
       if (changed && worker.draining()) listener_.OnToolchainsChanged(tx);

@@ -86,10 +86,7 @@ records::DeviceNeeds PlanBuilder::ChooseDevice(const std::string& on, const std:
   records::DeviceNeeds needs;
   needs.set_format(format);
   if (on.empty()) {
-    needs.set_emulated(absl::c_none_of(fleet_.devices(), [&](const Runner& runner) {
-      const v1::Device& device = *runner.device;
-      return !device.emulated() && device.soc() == soc && absl::c_linear_search(device.formats(), format);
-    }));
+    needs.set_emulated(!fleet_.HasHardware(soc, format));
   } else if (on == "hardware" || on == "emulator") {
     needs.set_emulated(on == "emulator");
   } else {
