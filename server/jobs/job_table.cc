@@ -138,14 +138,6 @@ std::vector<std::string> OverdueJobs(Transaction& tx) {
   return tx.Texts("SELECT id FROM jobs WHERE deadline <= ?", {tx.Now()});
 }
 
-std::vector<std::string> JobsPinnedTo(Transaction& tx, const std::string& fingerprint) {
-  return tx.Texts("SELECT id FROM jobs WHERE fingerprint = ? ORDER BY seq", {fingerprint});
-}
-
-std::vector<std::string> PinnedFingerprints(Transaction& tx) {
-  return tx.Texts("SELECT DISTINCT fingerprint FROM jobs WHERE fingerprint IS NOT NULL");
-}
-
 absl::StatusOr<JobPage> ListJobPage(Transaction& tx, const std::string& project, const v1::ListJobsRequest& request) {
   int64_t before = INT64_MAX;
   if (!request.page_token().empty() && !absl::SimpleAtoi(request.page_token(), &before)) {

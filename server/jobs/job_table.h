@@ -31,9 +31,6 @@ void FreeRequestId(Transaction& tx, const std::string& job_id);
 // These give ids of live jobs.
 std::vector<std::string> BlockedJobs(Transaction& tx, Blocker blocker);
 std::vector<std::string> OverdueJobs(Transaction& tx);
-std::vector<std::string> JobsPinnedTo(Transaction& tx, const std::string& fingerprint);
-// The fingerprints that live jobs are pinned to.
-std::vector<std::string> PinnedFingerprints(Transaction& tx);
 
 struct JobPage {
   std::vector<records::Job> jobs;

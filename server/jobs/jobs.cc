@@ -1,9 +1,7 @@
 #include "server/jobs/jobs.h"
 
-#include <set>
-
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_cat.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/text/units.h"
@@ -16,20 +14,20 @@
 #include "server/jobs/reader.h"
 #include "server/jobs/request.h"
 #include "server/jobs/tally.h"
+#include "server/jobs/upgrades.h"
 #include "server/scheduler/failure.h"
-#include "server/scheduler/leases.h"
+#include "server/scheduler/queue.h"
 #include "server/scheduler/steps.h"
+#include "server/scheduler/toolchains.h"
 
 namespace hexforge {
 namespace {
 
 absl::Status CheckToolchainName(Transaction& tx, const std::string& name) {
   if (name.empty()) return absl::OkStatus();
-  std::vector<std::string> names;
-  for (const v1::Toolchain& toolchain : KnownToolchains(tx)) names.push_back(toolchain.name());
-  if (names.empty() || absl::c_linear_search(names, name)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("no worker has ever offered the toolchain '", name, "'; there is ", absl::StrJoin(names, ", ")));
+  const KnownToolchains known = LoadToolchains(tx, Fleet(tx));
+  const absl::Status found = known.Resolve(name).status();
+  return found.ok() || known.list.empty() ? absl::OkStatus() : absl::InvalidArgumentError(found.message());
 }
 
 // Whether its request id is free for another try.
@@ -63,17 +61,6 @@ void LookAhead(Transaction& tx, Blobs& blobs, const records::Job& job) {
     if (!needed[i] || FindResult(tx, blobs, job.project(), node.work().key())) continue;
     for (const records::Source& source : node.sources()) needed[source.node()] = true;
   }
-}
-
-// A drain is there to let their steps end.
-std::set<std::string> JobsOnDrainingWorkers(Transaction& tx, const Fleet& fleet) {
-  std::set<std::string> jobs;
-  for (const records::Lease& lease : LiveLeases(tx)) {
-    const std::optional<Runner> runner = fleet.Find(lease.worker_id(), lease.device());
-    if (!runner || !runner->worker->draining()) continue;
-    for (const std::string& id : WaitingJobs(tx, lease.step_id())) jobs.insert(id);
-  }
-  return jobs;
 }
 
 }  // namespace
@@ -149,10 +136,15 @@ absl::StatusOr<records::Job> Jobs::Prepare(const std::string& project, v1::Job r
 
 void Jobs::Plan(Transaction& tx, records::Job& job) {
   const Fleet fleet(tx);
-  const std::optional<v1::Toolchain> toolchain = FindToolchain(tx, fleet, job.view().toolchain());
-  if (!toolchain) return;
-  job.mutable_view()->set_toolchain(toolchain->name());
-  PlanBuilder plan(*toolchain, socs_, fleet);
+  std::vector<std::string> socs;
+  for (const v1::Target& target : job.view().targets()) socs.push_back(target.soc());
+  const auto toolchain = ChooseBuild(LoadToolchains(tx, fleet), fleet, job.view().toolchain(), socs);
+  if (toolchain) PlanWith(*toolchain, fleet, job);
+}
+
+void Jobs::PlanWith(const v1::Toolchain& toolchain, const Fleet& fleet, records::Job& job) {
+  job.mutable_view()->set_toolchain(toolchain.name());
+  PlanBuilder plan(toolchain, socs_, fleet);
   KindOf(job.view()).Plan(job, plan);
   if (job.view().problems().empty()) *job.mutable_plan() = std::move(plan).Finish();
   for (v1::Target& target : *job.mutable_view()->mutable_targets()) {
@@ -236,6 +228,8 @@ absl::Status Jobs::Sweep() {
       End(tx, job, v1::STATE_FAILED, &late);
       SaveJob(tx, job);
     }
+    // A step can be queued long after the last of its workers left.
+    FollowUpgrades(tx);
     return absl::OkStatus();
   });
 }
@@ -246,28 +240,49 @@ void Jobs::OnStepChanged(Transaction& tx, const std::string& step_id) {
 
 void Jobs::OnToolchainsChanged(Transaction& tx) {
   for (const std::string& id : BlockedJobs(tx, Blocker::kToolchain)) Update(tx, id);
-  // An upgrade of the workers changes a toolchain's fingerprint but not its name. Jobs that were waiting follow it.
+  FollowUpgrades(tx);
+}
+
+void Jobs::FollowUpgrades(Transaction& tx) {
+  const std::map<std::string, records::Lane> lanes = Lanes(tx);
+  if (lanes.empty()) return;
   const Fleet fleet(tx);
-  for (const std::string& fingerprint : PinnedFingerprints(tx)) {
-    if (fleet.Offers(fingerprint)) continue;
-    const std::set<std::string> finishing = JobsOnDrainingWorkers(tx, fleet);
-    for (const std::string& id : JobsPinnedTo(tx, fingerprint)) {
-      if (finishing.contains(id)) continue;
-      records::Job job = LoadJob(tx, id);
-      const std::optional<v1::Toolchain> successor = FindToolchain(tx, fleet, job.view().toolchain());
-      if (!successor || !fleet.Offers(successor->fingerprint())) break;
-      LeaveSteps(tx, job);
-      job.clear_plan();
-      for (v1::Target& target : *job.mutable_view()->mutable_targets()) {
-        const std::string soc = target.soc();
-        target.Clear();
-        target.set_soc(soc);
-        target.set_state(v1::STATE_QUEUED);
+  std::optional<KnownToolchains> known;
+  for (const auto& [lane_id, lane] : lanes) {
+    const records::Needs& needs = lane.needs();
+    if (!needs.has_worker() || fleet.Offers(needs.worker().fingerprint(), needs.pool())) continue;
+    if (!known) known = LoadToolchains(tx, fleet);
+    const std::optional<v1::Toolchain> successor =
+        ChooseBuild(*known, fleet, needs.worker().toolchain(), {needs.pool()});
+    if (!successor || !fleet.Offers(successor->fingerprint(), needs.pool())) continue;
+    for (const std::string& step_id : tx.Texts("SELECT id FROM steps WHERE lane = ? ORDER BY seq", {lane_id})) {
+      for (const std::string& id : WaitingJobs(tx, step_id)) {
+        records::Job job = LoadJob(tx, id);
+        const std::vector<int> targets = TargetsHeldUpBy(job, step_id);
+        if (targets.empty()) continue;
+        Replan(*successor, fleet, targets, job);
+        Drive(tx, job);
+        SaveJob(tx, job);
       }
-      Drive(tx, job);
-      SaveJob(tx, job);
     }
   }
+}
+
+void Jobs::Replan(const v1::Toolchain& toolchain, const Fleet& fleet, const std::vector<int>& targets,
+                  records::Job& job) {
+  records::Job fresh = job;
+  fresh.clear_plan();
+  for (v1::Target& target : *fresh.mutable_view()->mutable_targets()) {
+    const std::string soc = target.soc();
+    target.Clear();
+    target.set_soc(soc);
+    target.set_state(v1::STATE_QUEUED);
+  }
+  PlanWith(toolchain, fleet, fresh);
+  if (fresh.has_plan()) AdoptPlan(fresh.plan(), targets, *job.mutable_plan());
+  for (const int i : targets) *job.mutable_view()->mutable_targets(i) = fresh.view().targets(i);
+  fresh.mutable_view()->mutable_targets()->Swap(job.mutable_view()->mutable_targets());
+  job.mutable_view()->Swap(fresh.mutable_view());
 }
 
 }  // namespace hexforge

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "common/qnn/socs/catalogue.h"
 #include "hexforge/v1/job_service.pb.h"
@@ -38,14 +39,20 @@ class Jobs : public SchedulerListener {
 
   // Lets the jobs that had lost an input go on, if it is back. Call it after an upload.
   absl::Status ResumeAfterUpload();
-  // Fails the jobs that are past their deadline.
+  // Fails the jobs that are past their deadline, and lets those that an upgrade has stranded go on.
   absl::Status Sweep();
 
   void OnStepChanged(Transaction& tx, const std::string& step_id) override;
   void OnToolchainsChanged(Transaction& tx) override;
 
  private:
+  // Does nothing until the job's toolchain is known.
   void Plan(Transaction& tx, records::Job& job);
+  void PlanWith(const v1::Toolchain& toolchain, const Fleet& fleet, records::Job& job);
+  // An upgrade of the workers changes a toolchain's fingerprint but not its name. Targets that it strands follow it.
+  void FollowUpgrades(Transaction& tx);
+  // Starts these targets over, and leaves the others as they are. Drive the job afterwards.
+  void Replan(const v1::Toolchain& toolchain, const Fleet& fleet, const std::vector<int>& targets, records::Job& job);
   // Plans and advances a live job, and ends it if all its targets have ended.
   void Drive(Transaction& tx, records::Job& job);
   // Drives a stored job, and saves it if that changed it.

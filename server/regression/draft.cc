@@ -6,10 +6,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
-#include "common/text/printable.h"
 #include "common/text/units.h"
 #include "server/jobs/kind/spec_checks.h"
 #include "server/jobs/kinds.h"
@@ -17,8 +15,8 @@
 #include "server/regression/cell_jobs.h"
 #include "server/regression/suite/suite.h"
 #include "server/regression/verdicts/tally.h"
-#include "server/scheduler/fleet.h"
 #include "server/scheduler/steps.h"
+#include "server/scheduler/toolchains.h"
 
 namespace hexforge {
 namespace {
@@ -36,8 +34,7 @@ void Note(const std::string& id, const std::string& text, records::Batch& batch)
 absl::StatusOr<SuiteContext> ReadContext(Database& database, const SocCatalogue& socs) {
   SuiteContext context{socs};
   HF_RETURN_IF_ERROR(database.Read([&](Transaction& tx) {
-    context.toolchains = KnownToolchains(tx);
-    context.default_toolchain = DefaultToolchainName(tx);
+    context.toolchains = LoadToolchains(tx, Fleet(tx));
     return absl::OkStatus();
   }));
   return context;
@@ -45,7 +42,7 @@ absl::StatusOr<SuiteContext> ReadContext(Database& database, const SocCatalogue&
 
 // What the options share with a job is checked with the cells' jobs.
 absl::Status CleanOptions(v1::BatchOptions& options, const std::string& default_submitter,
-                          const std::vector<v1::Toolchain>& known) {
+                          const KnownToolchains& known) {
   if (!options.has_priority()) options.set_priority(kDefaultPriority);
   if (options.submitter().empty()) options.set_submitter(default_submitter);
   if (!options.save_baseline().empty()) HF_RETURN_IF_ERROR(CheckBaselineName(options.save_baseline()));
@@ -57,12 +54,11 @@ absl::Status CleanOptions(v1::BatchOptions& options, const std::string& default_
   HF_RETURN_IF_ERROR(Require(options.labels_size() <= kMostLabels && options.toolchains_size() <= kMostToolchains,
                              "a batch takes at most ", kMostLabels, " labels and ", kMostToolchains, " toolchains"));
   for (const auto& [key, value] : options.labels()) HF_RETURN_IF_ERROR(CheckText("a label", key + "=" + value));
-  std::vector<std::string> names;
-  for (const v1::Toolchain& toolchain : known) names.push_back(toolchain.name());
-  for (const std::string& name : options.toolchains()) {
-    HF_RETURN_IF_ERROR(Require(names.empty() || absl::c_linear_search(names, name),
-                               "no worker has ever offered the toolchain '", Printable(name, 200), "'; there is ",
-                               absl::StrJoin(names, ", ")));
+  if (known.list.empty()) return absl::OkStatus();
+  for (std::string& name : *options.mutable_toolchains()) {
+    const absl::StatusOr<std::string> full = known.Resolve(name);
+    if (!full.ok()) return absl::InvalidArgumentError(full.status().message());
+    name = *full;
   }
   return absl::OkStatus();
 }
@@ -74,6 +70,17 @@ absl::Status CheckExpanded(const ExpandedSuite& suite) {
                                path.line(), " of the suite"));
   }
   return absl::OkStatus();
+}
+
+// With their toolchains under the names that those have now.
+std::vector<records::Cell> StoredCells(Transaction& tx, const std::string& batch_id) {
+  const KnownToolchains known = LoadToolchains(tx, Fleet(tx));
+  std::vector<records::Cell> cells = AllCells(tx, batch_id);
+  for (records::Cell& cell : cells) {
+    cell.mutable_view()->set_toolchain(known.CurrentName(cell.view().toolchain()));
+    if (cell.has_before()) cell.mutable_before()->set_toolchain(known.CurrentName(cell.before().toolchain()));
+  }
+  return cells;
 }
 
 // Makes the cell one that has not run.
@@ -156,7 +163,8 @@ absl::StatusOr<DraftBatch> Drafter::FromSuite(const std::string& project, const 
   draft.batch.set_project(project);
   v1::Batch& view = *draft.batch.mutable_view();
   HF_RETURN_IF_ERROR(CleanOptions(*view.mutable_options() = options, default_submitter, context.toolchains));
-  ExpandedSuite suite = ExpandSuite(source, context, {options.toolchains().begin(), options.toolchains().end()});
+  const auto& toolchains = view.options().toolchains();
+  ExpandedSuite suite = ExpandSuite(source, context, {toolchains.begin(), toolchains.end()});
   HF_RETURN_IF_ERROR(CheckExpanded(suite));
   view.set_suite(suite.name);
   draft.entries = std::move(suite.entries);
@@ -181,7 +189,7 @@ absl::Status Drafter::AttachBaseline(DraftBatch& draft) {
   const absl::Status found = database_.Read([&](Transaction& tx) -> absl::Status {
     HF_ASSIGN_OR_RETURN(const v1::Baseline baseline, FindBaseline(tx, draft.batch.project(), name));
     view.set_baseline_batch_id(baseline.batch_id());
-    old_cells = AllCells(tx, baseline.batch_id());
+    old_cells = StoredCells(tx, baseline.batch_id());
     return absl::OkStatus();
   });
   if (absl::IsNotFound(found) && name == view.options().save_baseline()) {
@@ -209,7 +217,7 @@ absl::StatusOr<DraftBatch> Drafter::FromFailures(const std::string& project, con
     }
     draft.entries =
         tx.Records<records::Entry>("SELECT record FROM batch_entries WHERE batch_id = ? ORDER BY place", {old.id()});
-    draft.cells = AllCells(tx, old.id());
+    draft.cells = StoredCells(tx, old.id());
     return absl::OkStatus();
   }));
   const v1::Batch old = draft.batch.view();

@@ -10,10 +10,6 @@
 namespace hexforge {
 namespace {
 
-bool HasToolchain(const v1::Worker& worker, const std::string& fingerprint) {
-  return absl::c_any_of(worker.toolchains(), [&](const v1::Toolchain& t) { return t.fingerprint() == fingerprint; });
-}
-
 bool ServesAll(const v1::Worker& worker, const records::Needs& needs) {
   return !worker.toolchains().empty() && Serves(worker, needs.pool()) &&
          absl::c_all_of(needs.worker().more_socs(), [&](const std::string& soc) { return Serves(worker, soc); });
@@ -62,6 +58,10 @@ bool Serves(const v1::Worker& worker, const std::string& soc) {
 
 bool Serves(const v1::Device& device, const std::string& soc) {
   return device.soc() == soc || (device.soc().empty() && device.emulated());
+}
+
+bool HasToolchain(const v1::Worker& worker, const std::string& fingerprint) {
+  return absl::c_any_of(worker.toolchains(), [&](const v1::Toolchain& t) { return t.fingerprint() == fingerprint; });
 }
 
 bool IsUsable(const v1::Device& device) {
@@ -153,9 +153,10 @@ bool Fleet::HasHardware(const std::string& soc, v1::ModelFormat format) const {
   return absl::c_any_of(devices_, runs_it) || absl::c_any_of(absent_, ran_it);
 }
 
-bool Fleet::Offers(const std::string& fingerprint) const {
-  return absl::c_any_of(
-      workers_, [&](const v1::Worker& worker) { return !worker.draining() && HasToolchain(worker, fingerprint); });
+bool Fleet::Offers(const std::string& fingerprint, const std::string& soc) const {
+  return absl::c_any_of(workers_, [&](const v1::Worker& worker) {
+    return !worker.draining() && Serves(worker, soc) && HasToolchain(worker, fingerprint);
+  });
 }
 
 std::string Fleet::WhyNobodyCan(const records::Needs& needs) const {
@@ -207,34 +208,6 @@ std::string Fleet::WhyNoDeviceCan(const records::Needs& needs) const {
   }
   if (!selector.empty()) return absl::StrCat("no ", needs.pool(), " device has the serial or label '", selector, "'");
   return absl::StrCat("no farm has ", needs.device().emulated() ? "an emulator" : "hardware", " for ", needs.pool());
-}
-
-void RememberToolchain(Transaction& tx, const v1::Toolchain& toolchain) {
-  tx.Run(
-      "INSERT INTO toolchains (name, is_default, record) VALUES (?, ?, ?) "
-      "ON CONFLICT (name) DO UPDATE SET record = excluded.record",
-      {toolchain.name(), DefaultToolchainName(tx).empty(), toolchain});
-}
-
-std::vector<v1::Toolchain> KnownToolchains(Transaction& tx) {
-  return tx.Records<v1::Toolchain>("SELECT record FROM toolchains ORDER BY name");
-}
-
-std::string DefaultToolchainName(Transaction& tx) {
-  const std::optional<Row> row = tx.First("SELECT name FROM toolchains WHERE is_default = 1");
-  return row ? (*row)[0].bytes : "";
-}
-
-std::optional<v1::Toolchain> FindToolchain(Transaction& tx, const Fleet& fleet, const std::string& name) {
-  auto known = tx.Record<v1::Toolchain>("SELECT record FROM toolchains WHERE name = ?",
-                                        {name.empty() ? DefaultToolchainName(tx) : name});
-  if (!known || fleet.Offers(known->fingerprint())) return known;
-  for (const v1::Worker& worker : fleet.workers()) {
-    for (const v1::Toolchain& toolchain : worker.toolchains()) {
-      if (toolchain.name() == known->name() && !worker.draining()) return toolchain;
-    }
-  }
-  return known;
 }
 
 }  // namespace hexforge

@@ -1,4 +1,4 @@
-// The workers, devices and toolchains that have been announced, and which of them can run a step.
+// The workers and devices that have been announced, and which of them can run a step.
 #pragma once
 
 #include <optional>
@@ -27,6 +27,7 @@ struct Runner {
 // An empty `soc` is the pool of the steps that need none.
 bool Serves(const v1::Worker& worker, const std::string& soc);
 bool Serves(const v1::Device& device, const std::string& soc);
+bool HasToolchain(const v1::Worker& worker, const std::string& fingerprint);
 bool IsUsable(const v1::Device& device);
 // Such as "has no LPAI kit". Empty if its kits and its memory meet the needs.
 std::string WhatDeviceLacks(const v1::Device& device, const records::DeviceNeeds& needs);
@@ -51,8 +52,8 @@ class Fleet {
   bool HasHardware(const std::string& soc, v1::ModelFormat format) const;
   // For needs that nobody is able to meet: "no worker serves SM8750".
   std::string WhyNobodyCan(const records::Needs& needs) const;
-  // Whether a worker that does not drain has that toolchain.
-  bool Offers(const std::string& fingerprint) const;
+  // Whether a worker that does not drain has that toolchain, and serves that pool.
+  bool Offers(const std::string& fingerprint, const std::string& soc = "") const;
 
  private:
   std::string WhyNoWorkerCan(const records::Needs& needs) const;
@@ -63,14 +64,5 @@ class Fleet {
   // The phones that no live farm can identify now, as they last were, each with the reason.
   std::vector<v1::Device> absent_;
 };
-
-// The first toolchain ever announced becomes the default, and no later one does.
-// A name stands for what was last announced under it.
-void RememberToolchain(Transaction& tx, const v1::Toolchain& toolchain);
-std::vector<v1::Toolchain> KnownToolchains(Transaction& tx);
-// Empty if none is known.
-std::string DefaultToolchainName(Transaction& tx);
-// An empty name is the default. Of several builds with one name, it prefers one that a live worker has.
-std::optional<v1::Toolchain> FindToolchain(Transaction& tx, const Fleet& fleet, const std::string& name);
 
 }  // namespace hexforge

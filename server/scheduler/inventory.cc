@@ -3,12 +3,12 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "common/text/printable.h"
+#include "common/os/status.h"
 #include "common/text/units.h"
 #include "server/scheduler/devices.h"
 #include "server/scheduler/leases.h"
 #include "server/scheduler/queue.h"
+#include "server/scheduler/toolchains.h"
 
 namespace hexforge {
 
@@ -82,32 +82,31 @@ v1::ListKitsResponse ListKits(Transaction& tx) {
 }
 
 v1::ListToolchainsResponse ListToolchains(Transaction& tx) {
+  const Fleet fleet(tx);
+  KnownToolchains known = LoadToolchains(tx, fleet);
   v1::ListToolchainsResponse response;
-  for (v1::Toolchain& toolchain : KnownToolchains(tx)) {
+  for (v1::Toolchain& toolchain : known.list) {
     (*response.mutable_live_workers())[toolchain.name()] = 0;
     *response.add_toolchains() = std::move(toolchain);
   }
-  const Fleet fleet(tx);
   for (const v1::Worker& worker : fleet.workers()) {
-    for (const v1::Toolchain& toolchain : worker.toolchains()) ++(*response.mutable_live_workers())[toolchain.name()];
+    for (const v1::Toolchain& toolchain : worker.toolchains())
+      ++(*response.mutable_live_workers())[known.CurrentName(toolchain.name())];
   }
-  response.set_default_toolchain(DefaultToolchainName(tx));
+  response.set_default_toolchain(known.default_name);
   return response;
 }
 
 absl::StatusOr<v1::SetDefaultToolchainResponse> SetDefaultToolchain(Transaction& tx, const std::string& name) {
-  const v1::ListToolchainsResponse known = ListToolchains(tx);
-  if (known.live_workers().count(name) == 0) {
-    const auto add_name = [](std::string* text, const v1::Toolchain& toolchain) { *text += toolchain.name(); };
-    return absl::NotFoundError(
-        absl::StrCat("no worker has ever offered the toolchain '", Printable(name, 200), "'; there is ",
-                     known.toolchains().empty() ? "none yet" : absl::StrJoin(known.toolchains(), ", ", add_name)));
-  }
-  tx.Run("UPDATE toolchains SET is_default = CASE WHEN name = ? THEN 1 ELSE 0 END", {name});
+  HF_ASSIGN_OR_RETURN(const std::string full, LoadToolchains(tx, Fleet(tx)).Resolve(name));
+  const v1::ListToolchainsResponse before = ListToolchains(tx);
+  StoreDefaultToolchain(tx, full);
   v1::SetDefaultToolchainResponse response;
-  response.set_default_toolchain(name);
-  response.set_previous_default_toolchain(known.default_toolchain());
-  response.set_live_workers(known.live_workers().at(name));
+  response.set_default_toolchain(full);
+  response.set_previous_default_toolchain(before.default_toolchain());
+  // A transaction that has failed lists nothing.
+  HF_RETURN_IF_ERROR(tx.status());
+  response.set_live_workers(before.live_workers().at(full));
   return response;
 }
 

@@ -16,6 +16,7 @@
 #include "server/scheduler/step_log.h"
 #include "server/scheduler/step_memory.h"
 #include "server/scheduler/steps.h"
+#include "server/scheduler/toolchains.h"
 
 namespace hexforge {
 namespace {
@@ -119,11 +120,11 @@ absl::StatusOr<v1::AnnounceResponse> Scheduler::Announce(const v1::AnnounceReque
       record.set_serial(device.serial());
       RememberDevice(tx, device, std::move(record));
     }
+    RememberToolchains(tx, worker);
     if (presence == "live") {
       if (changed && worker.draining()) listener_.OnToolchainsChanged(tx);
       return absl::OkStatus();
     }
-    for (const v1::Toolchain& toolchain : worker.toolchains()) RememberToolchain(tx, toolchain);
     for (const std::string& id :
          tx.Texts("SELECT id FROM workers WHERE name = ? AND id <> ? AND presence <> 'replaced'",
                   {worker.name(), worker.id()})) {

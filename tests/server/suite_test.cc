@@ -23,9 +23,9 @@ models:
 )";
 
 ExpandedSuite Expand(const std::string& text) {
-  SuiteContext context{SocCatalogue::BuiltIn(), {}, "old"};
+  SuiteContext context{SocCatalogue::BuiltIn(), {.default_name = "old"}};
   for (const char* name : {"old", "new"}) {
-    v1::Toolchain& toolchain = context.toolchains.emplace_back();
+    v1::Toolchain& toolchain = context.toolchains.list.emplace_back();
     toolchain.set_name(name);
     v1::Compiler& compiler = *toolchain.add_compilers();
     for (const char* precision : {"fp16", "8a8w", "16a8w"}) compiler.add_precisions(precision);

@@ -55,9 +55,8 @@ bool IsNone(const Field& field) { return absl::EqualsIgnoreCase(field.value->tex
 }  // namespace
 
 SettingsReader::SettingsReader(ValueReader& values, const SuiteContext& context)
-    : values_(values), socs_(context.socs) {
-  for (const v1::Toolchain& toolchain : context.toolchains) {
-    toolchains_.push_back(toolchain.name());
+    : values_(values), socs_(context.socs), toolchains_(context.toolchains) {
+  for (const v1::Toolchain& toolchain : toolchains_.list) {
     for (const v1::Compiler& compiler : toolchain.compilers()) {
       for (const std::string& precision : compiler.precisions()) AddOnce(precision, precisions_);
     }
@@ -104,7 +103,7 @@ std::vector<std::string> SettingsReader::Precisions(const Field& field) {
   std::vector<std::string> names;
   for (const auto& [line, word] : values_.Words(field)) {
     const std::string precision = CleanPrecision(word);
-    if (!toolchains_.empty() && !absl::c_linear_search(precisions_, precision)) {
+    if (!toolchains_.list.empty() && !absl::c_linear_search(precisions_, precision)) {
       values_.ComplainOfUnknown(line, "precision", word, precisions_);
     }
     AddOnce(precision, names);
@@ -116,16 +115,17 @@ std::vector<std::string> SettingsReader::Toolchains(const Field& field) {
   std::vector<std::string> names;
   for (const auto& word : values_.Words(field)) {
     const std::string& typed = word.second;
-    const auto known =
-        absl::c_find_if(toolchains_, [&](const std::string& name) { return absl::EqualsIgnoreCase(name, typed); });
-    if (known != toolchains_.end()) {
-      AddOnce(*known, names);
-    } else if (absl::EqualsIgnoreCase(typed, "default")) {
+    const absl::StatusOr<std::string> full = toolchains_.Resolve(typed);
+    if (!full.ok() && absl::EqualsIgnoreCase(typed, "default")) {
       AddOnce("", names);
-    } else {
-      if (!toolchains_.empty()) values_.ComplainOfUnknown(word.first, "toolchain", typed, toolchains_);
-      AddOnce(typed, names);
+      continue;
     }
+    if (absl::IsInvalidArgument(full.status())) {
+      values_.Complain(word.first, std::string(full.status().message()));
+    } else if (!full.ok() && !toolchains_.list.empty()) {
+      values_.ComplainOfUnknown(word.first, "toolchain", typed, toolchains_.Names());
+    }
+    AddOnce(full.value_or(typed), names);
   }
   return names;
 }

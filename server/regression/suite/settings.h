@@ -8,8 +8,8 @@
 
 #include "common/qnn/socs/catalogue.h"
 #include "hexforge/v1/options.pb.h"
-#include "hexforge/v1/toolchain.pb.h"
 #include "server/regression/suite/values.h"
+#include "server/scheduler/toolchains.h"
 
 namespace hexforge {
 
@@ -18,8 +18,7 @@ inline constexpr char kDefaultPrecision[] = "default";
 // What a suite's names are checked against. Until a toolchain is known, any toolchain and precision will do.
 struct SuiteContext {
   const SocCatalogue& socs;
-  std::vector<v1::Toolchain> toolchains;
-  std::string default_toolchain;
+  KnownToolchains toolchains;
 };
 
 struct Settings {
@@ -63,8 +62,8 @@ class SettingsReader {
 
   ValueReader& values_;
   const SocCatalogue& socs_;
+  const KnownToolchains& toolchains_;
   std::vector<std::string> precisions_;
-  std::vector<std::string> toolchains_;
 };
 
 }  // namespace hexforge

@@ -142,7 +142,7 @@ class Expander {
   std::vector<std::string> WithDefault(const std::vector<std::string>& toolchains) const {
     std::vector<std::string> names;
     for (const std::string& given : toolchains) {
-      const std::string& name = given.empty() ? context_.default_toolchain : given;
+      const std::string& name = given.empty() ? context_.toolchains.default_name : given;
       if (!absl::c_linear_search(names, name)) names.push_back(name);
     }
     return names;

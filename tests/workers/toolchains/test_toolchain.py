@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -46,10 +47,15 @@ def test_a_warm_process_has_one_thread_and_its_child_imports_nothing_more(warm_t
     assert json.loads(ran.stdout.splitlines()[-1]) == {"threads": 1, "failures": [None] * 3, "imported": []}
 
 
+def test_the_name_gives_the_pinned_versions_and_starts_with_the_folders():
+    pins = (Path(__file__).parents[3] / "deploy/requirements/toolchain.txt").read_text()
+    torch, ort = (re.search(rf"^{package}==([\d.]+)", pins, re.MULTILINE)[1] for package in ("torch", "onnxruntime"))
+    folder = toolchain.qnn_library("QnnHtp").parents[3].name
+    assert toolchain.name() == f"{folder}-torch-{torch}-ort-{ort}"
+
+
 def test_the_description_accounts_for_every_option_of_the_api(warm_tasks):
     described = toolchain.describe()
-    assert described["name"] == f"executorch-{described['versions']['executorch']}-qnn-{described['versions']['qnn']}"
-    assert Path(os.environ["QNN_SDK_ROOT"]).parent.name == described["name"]
     api = (Path(__file__).parents[3] / "proto/hexforge/v1/options.proto").read_text()
     lines = api.partition("message HtpOptions")[2].partition("}")[0].splitlines()
     fields = {line.split()[-3] for line in lines if line.endswith(";")}

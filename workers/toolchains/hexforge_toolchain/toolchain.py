@@ -41,8 +41,11 @@ def is_tuned() -> bool:
 
 
 def name() -> str:
+    """Any leading part of it selects the toolchain too, so what matters most comes first."""
+    release = {component: version.partition("+")[0] for component, version in versions().items()}
     # The full SDK can do more than the wheel of the same version, so a job must be able to choose it.
-    return f"executorch-{versions()['executorch']}-qnn-{versions()['qnn']}{'-sdk' if has_lpai() else ''}"
+    qnn = release["qnn"] + ("-sdk" if has_lpai() else "")
+    return f"executorch-{release['executorch']}-qnn-{qnn}-torch-{release['torch']}-ort-{release['onnxruntime']}"
 
 
 def describe() -> Json:
