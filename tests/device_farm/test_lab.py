@@ -105,6 +105,23 @@ def test_a_hot_phone_waits_to_measure(lab):
     wait_for(lambda: lab.service.json("job", job["id"])["steps"][-1]["attempts"], "the step to start")
 
 
+def test_a_job_waits_for_a_phone_that_is_offline_or_whose_farm_has_stopped(lab):
+    (phone,) = lab.enroll("QCS9100")
+    phone.kill()
+    lab.await_state(phone, "UNAVAILABLE")
+    job = lab.service.json("compile", lab.model, "--soc", "QCS9100", "--validate", "--no-wait")["id"]
+
+    def await_reason(words):
+        wait_for(lambda: words in lab.service.json("job", job)["waitingReason"], f"the reason '{words}'")
+
+    await_reason(f"device {phone.serial} is unavailable: ")
+    lab.service.stop("farm", signal.SIGTERM)
+    await_reason("its farm has stopped; to go on without it, submit again with `--on emulator`")
+    lab.service.start("farm")
+    phone.restart()
+    wait_for(lambda: lab.service.json("job", job)["state"] == "STATE_SUCCEEDED", "the phone to run it")
+
+
 def test_sigterm_lets_a_run_end_and_a_second_one_hands_it_back(lab):
     (phone,) = lab.enroll("SM8650", label="draining")
     running, may_end = phone.storage / "running", phone.storage / "may-end"
