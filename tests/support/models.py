@@ -66,6 +66,22 @@ def save_linear(path, rows, seed=0):
     return save(path, seeded(lambda: nn.Linear(256, 512), seed), (torch.randn(rows, 256),))
 
 
+class MixedOutputs(nn.Module):
+    """Four boxes joined to six far smaller scores; zeros; and class numbers."""
+
+    def __init__(self):
+        super().__init__()
+        self.box, self.score = nn.Linear(16, 4), nn.Linear(16, 6)
+
+    def forward(self, x):
+        scores = self.score(x)
+        return torch.cat([self.box(x).sigmoid() * 640, scores.sigmoid()], 1), (-x.abs() - 1).relu(), scores.argmax(-1)
+
+
+def save_mixed_outputs(path):
+    return save(path, seeded(MixedOutputs), (torch.randn(64, 16),))
+
+
 def save_trained_quantized(path):
     """The conv net after one step of quantization-aware training. It needs QNN_SDK_ROOT."""
     from executorch.backends.qualcomm.quantizer.quantizer import QnnQuantizer, QuantDtype

@@ -1,6 +1,7 @@
 """From arguments as people write them to the fields of requests."""
 
 import getpass
+import numbers
 import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -46,6 +47,29 @@ def place(on: str | Device | None) -> str | None:
 
 def profile_fields(profile: bool | ProfileOptions) -> Mapping[str, Any] | None:
     return profile if isinstance(profile, Mapping) else {} if profile else None
+
+
+def share(name: str, value: float | None) -> float | None:
+    if value is not None and not (isinstance(value, numbers.Real) and 0 <= value <= 1):
+        raise InputError(f"{name} takes a share from 0 to 1, such as 0.9, not {value!r:.100}")
+    return value
+
+
+def opts_out(validate: bool | None) -> bool:
+    return validate is not None and not validate
+
+
+def check_fields(
+    validate: bool | None, wishes: Mapping[str, Any], *, has_inputs: bool = False
+) -> dict[str, Any] | None:
+    """Those of a `ValidationSpec` or a `GenerationSpec`. None for the default check, and for no check."""
+    fields = {name: wish for name, wish in wishes.items() if wish is not None}
+    given = [*fields, *["inputs"] * has_inputs]
+    if opts_out(validate) and given:
+        raise InputError(f"validate=False checks nothing, so it rules out {', '.join(given)}")
+    if not validate and not given:
+        return None
+    return fields | {"farm_optional": not (validate or "on" in fields or "profile" in fields)}
 
 
 def _user_name() -> str | None:

@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from hexforge._api import Message, message, seconds
-from hexforge._arguments import place, profile_fields, soc_names, split_options, text_labels
+from hexforge._arguments import (
+    check_fields,
+    opts_out,
+    place,
+    profile_fields,
+    share,
+    soc_names,
+    split_options,
+    text_labels,
+)
 from hexforge._batch import Batch
 from hexforge._blobs import Blobs
 from hexforge._config import load_config
@@ -103,9 +112,10 @@ class Client:
         precision: str | None = None,
         calibration: Samples | None = None,
         shapes: Shapes | None = None,
-        validate: bool = False,
+        validate: bool | None = None,
         inputs: Samples | None = None,
         min_sqnr_db: float | None = None,
+        min_agreement: float | None = None,
         on: str | Device | None = None,
         profile: bool | ProfileOptions = False,
         debug_accuracy: bool = False,
@@ -127,14 +137,18 @@ class Client:
         Args:
             model: An `nn.Module`, an `ExportedProgram`, an ONNX `ModelProto`, or the path of a `.pt2` or `.onnx`.
             example_inputs: A tensor, a tuple of arguments or a mapping of keywords. A module is exported with them,
-                in eval mode. For any other model they fix its shapes, and stand in for missing samples in validation.
+                in eval mode. For any other model they fix its shapes, and a check that you ask for or adjust
+                runs on them for want of samples.
             socs: Any names in the catalogue, such as `SM8650` or `Snapdragon 8 Gen 3`.
             precision: `fp16` (the default), `8a8w`, `16a8w`, `16a16w`, `16a4w` or `16a4w_block`.
             calibration: Samples from which to take quantization ranges: arrays, a `DataLoader` or an `.npz`.
+                Quantizing needs them, or else the word `example` or `random`.
             shapes: By name, the shapes of dynamic inputs.
-            validate: Run each binary on a device, against the float model. The next five imply it.
-            inputs: Held-out samples to validate on.
-            min_sqnr_db: The gate, 10 dB by default.
+            validate: By default, each binary is checked against the float model on a worker's emulator. True checks it
+                on a farm's device, as `on` and `profile` do. False checks nothing.
+            inputs: Held-out samples to check on.
+            min_sqnr_db: The gate: by default 25 dB for fp16, and 20 dB when quantized.
+            min_agreement: The gate for integer and boolean outputs and for a classifier's choice, from 0 to 1.
             on: `hardware`, `emulator`, a label, a serial or a device.
             profile: Measure it too. Latency needs hardware.
             debug_accuracy: If it misses the gate, compare layer by layer.
@@ -147,11 +161,16 @@ class Client:
             options: See `JobOptions`.
         """
         request = self._start_job(self.compile, options)
-        validation = {"on": place(on), "min_sqnr_db": min_sqnr_db, "profile": profile_fields(profile)}
         parts = [("forward", Graph(model, example_inputs, calibration=calibration, inputs=inputs, shapes=shapes))]
         parts += [(key, part if isinstance(part, Graph) else Graph(part)) for key, part in (graphs or {}).items()]
-        wishes = [*validation.values(), *(part.inputs for _, part in parts)]
-        validate = validate or debug_accuracy or any(wish is not None for wish in wishes)
+        wishes = {
+            "on": place(on),
+            "profile": profile_fields(profile),
+            "min_sqnr_db": min_sqnr_db,
+            "min_agreement": share("min_agreement", min_agreement),
+            "debug_accuracy": debug_accuracy or None,
+        }
+        validation = check_fields(validate, wishes, has_inputs=any(part.inputs is not None for _, part in parts))
         layers = [
             {key: layer, "precision": str(choice).lower()}
             for key, choices in (("name", layer_precisions), ("operator", op_precisions))
@@ -162,7 +181,8 @@ class Client:
             socs=soc_names(socs),
             one_binary=one_binary,
             require_npu=require_npu,
-            validation={**validation, "debug_accuracy": debug_accuracy} if validate else None,
+            validation=validation,
+            no_validate=opts_out(validate),
             options={
                 "precision": precision and str(precision).lower(),
                 "layer_precisions": layers,
@@ -175,7 +195,8 @@ class Client:
         )
         files = Inputs(self._remote.blobs.check_size)
         for key, part in parts:
-            spec.graphs.append(message("Graph", name=key, **files.add_graph(part, validated=validate, name=name)))
+            fields = files.add_graph(part, validated=validation is not None, name=name)
+            spec.graphs.append(message("Graph", name=key, **fields))
         request.job.compile.CopyFrom(spec)
         return Job(self._remote, self._submit(request, files).job, files)
 
@@ -188,6 +209,7 @@ class Client:
         example_inputs: Any = None,
         shapes: Shapes | None = None,
         min_sqnr_db: float | None = None,
+        min_agreement: float | None = None,
         on: str | Device | None = None,
         profile: bool | ProfileOptions = False,
         against: Sequence[StrPath | Job | Target | File] = (),
@@ -210,6 +232,7 @@ class Client:
         """
         request, files = self._start_job(self.run, options), Inputs(self._remote.blobs.check_size)
         validation = {"on": place(on), "min_sqnr_db": min_sqnr_db, "profile": profile_fields(profile), "direct": direct}
+        validation["min_agreement"] = share("min_agreement", min_agreement)
         others = against if isinstance(against, list | tuple) else [against]
         binaries = [_binary_fields(item, files) for item in (binary, *others)]
         if model is not None:
@@ -235,7 +258,7 @@ class Client:
         precision: str | None = None,
         shards: int | None = None,
         calibration: StrPath | None = None,
-        validate: bool = False,
+        validate: bool | None = None,
         prompt: str | None = None,
         max_new_tokens: int | None = None,
         min_agreement: float | None = None,
@@ -249,13 +272,13 @@ class Client:
                 a model of transformers, with its `tokenizer`.
             precision: `16a8w`, `16a4w` or `16a4w_block`. By default, ExecuTorch's recipe for the model.
             calibration: A file of text like the model's real input.
-            validate: Let each binary answer a prompt on a device, against the float model: see `Target.generation`.
-                The next four imply it.
-            min_agreement: The gate: the share of tokens, from 0 to 1, that must be the float model's.
+            validate: By default, a few tokens of each binary are checked against the float model on a worker's
+                emulator: see `Target.generation`. True uses a farm's device, as `on` does. False checks nothing.
+            min_agreement: The gate: the share of tokens, from 0 to 1, that must be the float model's. 0.5 by default.
         """
         request, files = self._start_job(self.llm, options), Inputs(self._remote.blobs.check_size)
-        trial = {"prompt": prompt, "max_new_tokens": max_new_tokens, "min_agreement": min_agreement, "on": place(on)}
-        validate = validate or any(value is not None for value in trial.values())
+        trial = {"prompt": prompt, "max_new_tokens": max_new_tokens, "on": place(on)}
+        generation = check_fields(validate, trial | {"min_agreement": share("min_agreement", min_agreement)})
         spec = message(
             "LlmSpec",
             socs=soc_names(socs),
@@ -265,7 +288,8 @@ class Client:
             precision=precision and str(precision).lower(),
             shards=shards,
             calibration=None if calibration is None else files.add_file(_path_of("calibration", calibration)),
-            generation=trial if validate else None,
+            generation=generation and generation | {"any_agreement": min_agreement == 0},
+            no_validate=opts_out(validate),
         )
         spec.files.extend(message("File", **file) for file in files.add_language_model(model, tokenizer))
         request.job.llm.CopyFrom(spec)

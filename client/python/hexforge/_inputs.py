@@ -24,6 +24,11 @@ def as_path(value: object) -> Path | None:
     return Path(os.path.expanduser(os.fsdecode(value))) if isinstance(value, str | os.PathLike) else None
 
 
+def _is_data(example: Mapping[str, _samples.Array]) -> bool:
+    """Zeros or ones that only give a shape would hide a miscompile. Beside real data, they may be a mask."""
+    return any((array != array.flat[0]).any() for array in example.values() if array.size)
+
+
 class Inputs:
     """What it wrote is kept until `discard`, in case the server loses a file and asks for it again."""
 
@@ -81,18 +86,24 @@ class Inputs:
             name = name or (type(graph.model).__name__ if is_module else None)
         (model, *external_data), ranks = self.add_model(path, f"{name}{path.suffix}" if name else "")
         shapes, inputs = dict(graph.shapes or {}), graph.inputs
+        word = graph.calibration.strip().lower() if isinstance(graph.calibration, str) else None
+        stand_in, samples = (word, None) if word in ("example", "random") else (None, graph.calibration)
         if graph.example_inputs is not None and not is_module and ranks:
             example = _samples.name_arrays(graph.example_inputs, ranks)
             shapes = {key: array.shape for key, array in example.items()} | shapes
-            if validated and inputs is None and graph.calibration is None:
+            if stand_in == "example":
+                # The file may hold another example, or none.
+                stand_in, samples = None, example
+            elif validated and inputs is None and samples is None and _is_data(example):
                 inputs = example
-        calibration = self.add_samples("calibration", graph.calibration, ranks)
+        calibration = self.add_samples("calibration", samples, ranks)
         return {
             "model": model,
             "external_data": external_data,
             "shapes": [{"name": key, "dims": dims} for key, dims in shapes.items()],
             "calibration": calibration,
-            "inputs": calibration if inputs is graph.calibration else self.add_samples("inputs", inputs, ranks),
+            "calibration_stand_in": stand_in,
+            "inputs": calibration if inputs is samples else self.add_samples("inputs", inputs, ranks),
         }
 
     def add_language_model(self, model: Any, tokenizer: Any = None, base: Path = Path()) -> list[FileFields]:

@@ -88,6 +88,16 @@ class CompileReport:
     fallbacks: list[Fallback]
     oldest_runtime: dict[str, str]
     memory_figures: dict[str, int]
+    missing_kernels: list[str]
+    """The CPU kernels that it calls and a phone's runtime lacks."""
+
+
+@dataclass(frozen=True)
+class OutputPart:
+    """Some of an output's values, such as the scores that are joined to a detector's boxes."""
+
+    place: str
+    sqnr_db: float
 
 
 @dataclass(frozen=True)
@@ -98,6 +108,13 @@ class OutputAccuracy:
     cosine: float
     max_abs_error: float
     top1_agreement: float | None
+    agreement: float | None
+    """Of an integer or boolean output, which is judged by this: the share of values that are the float model's."""
+    all_zero: bool
+    """Both sides gave only zeros, which proves nothing. The figures are then 0."""
+    weakest_part: OutputPart | None
+    float_model_nan: bool
+    dtype: str
 
 
 @dataclass(frozen=True)
@@ -106,18 +123,28 @@ class Validation:
 
     passed: bool
     min_sqnr_db: float
+    min_agreement: float
     outputs: list[OutputAccuracy]
     device: str
     emulated: bool
     os_build: str
-    input_source: Literal["held_out", "example", "random", "calibration"] | None
+    input_source: Literal["held_out", "example", "random", "example_and_random", "calibration"] | None
     samples: int
+    twin: str
+    """How what ran differs from the binary, if the emulator cannot run that itself."""
     notices: list[Notice]
 
     @property
     def sqnr_db(self) -> float | None:
-        """Of the worst output. None if there was no float model to compare with."""
-        return min((output.sqnr_db for output in self.outputs), default=None)
+        """Of the worst output that is judged by it: not of integers, nor of zeros alone. None if there is none."""
+        return min((out.sqnr_db for out in self.outputs if not out.all_zero and out.agreement is None), default=None)
+
+    @property
+    def agreement(self) -> float | None:
+        """Of the worst integer or boolean output. None if there is none."""
+        return min(
+            (out.agreement for out in self.outputs if not out.all_zero and out.agreement is not None), default=None
+        )
 
 
 @dataclass(frozen=True)
@@ -127,6 +154,7 @@ class LayerAccuracy:
     layer: str
     source: str
     sqnr_db: float
+    float_peak: float
 
 
 @dataclass(frozen=True)
@@ -189,6 +217,8 @@ class Generation:
     text: str
     float_text: str
     agreement: float
+    min_agreement: float
+    twin: str
     prompt_tokens: int
     compared_tokens: int
     device: str
@@ -230,8 +260,15 @@ class Target:
 
     @property
     def sqnr_db(self) -> float | None:
-        """Of the worst output, if it was validated."""
+        """Of the worst output, if it was checked."""
         return self.validation.sqnr_db if self.validation else None
+
+    @property
+    def checked(self) -> bool:
+        """Whether it has been compared with the float model. `state` says whether it passed."""
+        return bool(
+            (self.validation and self.validation.outputs) or (self.generation and self.generation.compared_tokens)
+        )
 
     @property
     def latency_ms(self) -> float | None:
@@ -245,12 +282,19 @@ class Target:
             parts += [f"{len(report.fallbacks)} on the CPU"] if report.fallbacks else []
         if self.sqnr_db is not None:
             parts.append(f"SQNR {self.sqnr_db:.1f} dB")
+        if self.validation and self.validation.agreement is not None:
+            parts.append(f"{self.validation.agreement:.1%} of values agree")
+        if self.validation and (zeros := [output.name for output in self.validation.outputs if output.all_zero]):
+            parts.append(f"only zeros in {' and '.join(zeros)}")
+        if self.report and self.state == "succeeded" and not self.checked:
+            parts.append("not checked")
         if self.latency_ms is not None:
             parts.append(f"{self.latency_ms:.2f} ms")
         if self.generation:
             parts.append(f"{self.generation.agreement:.0%} of tokens agree")
         if run := self.validation or self.generation:
             parts.append(f"on {run.device}{' (emulated: not a real NPU)' if run.emulated else ''}")
+            parts += [f"through a twin compiled {run.twin}"] if run.twin else []
         return printable(f"{self.soc}: {', '.join(parts)}")
 
 

@@ -59,7 +59,13 @@ def test_every_flag_reaches_the_job(config, model):
     assert job["labels"] == {"team": "a=b"}
     assert spec["socs"] == ["SM8650", "SM8550", "SM8750"]
     assert spec["oneBinary"] and spec["requireNpu"]
-    assert spec["validation"] == {"on": "emulator", "minSqnrDb": -3.5, "debugAccuracy": False, "direct": False}
+    assert spec["validation"] == {
+        "on": "emulator",
+        "minSqnrDb": -3.5,
+        "debugAccuracy": False,
+        "direct": False,
+        "farmOptional": False,
+    }
     assert [(graph["name"], graph["shapes"]) for graph in spec["graphs"]] == [
         (name, [{"name": "x", "dims": ["1", "4"]}]) for name in ("forward", "second")
     ]

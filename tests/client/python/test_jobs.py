@@ -80,7 +80,7 @@ def test_a_missed_gate_raises_its_diagnosis_and_the_binary_is_saved_as_failed(cl
     options = {"save_as_external_data": True, "size_threshold": 0, "location": "net.data"}
     path = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=803, **options)
     job = client.compile(path, socs="SM8650", min_sqnr_db=150)
-    with pytest.raises(hexforge.JobFailedError, match=r"SM8650: .* below the gate of 150 dB.*\n.*fix: ") as raised:
+    with pytest.raises(hexforge.JobFailedError, match=r"(?s)SM8650: .* below the gate of 150 dB.*fix: ") as raised:
         job.download(tmp_path / "out")
     diagnosis = raised.value.diagnosis
     assert (diagnosis.cause, diagnosis.fault, raised.value.job) == ("accuracy_below_gate", "model", job)
@@ -141,6 +141,8 @@ def test_a_waiting_job_times_out_is_found_again_and_is_cancelled(lone_server, tm
         ({"priority": "high"}, hexforge.InputError, "priority cannot be 'high'"),
         ({"shapes": {"x": "1x3x16x16"}}, hexforge.InputError, "cannot be '1x3x16x16'"),
         ({"calibration": {"y": IMAGES}}, hexforge.InputError, "calibration: there is no array for the input 'x'"),
+        ({"validate": False, "min_sqnr_db": 0, "inputs": IMAGES}, hexforge.InputError, "rules out min_sqnr_db, inputs"),
+        ({"min_agreement": 95}, hexforge.InputError, "a share from 0 to 1"),
         ({"inputs": iter([])}, hexforge.InputError, "inputs: there are no samples"),
     ],
 )

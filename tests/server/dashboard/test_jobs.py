@@ -131,6 +131,8 @@ def test_a_missed_gate_shows_each_layer_and_the_first_bad_one(tab, lab, tmp_path
     expect(layers.locator(".chosen").get_by_title(report["firstBadNode"])).to_be_visible()
     expect(layers.locator(".recharts-line-dot")).to_have_count(len(report["layers"]))
     expect(tab.card("Diagnosis SM8550")).to_contain_text("emulated")
+    assert tab.download(tab.card("Downloads").get_by_role("link").first)[0] == "net_ctx.onnx.failed"
+    expect(tab.card("Downloads").get_by_role("link")).to_have_text([re.compile(r"\.failed$")] * 4)
     tab.audit()
 
 
@@ -139,7 +141,7 @@ def test_the_shown_command_submits_the_same_job(tab, lab, tmp_path):
     other = onnx_models.save_conv_net(tmp_path / "other one.onnx", batch="n")
     lab.service.cli("compile", lab.model, "--soc", "SM8650", "-o", tmp_path)
     binary = (tmp_path / "SM8650/relu.pte").rename(tmp_path / "relu.pte")
-    common = ["--on", "nowhere", "--rounds", 2, "--priority=-5", "--timeout", "1h", "--no-cache"]
+    common = ["--priority=-5", "--timeout", "1h", "--no-cache"]
     compiling = ["compile", model, "--graph", f"b={other}", "--shape", "b:x=2x3x16x16", "--soc", "sm8650,SM8550"]
     compiling += [
         "--min-sqnr=0",
@@ -150,9 +152,13 @@ def test_the_shown_command_submits_the_same_job(tab, lab, tmp_path):
         "--no-htp-fold-relu",
         "--htp-dlbc",
     ]
+    compiling += ["--calibration", "random", "--calibration", "b:random", "--min-agreement", "57%"]
     compiling += ["--htp-optimization-level", 0, "--htp-performance-mode", "low_balanced", "--require-npu"]
     environment = {**lab.service.environment, "PATH": f"{BIN}:{lab.service.environment['PATH']}"}
-    for arguments in compiling, ["run", binary, "--method", "forward"]:
+    on_a_farm = ["--on", "nowhere", "--rounds", 2]
+    plain = ["compile", other, "--soc", "SM8650", "--shape", "x=1x3x16x16"]
+    others = [[*plain, "--no-validate"], [*plain, "--min-sqnr", 30], [*plain, "--validate"]]
+    for arguments in [*compiling, *on_a_farm], ["run", binary, "--method", "forward", *on_a_farm], *others:
         sent = lab.service.cli(*arguments, *common, "--label", f"note={HOSTILE}", "--no-wait", "--json", status=None)
         assert sent.stdout, sent.stderr
         job = json.loads(sent.stdout)

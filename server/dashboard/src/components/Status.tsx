@@ -96,3 +96,12 @@ export function Emulated({ when = true }: { when?: boolean }) {
     </span>
   );
 }
+
+export function NotChecked({ when }: { when: boolean }) {
+  if (!when) return null;
+  return (
+    <span className="tag tone-warn toned" title="Nothing was compared with the float model">
+      not checked
+    </span>
+  );
+}

@@ -11,7 +11,7 @@ import { Table } from "../components/Table";
 import { Ago } from "../components/Time";
 import { useView } from "../components/view";
 import { commandOf } from "../text/command";
-import { isFinal, precisionOf, subjectOf } from "../text/job";
+import { isFinal, precisionOf, subjectOf, sqnrOf } from "../text/job";
 import { decibels, NONE, percent, whole } from "../text/units";
 import { outputName } from "./job/Accuracy";
 import { Measured, MEASURES, type Measure } from "./job/Targets";
@@ -64,7 +64,7 @@ function targetRows(a?: Target, b?: Target): Row[] {
     { title: "Partitions", of: (target) => target.report?.partitions, text: whole },
     ...(outputs.size > 1 ? [...outputs] : []).map((name): Measure => ({
       title: `SQNR of ${name}`,
-      of: (target) => target.validation?.outputs.find((output) => outputName(output) === name)?.sqnrDb,
+      of: (target) => sqnrOf(target.validation?.outputs.find((output) => outputName(output) === name)),
       text: decibels,
       emulated: (target) => target.validation?.emulated,
     })),
@@ -82,6 +82,7 @@ function targetRows(a?: Target, b?: Target): Row[] {
     }),
     textRow("On the CPU", fallbacks(a), fallbacks(b)),
     textRow("Device", a?.validation?.device, b?.validation?.device),
+    textRow("Twin", a?.validation?.twin, b?.validation?.twin),
     textRow("Cause of failure", a?.diagnosis?.cause, b?.diagnosis?.cause),
   ].filter((row): row is Row => row !== undefined && (row.a !== NONE || row.b !== NONE));
 }

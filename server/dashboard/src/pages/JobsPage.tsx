@@ -9,11 +9,11 @@ import { Choice, SearchBox } from "../components/Controls";
 import { Empty, Loaded } from "../components/Feedback";
 import { Page } from "../components/Page";
 import { Pager } from "../components/Pager";
-import { Emulated, STATES, Status } from "../components/Status";
+import { Emulated, NotChecked, STATES, Status } from "../components/Status";
 import { Table } from "../components/Table";
 import { Ago, Elapsed } from "../components/Time";
 import { hrefOf, useView } from "../components/view";
-import { isFinal, precisionOf, subjectOf, worstSqnr } from "../text/job";
+import { isFinal, isUnchecked, precisionOf, subjectOf, worstSqnr } from "../text/job";
 import { decibels } from "../text/units";
 import { wordOf } from "../text/words";
 
@@ -39,6 +39,7 @@ function Result({ job }: { job: Job }) {
           <Emulated when={job.targets.some((target) => target.validation?.emulated)} />
         </>
       )}
+      <NotChecked when={job.targets.some((target) => isUnchecked(job, target))} />
       {job.targets.length > 0 && job.targets.every((target) => target.cacheHit) && (
         <span className="tag">cache hit</span>
       )}

@@ -2,7 +2,7 @@
 import { toJson, type JsonObject } from "@bufbuild/protobuf";
 import type { CompileSpec, Job, RunSpec, ValidationSpec } from "@proto/job";
 import { LlmMode, type GenerationSpec, type LlmSpec } from "@proto/llm";
-import type { InputShape } from "@proto/model";
+import { CalibrationStandIn, type InputShape } from "@proto/model";
 import { Backend, CompileOptionsSchema, type CompileOptions } from "@proto/options";
 import { msOf } from "./units";
 import { sortedEntries, wordOf } from "./words";
@@ -12,6 +12,7 @@ type Part = string[];
 
 const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 const path = (name = "") => (name.startsWith("-") ? `./${name}` : name);
+const percentage = (share?: number) => share !== undefined && `${Number((share * 100).toPrecision(15))}%`;
 const shape = ({ name, dims }: InputShape) => `${name}=${dims.join("x")}`;
 
 /** Nothing for a value that is the protocol's default. */
@@ -57,7 +58,7 @@ const generationFlags = (generation?: GenerationSpec): Part[] => [
   flag("prompt", generation?.prompt),
   flag("on", generation?.on),
   flag("max-new-tokens", generation?.maxNewTokens),
-  flag("min-agreement", generation?.minAgreement),
+  flag("min-agreement", generation?.anyAgreement ? "0" : generation?.minAgreement),
 ];
 
 function compileParts(spec: CompileSpec): Part[] {
@@ -71,14 +72,17 @@ function compileParts(spec: CompileSpec): Part[] {
       const prefix = graph === first ? "" : `${graph.name}:`;
       return [
         flag("calibration", graph.calibration && prefix + graph.calibration.name),
+        flag("calibration", graph.calibrationStandIn && prefix + wordOf(CalibrationStandIn, graph.calibrationStandIn)),
         flag("inputs", graph.inputs && prefix + graph.inputs.name),
         ...graph.shapes.map((input) => flag("shape", prefix + shape(input))),
       ];
     }),
     flag("one-binary", spec.oneBinary),
     flag("require-npu", spec.requireNpu),
-    flag("validate", spec.validation !== undefined),
+    flag("validate", spec.validation?.farmOptional === false),
+    flag("no-validate", spec.noValidate),
     ...validationFlags(spec.validation),
+    flag("min-agreement", percentage(spec.validation?.minAgreement)),
   ];
 }
 
@@ -107,7 +111,8 @@ const llmParts = (spec: LlmSpec, model = "."): Part[] => [
   flag("precision", spec.precision),
   flag("shards", spec.shards),
   flag("calibration", spec.calibration?.name),
-  flag("validate", spec.generation !== undefined),
+  flag("validate", spec.generation?.farmOptional === false),
+  flag("no-validate", spec.noValidate),
   ...generationFlags(spec.generation),
 ];
 

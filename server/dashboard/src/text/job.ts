@@ -1,5 +1,6 @@
 // What is said of a job, whatever its kind.
 import { State, StepKind, type Job, type Step, type Target } from "@proto/job";
+import type { OutputAccuracy } from "@proto/report";
 import { wordOf } from "./words";
 
 export const isFinal = (state: State) => state !== State.QUEUED && state !== State.RUNNING;
@@ -26,10 +27,24 @@ export const stepTitle = (step: Step) => `${wordOf(StepKind, step.kind)} ${step.
 
 export const ranEmulated = ({ validation, generation }: Target) => !!validation?.emulated || !!generation?.emulated;
 
-export function worstSqnr(target: Target): number | undefined {
-  const outputs = target.validation?.outputs ?? [];
-  return outputs.length > 0 ? Math.min(...outputs.map((output) => output.sqnrDb)) : undefined;
+/** It passed, but was not compared with the float model. A brief job has no notices to say so, nor a generation. */
+export const isUnchecked = ({ spec }: Job, target: Target) =>
+  target.state === State.SUCCEEDED &&
+  (spec.case === "llm" ? spec.value.noValidate : spec.case === "compile" && !target.validation?.outputs.length);
+
+/** Integers are judged by their agreement, and zeros alone prove nothing. */
+export const sqnrOf = (output?: OutputAccuracy) =>
+  output && !output.allZero && output.agreement === undefined ? output.sqnrDb : undefined;
+
+export const agreementOf = (output: OutputAccuracy) => (output.allZero ? undefined : output.agreement);
+
+function worst(target: Target, of: (output: OutputAccuracy) => number | undefined) {
+  const values = target.validation?.outputs.flatMap((output) => of(output) ?? []) ?? [];
+  return values.length > 0 ? Math.min(...values) : undefined;
 }
+
+export const worstSqnr = (target: Target) => worst(target, sqnrOf);
+export const worstAgreement = (target: Target) => worst(target, agreementOf);
 
 /** Of the first binary and graph that was timed: the median of its rounds' medians. */
 export function medianLatency(target: Target): number | undefined {

@@ -6,6 +6,7 @@ import { AXIS, Chart, Grid, MARGIN, STILL, Tip } from "../../components/Chart";
 import { Card, Facts } from "../../components/Page";
 import { Emulated } from "../../components/Status";
 import { Bar, Table } from "../../components/Table";
+import { agreementOf, sqnrOf } from "../../text/job";
 import { count, decibels, msOf, NONE, percent, span } from "../../text/units";
 
 const SOURCES: Record<InputSource, string> = {
@@ -13,6 +14,7 @@ const SOURCES: Record<InputSource, string> = {
   [InputSource.HELD_OUT]: "held-out inputs",
   [InputSource.EXAMPLE]: "the model's example inputs",
   [InputSource.RANDOM]: "random inputs",
+  [InputSource.EXAMPLE_AND_RANDOM]: "the model's example and random inputs like it",
   [InputSource.CALIBRATION]: "the calibration inputs, which flatter the model",
 };
 
@@ -32,9 +34,51 @@ function Sqnr({ value, gate }: { value: number; gate: number }) {
   );
 }
 
+function Agreement({ value, gate }: { value?: number; gate: number }) {
+  if (value === undefined) return NONE;
+  return (
+    <span className="row tight">
+      {value < gate && <span className="tag tone-bad toned">below the gate</span>}
+      {percent(value)}
+    </span>
+  );
+}
+
+function OutputSqnr({ output, gate }: { output: OutputAccuracy; gate: number }) {
+  if (output.allZero) {
+    return (
+      <span className="tag tone-warn toned" title="Both sides gave only zeros, which proves nothing">
+        all zeros
+      </span>
+    );
+  }
+  const value = sqnrOf(output);
+  return value === undefined ? NONE : <Sqnr value={value} gate={gate} />;
+}
+
+function OutputName({ output }: { output: OutputAccuracy }) {
+  const part = output.weakestPart;
+  return (
+    <>
+      <span className="mono">{outputName(output)}</span>
+      {part && (
+        <div className="muted">
+          Weakest part: {part.place}
+          {output.agreement === undefined && `, at ${decibels(part.sqnrDb)}`}
+        </div>
+      )}
+      {output.floatModelNan && <div className="muted">The float model gives NaN</div>}
+    </>
+  );
+}
+
+const twinText = (twin: string) => twin && `What ran is a twin of the binary, compiled ${twin}. `;
+
 export function Accuracy({ target: { validation, soc } }: { target: Target }) {
   if (!validation) return null;
-  const { outputs, minSqnrDb, samples, inputSource, device, emulated } = validation;
+  const { outputs, minSqnrDb, minAgreement, samples, inputSource, device, emulated, twin, passed } = validation;
+  const hasIntegers = outputs.some((output) => output.agreement !== undefined);
+  const gates = decibels(minSqnrDb) + (hasIntegers ? `, and ${percent(minAgreement)} agreement for integers` : "");
   return (
     <Card
       title="Accuracy"
@@ -50,10 +94,19 @@ export function Accuracy({ target: { validation, soc } }: { target: Target }) {
           first={8}
           rows={outputs}
           columns={[
-            { title: "Output", kind: "wide mono", cell: outputName },
-            { title: "SQNR", kind: "number", cell: (output) => <Sqnr value={output.sqnrDb} gate={minSqnrDb} /> },
-            { title: "Cosine", kind: "number", cell: (output) => output.cosine.toFixed(5) },
-            { title: "Largest error", kind: "number", cell: (output) => output.maxAbsError.toPrecision(3) },
+            { title: "Output", kind: "wide", cell: (output) => <OutputName output={output} /> },
+            { title: "SQNR", kind: "number", cell: (output) => <OutputSqnr output={output} gate={minSqnrDb} /> },
+            hasIntegers && {
+              title: "Agreement",
+              kind: "number",
+              cell: (output) => <Agreement value={agreementOf(output)} gate={passed ? 0 : minAgreement} />,
+            },
+            { title: "Cosine", kind: "number", cell: (output) => (output.allZero ? NONE : output.cosine.toFixed(5)) },
+            {
+              title: "Largest error",
+              kind: "number",
+              cell: (output) => (output.allZero ? NONE : output.maxAbsError.toPrecision(3)),
+            },
             {
               title: "Top-1",
               kind: "number",
@@ -63,8 +116,8 @@ export function Accuracy({ target: { validation, soc } }: { target: Target }) {
         />
       )}
       <footer>
-        {count(samples, "sample")} of {SOURCES[inputSource]}, on {device}.{" "}
-        {outputs.length > 0 ? `The gate is ${decibels(minSqnrDb)}.` : "There was no float model to compare with."}
+        {count(samples, "sample")} of {SOURCES[inputSource]}, on {device}. {twinText(twin)}
+        {outputs.length > 0 ? `The gate is ${gates}.` : "There was no float model to compare with."}
       </footer>
     </Card>
   );
@@ -138,6 +191,7 @@ export function Answer({ target: { generation, soc } }: { target: Target }) {
         as="figures"
         of={[
           ["Agreement", comparedTokens > 0 && `${percent(agreement)} of ${count(comparedTokens, "token")}`],
+          ["Gate", comparedTokens > 0 && percent(generation.minAgreement)],
           ["Prompt", count(generation.promptTokens, "token")],
           ["First token", timeToFirstToken && span(msOf(timeToFirstToken))],
           ["Tokens a second", tokensPerSecond?.toFixed(1)],
@@ -149,6 +203,7 @@ export function Answer({ target: { generation, soc } }: { target: Target }) {
           ["Float model", generation.floatText && <samp>{generation.floatText}</samp>],
         ]}
       />
+      {generation.twin && <footer>{twinText(generation.twin)}</footer>}
     </Card>
   );
 }

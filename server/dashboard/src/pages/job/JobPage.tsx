@@ -139,7 +139,7 @@ function JobView({ job }: { job: Job }) {
       )}
       <div className="with-aside">
         <div className="stack">
-          {target && <Targets targets={targets} chosen={target} />}
+          {target && <Targets job={job} chosen={target} />}
           {target && (
             <div className="stack" key={target.soc}>
               <Notices of={[job, target, target.validation, target.diagnosis].flatMap((part) => part?.notices ?? [])} />
@@ -164,6 +164,15 @@ function JobView({ job }: { job: Job }) {
               <Facts
                 of={[
                   ["Partitions", report.partitions],
+                  [
+                    "Kernels a phone lacks",
+                    report.missingKernels.length > 0 &&
+                      report.missingKernels.map((name) => (
+                        <div key={name} className="mono">
+                          {name}
+                        </div>
+                      )),
+                  ],
                   ["Recipe", target.llmBuild?.recipe],
                   ["Context", target.llmBuild && `${target.llmBuild.contextLen} tokens`],
                   [

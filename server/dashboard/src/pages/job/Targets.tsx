@@ -1,11 +1,11 @@
 // A job's results for each SoC, and what of the model stayed on the CPU.
-import type { Target } from "@proto/job";
+import type { Job, Target } from "@proto/job";
 import { Link } from "wouter";
 import { Card } from "../../components/Page";
-import { Emulated, STATES, Status } from "../../components/Status";
+import { Emulated, NotChecked, STATES, Status } from "../../components/Status";
 import { Table, type Column } from "../../components/Table";
 import { useView } from "../../components/view";
-import { delegatedShare, medianLatency, worstSqnr } from "../../text/job";
+import { delegatedShare, isUnchecked, medianLatency, worstAgreement, worstSqnr } from "../../text/job";
 import { bytes, count, decibels, millis, NONE, percent } from "../../text/units";
 
 export interface Measure {
@@ -17,6 +17,7 @@ export interface Measure {
 
 export const MEASURES: Measure[] = [
   { title: "Worst SQNR", of: worstSqnr, text: decibels, emulated: (target) => target.validation?.emulated },
+  { title: "Worst agreement", of: worstAgreement, text: percent, emulated: (target) => target.validation?.emulated },
   {
     title: "Token agreement",
     of: (target) => target.generation?.agreement,
@@ -39,7 +40,8 @@ export function Measured({ measure, target }: { measure: Measure; target?: Targe
   );
 }
 
-export function Targets({ targets, chosen }: { targets: Target[]; chosen: Target }) {
+export function Targets({ job, chosen }: { job: Job; chosen: Target }) {
+  const { targets } = job;
   const view = useView();
   const several = targets.length > 1;
   const measured = MEASURES.filter((measure) => targets.some((target) => measure.of(target) !== undefined));
@@ -64,6 +66,7 @@ export function Targets({ targets, chosen }: { targets: Target[]; chosen: Target
             cell: (target) => (
               <span className="row tight">
                 <Status look={STATES[target.state]} /> {target.cacheHit && <span className="tag">cache hit</span>}
+                <NotChecked when={isUnchecked(job, target)} />
               </span>
             ),
           },

@@ -13,16 +13,18 @@ import { Card, Page } from "../../components/Page";
 import { useView } from "../../components/view";
 import { bytes } from "../../text/units";
 import { Files } from "./Files";
-import { buildJob, type Form } from "./request";
+import { buildJob, CHECKS, needsStandIn, STAND_INS, type Check, type Form } from "./request";
 import { SocPicker } from "./SocPicker";
 
 const BLANK: Form = {
   files: [],
   socs: [],
   precision: "",
-  validate: true,
+  standIn: "",
+  check: "default",
   on: "",
   gate: "",
+  agreement: "",
   profile: false,
   debugAccuracy: false,
   requireNpu: false,
@@ -71,6 +73,13 @@ function Options({ form, change }: { form: Form; change: (changes: Partial<Form>
       <Card title="Compile">
         <div className="padded fields">
           {select("precision", "Precision", "fp16, or as it is quantized", precisions)}
+          {needsStandIn(form) &&
+            select(
+              "standIn",
+              "Without calibration samples, take ranges from",
+              "nothing: refuse the job",
+              Object.keys(STAND_INS),
+            )}
           {toolchains.length > 1 &&
             select(
               "toolchain",
@@ -83,14 +92,24 @@ function Options({ form, change }: { form: Form; change: (changes: Partial<Form>
           {tick("noCache", "Run every step anew")}
         </div>
       </Card>
-      <Card title="Validate">
+      <Card title="Check">
         <div className="padded fields">
-          {tick("validate", "Run it against the float model")}
-          <fieldset className="fields" disabled={!form.validate}>
-            {text("on", "Where", "hardware, emulator, a label or a serial")}
-            {text("gate", "Least SQNR in dB", "10")}
-            {tick("debugAccuracy", "If it misses that, compare every layer")}
-            {tick("profile", "Profile it (latency needs hardware)")}
+          <label className="field">
+            <span>Against the float model</span>
+            <select value={form.check} onChange={({ target }) => change({ check: target.value as Check })}>
+              {Object.entries(CHECKS).map(([value, title]) => (
+                <option key={value} value={value}>
+                  {title}
+                </option>
+              ))}
+            </select>
+          </label>
+          {form.check === "device" && text("on", "Where", "hardware, emulator, a label or a serial")}
+          {form.check === "device" && tick("profile", "Profile it (latency needs hardware)")}
+          <fieldset className="fields" disabled={form.check === "none"}>
+            {text("gate", "Least SQNR in dB", "25 for fp16, 20 when quantized")}
+            {text("agreement", "Least agreement in percent", "95 for fp16, 90 when quantized")}
+            {tick("debugAccuracy", "If it misses the gate, compare every layer")}
           </fieldset>
         </div>
       </Card>

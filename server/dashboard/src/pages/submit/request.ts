@@ -2,6 +2,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { File as StoredFile } from "@proto/file";
 import type { JobSchema } from "@proto/job";
+import { CalibrationStandIn } from "@proto/model";
 
 export const ROLES = {
   model: "Model",
@@ -12,6 +13,19 @@ export const ROLES = {
 
 export type Role = keyof typeof ROLES;
 
+export const CHECKS = {
+  default: "On the emulator",
+  device: "On a farm's device",
+  none: "Not checked",
+};
+
+export type Check = keyof typeof CHECKS;
+
+export const STAND_INS: Record<string, CalibrationStandIn> = {
+  example: CalibrationStandIn.EXAMPLE,
+  random: CalibrationStandIn.RANDOM,
+};
+
 export interface Attachment {
   file: File;
   role: Role;
@@ -21,9 +35,12 @@ export interface Form {
   files: Attachment[];
   socs: string[];
   precision: string;
-  validate: boolean;
+  /** What to calibrate on without samples: `example`, `random`, or empty. */
+  standIn: string;
+  check: Check;
   on: string;
   gate: string;
+  agreement: string;
   profile: boolean;
   debugAccuracy: boolean;
   requireNpu: boolean;
@@ -31,6 +48,9 @@ export interface Form {
   shapes: string;
   toolchain: string;
 }
+
+export const needsStandIn = ({ precision, files }: Form) =>
+  !["", "fp16"].includes(precision) && !files.some(({ role }) => role === "calibration");
 
 /** Gives each new file the role that its name suggests. A new model takes the old one's place. */
 export function attach(attached: Attachment[], files: File[]): Attachment[] {
@@ -82,6 +102,31 @@ function parseGate(text: string): number | undefined {
   return Number(number);
 }
 
+function parsePercent(text: string): number | undefined {
+  const number = text.replace(/%\s*$/, "").replace(",", ".").trim();
+  if (!number) return undefined;
+  const value = Number(number);
+  // A bare 0.95 is most likely meant as a share.
+  if (!(value >= 0 && value <= 100) || (value > 0 && value <= 1 && !text.includes("%"))) {
+    throw new Error(`“${text}” is not a percentage. Write it like 95%.`);
+  }
+  return value / 100;
+}
+
+/** Nothing for the default check, and for no check. */
+function validationOf(form: Form, hasInputs: boolean) {
+  if (form.check === "none") {
+    if (hasInputs) throw new Error("Validation inputs need a check.");
+    return undefined;
+  }
+  const { debugAccuracy } = form;
+  const [minSqnrDb, minAgreement] = [parseGate(form.gate), parsePercent(form.agreement)];
+  const gates = { minSqnrDb, minAgreement, debugAccuracy };
+  if (form.check === "device") return { ...gates, on: form.on.trim(), profile: form.profile ? {} : undefined };
+  const asksMore = hasInputs || debugAccuracy || minSqnrDb !== undefined || minAgreement !== undefined;
+  return asksMore ? { ...gates, farmOptional: true } : undefined;
+}
+
 /** Checks the whole form before the first upload, and throws what is wrong with it. */
 export async function buildJob(
   form: Form,
@@ -93,12 +138,9 @@ export async function buildJob(
     if (named(role).length > 1) throw new Error(`Only one file can have the role “${ROLES[role]}”.`);
   }
   if (form.socs.length === 0) throw new Error("Choose at least one SoC.");
-  if (named("inputs").length > 0 && !form.validate) throw new Error("Validation inputs need validation to be on.");
   const shapes = parseShapes(form.shapes);
-  const { on, debugAccuracy, socs, requireNpu, precision, noCache, toolchain } = form;
-  const validation = form.validate
-    ? { on: on.trim(), minSqnrDb: parseGate(form.gate), debugAccuracy, profile: form.profile ? {} : undefined }
-    : undefined;
+  const { socs, requireNpu, precision, noCache, toolchain } = form;
+  const validation = validationOf(form, named("inputs").length > 0);
 
   const stored: Record<Role, StoredFile[]> = { model: [], external: [], calibration: [], inputs: [] };
   for (const { file, role } of form.files) stored[role].push(await upload(file));
@@ -106,9 +148,17 @@ export async function buildJob(
     model: stored.model[0],
     externalData: stored.external,
     calibration: stored.calibration[0],
+    calibrationStandIn: needsStandIn(form) ? STAND_INS[form.standIn] : undefined,
     inputs: stored.inputs[0],
     shapes,
   };
-  const spec = { graphs: [graph], socs, options: { precision }, requireNpu, validation };
+  const spec = {
+    graphs: [graph],
+    socs,
+    options: { precision },
+    requireNpu,
+    validation,
+    noValidate: form.check === "none",
+  };
   return { spec: { case: "compile", value: spec }, noCache, toolchain };
 }

@@ -1,0 +1,82 @@
+"""The check against the float model in a real browser: choosing it, and reading its result."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.support import models
+
+
+def fill_form(tab, model):
+    tab.open("/submit?soc=SM8550")
+    tab.page.locator("input[type=file]").set_input_files(model)
+
+
+def submit(tab):
+    tab.press("Submit job")
+    tab.await_state("Succeeded")
+    return tab.service.json("job", tab.shown_id())
+
+
+def test_the_form_checks_on_a_worker_or_on_a_device_or_not_at_all(tab, tmp_path):
+    model, choice = (
+        models.save_conv_net(tmp_path / "chosen.pt2", 1701),
+        tab.page.get_by_label("Against the float model"),
+    )
+    fill_form(tab, model)
+    assert "validation" not in submit(tab)["compile"]
+    expect(tab.card("Accuracy")).to_contain_text(re.compile("example and random inputs.*The gate is 25.0 dB"))
+    expect(tab.card("Steps")).to_contain_text("check")
+    expect(tab.card("Results")).not_to_contain_text("not checked")
+
+    fill_form(tab, model)
+    choice.select_option(label="On a farm's device")
+    tab.page.get_by_label("Where").fill("emulator")
+    tab.audit()
+    assert "STEP_KIND_RUN" in [step["kind"] for step in submit(tab)["steps"]]
+
+    fill_form(tab, model)
+    choice.select_option(label="Not checked")
+    expect(tab.page.get_by_label("Least SQNR")).to_be_disabled()
+    assert submit(tab)["compile"]["noValidate"]
+    expect(tab.card("Results")).to_contain_text("not checked")
+    tab.audit()
+    tab.open("/jobs?q=chosen")
+    expect(tab.page.get_by_role("row").filter(has_text="not checked")).to_have_count(1)
+
+
+def test_the_form_quantizes_without_samples_only_on_a_chosen_stand_in(tab, tmp_path):
+    page, model = tab.page, models.save_conv_net(tmp_path / "net.pt2", 1702)
+    fill_form(tab, model)
+    page.get_by_label("Precision").select_option("16a8w")
+    tab.press("Submit job")
+    expect(page.get_by_role("main")).to_contain_text("no_calibration_data")
+
+    fill_form(tab, model)
+    page.get_by_label("Precision").select_option("16a8w")
+    page.get_by_label("Without calibration samples").select_option("random")
+    page.get_by_label("Least agreement").fill("0.9")
+    tab.press("Submit job")
+    expect(page.get_by_role("alert")).to_contain_text("Write it like 95%")
+    page.get_by_label("Least agreement").fill("60 %")
+    tab.audit()
+    spec = submit(tab)["compile"]
+    assert spec["graphs"][0]["calibrationStandIn"] == "CALIBRATION_STAND_IN_RANDOM"
+    assert (spec["validation"]["minAgreement"], spec["validation"]["farmOptional"]) == (0.6, True)
+    expect(tab.card("Accuracy")).to_contain_text("The gate is 20.0 dB")
+
+
+def test_each_kind_of_output_shows_what_it_is_judged_by_and_a_twin_is_named(tab, lab, tmp_path):
+    model = models.save_mixed_outputs(tmp_path / "mixed.pt2")
+    job = lab.service.json("compile", model, "--soc", "SM8550,SM8750", "--one-binary")
+    validation = job["targets"][0]["validation"]
+    tab.open(f"/jobs/{job['id']}")
+    joined, zeros, classes = (tab.card("Accuracy").locator("tbody tr").nth(row) for row in range(3))
+    expect(joined).to_contain_text("Weakest part: indices 4 to 9 of axis 1")
+    expect(zeros).to_contain_text("all zeros")
+    expect(classes).to_contain_text("%")
+    for row in zeros, classes:
+        expect(row).not_to_contain_text("dB")
+    expect(tab.card("Results")).to_contain_text(f"{validation['outputs'][0]['sqnrDb']:.1f} dB")
+    expect(tab.card("Accuracy")).to_contain_text(re.compile(f"a twin of the binary, compiled {validation['twin']}"))
+    tab.audit()
