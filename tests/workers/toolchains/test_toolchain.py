@@ -47,7 +47,7 @@ def test_a_warm_process_has_one_thread_and_its_child_imports_nothing_more(warm_t
     assert json.loads(ran.stdout.splitlines()[-1]) == {"threads": 1, "failures": [None] * 3, "imported": []}
 
 
-def test_the_name_gives_the_pinned_versions_and_starts_with_the_folders():
+def test_the_name_gives_the_pinned_versions_and_starts_with_the_folders(warm_tasks):
     pins = (Path(__file__).parents[3] / "deploy/requirements/toolchain.txt").read_text()
     torch, ort = (re.search(rf"^{package}==([\d.]+)", pins, re.MULTILINE)[1] for package in ("torch", "onnxruntime"))
     folder = toolchain.qnn_library("QnnHtp").parents[3].name
