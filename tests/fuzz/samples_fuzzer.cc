@@ -21,7 +21,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::vector<v1::Tensor> inputs;
   for (const v1::Tensor& input : {Input("x", "float32"), Input("ids", "int64")}) {
     inputs.push_back(input);
-    for (const v1::Diagnosis& problem : CheckSamples("samples.npz", AsBytes(data, size), inputs)) {
+    for (const v1::Diagnosis& problem :
+         CheckSamples("samples.npz", AsBytes(data, size), inputs, {.calibrates = true, .validates = true})) {
       RequireSendable(problem);
     }
   }

@@ -284,7 +284,7 @@ TEST_F(JobsTest, SamplesThatPassedAreNotReadAgainButForOtherInputs) {
     for (const int size : {1, width}) input.add_shape(size);
     records::Job job;
     job.set_project(kProject);
-    EXPECT_OK(CheckSampleFile(*core_->store, samples, {input}, job));
+    EXPECT_OK(CheckSampleFile(*core_->store, samples, {input}, {}, job));
     return job.view().problems_size();
   };
   for (const int width : {4, 5, 5}) EXPECT_EQ(problems(width), width - 4);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <string>
 
@@ -11,6 +12,7 @@
 #include "common/qnn/models/npy_header.h"
 #include "common/qnn/models/problem.h"
 #include "common/qnn/models/sample_names.h"
+#include "common/qnn/models/sample_values.h"
 #include "common/qnn/models/zip_archive.h"
 #include "common/text/printable.h"
 #include "common/text/suggest.h"
@@ -20,7 +22,7 @@ namespace {
 
 using Sizes = absl::Span<const int64_t>;
 
-// Checksums are verified for this much, which keeps preflight quick. The step that loads the rest verifies it.
+// Checksums and values are checked for this much, which keeps preflight quick. The step that loads the rest checks it.
 constexpr uint64_t kVerifiedBytes = 64 << 20;
 
 bool Matches(Sizes array, Sizes input) {
@@ -100,7 +102,8 @@ std::string TypeHint(const NpyHeader& array, const v1::Tensor& input) {
 
 class SampleChecker {
  public:
-  SampleChecker(absl::string_view name, const std::vector<v1::Tensor>& inputs) : file_(Quoted(name)), inputs_(inputs) {}
+  SampleChecker(absl::string_view name, const std::vector<v1::Tensor>& inputs, const SampleUse& use)
+      : file_(Quoted(name)), inputs_(inputs), use_(use) {}
 
   std::vector<v1::Diagnosis> Check(absl::string_view bytes) && {
     if (HasNpyMagic(bytes)) {
@@ -111,6 +114,7 @@ class SampleChecker {
       ReportForeign(RecognizeFile(bytes).value_or(UnknownFile(bytes)));
     }
     CheckCounts();
+    CheckTotal();
     return std::move(problems_);
   }
 
@@ -142,7 +146,11 @@ class SampleChecker {
 
   void CheckNpy(absl::string_view bytes) {
     const absl::StatusOr<NpyHeader> array = ReadNpyHeader(bytes, bytes.size());
-    if (inputs_.size() == 1) return CheckArray(file_, array, inputs_.front());
+    if (inputs_.size() == 1) {
+      CheckArray(file_, array, inputs_.front());
+      if (array.ok()) CheckValues(file_, bytes.substr(0, kVerifiedBytes), *array, inputs_.front());
+      return;
+    }
     if (inputs_.empty()) return;
     Report("sample_name", absl::StrCat(file_, " holds one array, and the model has ", inputs_.size(), " inputs."),
            HowToSave());
@@ -159,11 +167,40 @@ class SampleChecker {
       if (entry == nullptr) {
         missing.push_back(inputs_[i].name());
       } else {
-        CheckArray(absl::StrCat("Array ", Quoted(absl::StripSuffix(entry->name, ".npy")), " of ", file_),
-                   ReadEntry(*entry), inputs_[i]);
+        CheckEntry(*entry, inputs_[i]);
       }
     }
     if (!missing.empty()) ReportMissing(missing, arrays);
+  }
+
+  void CheckEntry(const ZipEntry& entry, const v1::Tensor& input) {
+    const std::string subject = absl::StrCat("Array ", Quoted(absl::StripSuffix(entry.name, ".npy")), " of ", file_);
+    const absl::StatusOr<NpyHeader> array = ReadEntry(entry);
+    CheckArray(subject, array, input);
+    if (!array.ok() || FamilyOf(array->dtype) != Family::kFloat) return;
+    const uint64_t share = kVerifiedBytes / inputs_.size();
+    if (!entry.deflated) return CheckValues(subject, entry.packed.substr(0, share), *array, input);
+    const absl::StatusOr<std::string> start = entry.Head(share);
+    start.ok() ? CheckValues(subject, *start, *array, input) : ReportUnreadable(subject, start.status());
+  }
+
+  void CheckValues(absl::string_view subject, absl::string_view start, const NpyHeader& array,
+                   const v1::Tensor& input) {
+    if (FamilyOf(input.dtype()) != Family::kFloat) return;
+    const std::optional<UnfitValue> unfit = FindUnfitValue(start, array, input.dtype(), use_.calibrates);
+    if (!unfit) return;
+    const auto refuse = [&](absl::string_view what, absl::string_view why, absl::string_view fix) {
+      Report("sample_value", absl::StrCat(subject, " holds ", what, " at ", unfit->place, why, "."), fix);
+    };
+    if (std::isnan(unfit->value)) return refuse("NaN", "", "Remove that sample, or mend the step that made it.");
+    const absl::string_view fix =
+        unfit->value < 0 ? "Remove that sample, or clip its values: an attention mask needs no less than -100."
+                         : "Remove that sample, or clip its values.";
+    if (std::isinf(unfit->value)) {
+      return refuse(unfit->value < 0 ? "minus infinity" : "infinity", ", which no quantized range can hold", fix);
+    }
+    refuse(absl::StrCat(unfit->value),
+           absl::StrCat(", which is infinity in the ", input.dtype(), " of the input ", Quoted(input.name())), fix);
   }
 
   absl::StatusOr<NpyHeader> ReadEntry(const ZipEntry& entry) {
@@ -224,8 +261,23 @@ class SampleChecker {
            "Save as many samples for each input. Repeat an input that never changes.");
   }
 
+  // A model has at least one output. The step that runs it knows how many.
+  void CheckTotal() {
+    if (!use_.validates || counts_.empty()) return;
+    const int64_t count = counts_.front().second;
+    const int64_t most = kMaxValidationTensors / (std::ssize(inputs_) + (use_.has_float_model ? 1 : 0));
+    if (count <= most) return;
+    Report("too_many_samples",
+           absl::StrCat(file_, " has ", count,
+                        " samples to validate on, whose inputs and outputs together pass the limit of ",
+                        kMaxValidationTensors, " tensors."),
+           absl::StrCat("Keep at most ", most, " samples",
+                        use_.has_float_model ? ", and fewer if the model has several outputs." : "."));
+  }
+
   const std::string file_;
   const std::vector<v1::Tensor>& inputs_;
+  const SampleUse use_;
   uint64_t bytes_to_verify_ = kVerifiedBytes;
   std::vector<std::pair<std::string, int64_t>> counts_;
   std::vector<v1::Diagnosis> problems_;
@@ -234,8 +286,8 @@ class SampleChecker {
 }  // namespace
 
 std::vector<v1::Diagnosis> CheckSamples(absl::string_view name, absl::string_view bytes,
-                                        const std::vector<v1::Tensor>& inputs) {
-  return SampleChecker(name, inputs).Check(bytes);
+                                        const std::vector<v1::Tensor>& inputs, const SampleUse& use) {
+  return SampleChecker(name, inputs, use).Check(bytes);
 }
 
 std::vector<std::string> SampleNames(absl::string_view bytes) {

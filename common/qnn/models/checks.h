@@ -18,9 +18,19 @@ struct FixedInputs {
 // Applies the graph's `shapes`. A dimension that stays dynamic is a problem.
 FixedInputs FixInputs(const v1::ModelInfo& model, const v1::Graph& graph);
 
+// What a job does with a file of samples.
+struct SampleUse {
+  // Quantization ranges are taken from them.
+  bool calibrates = false;
+  // All of them are run, so each of their tensors becomes a file.
+  bool validates = false;
+  // And so does each of the float model's outputs.
+  bool has_float_model = false;
+};
+
 // Whether `bytes`, the file `name`, holds samples for `inputs`, laid out as `Graph` says.
 std::vector<v1::Diagnosis> CheckSamples(absl::string_view name, absl::string_view bytes,
-                                        const std::vector<v1::Tensor>& inputs);
+                                        const std::vector<v1::Tensor>& inputs, const SampleUse& use);
 
 // Whether the graph's `external_data` has all that the model refers to.
 std::vector<v1::Diagnosis> CheckExternalData(const v1::ModelInfo& model, const v1::Graph& graph);

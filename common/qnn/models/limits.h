@@ -24,6 +24,8 @@ inline constexpr uint64_t kMaxTensors = 500'000;
 inline constexpr uint64_t kMaxInputs = 1024;
 inline constexpr uint64_t kMaxRank = 32;
 inline constexpr uint64_t kMaxExternalFiles = 10'000;
+// The inputs and outputs of all validation samples together: the most files that a worker takes from a step.
+inline constexpr int64_t kMaxValidationTensors = 20'000;
 inline constexpr int64_t kMaxInputElements = int64_t{1} << 32;
 
 // The readers' error for a file that is past a limit. Any other code means that the file is damaged.

@@ -5,7 +5,6 @@
 #include "absl/synchronization/mutex.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
-#include "common/qnn/models/checks.h"
 #include "common/qnn/models/model_info.h"
 
 namespace hexforge {
@@ -62,6 +61,12 @@ void AddProblems(records::Job& job, const v1::File& about, const Problems& probl
   }
 }
 
+// Otherwise samples for calibration only serve to validate.
+bool Quantizes(const v1::CompileOptions& options, const v1::ModelInfo& model) {
+  if (model.quantized()) return false;
+  return options.precision().empty() ? options.backend() == v1::BACKEND_LPAI : options.precision() != "fp16";
+}
+
 }  // namespace
 
 Files FilesOf(const v1::Graph& graph) {
@@ -84,22 +89,28 @@ absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& g
   AddProblems(job, graph.model(), fixed.problems);
   checked.mutable_inputs()->Add(fixed.inputs.begin(), fixed.inputs.end());
 
-  if (graph.has_calibration()) HF_RETURN_IF_ERROR(CheckSampleFile(store, graph.calibration(), fixed.inputs, job));
+  const v1::CompileSpec& compile = job.view().compile();
+  if (graph.has_calibration()) {
+    const SampleUse use = {.calibrates = Quantizes(compile.options(), model)};
+    HF_RETURN_IF_ERROR(CheckSampleFile(store, graph.calibration(), fixed.inputs, use, job));
+  }
   if (!graph.has_inputs() || graph.inputs().sha256() == graph.calibration().sha256()) return absl::OkStatus();
-  return CheckSampleFile(store, graph.inputs(), fixed.inputs, job);
+  const SampleUse use = {.validates = !compile.no_validate(), .has_float_model = true};
+  return CheckSampleFile(store, graph.inputs(), fixed.inputs, use, job);
 }
 
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,
-                             records::Job& job) {
+                             const SampleUse& use, records::Job& job) {
   static auto& passed = *new PassedChecks;
   Sha256 hash;
   hash.UpdateField(job.project());
   hash.UpdateField(file.SerializeAsString());
   for (const v1::Tensor& input : inputs) hash.UpdateField(input.SerializeAsString());
+  hash.UpdateField(absl::StrCat(use.calibrates, use.validates, use.has_float_model));
   const std::string key = hash.Finish();
   if (passed.Has(key)) return absl::OkStatus();
   HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({job.project(), file.sha256()}));
-  const std::vector<v1::Diagnosis> problems = CheckSamples(file.name(), mapped.bytes(), inputs);
+  const std::vector<v1::Diagnosis> problems = CheckSamples(file.name(), mapped.bytes(), inputs, use);
   if (problems.empty()) passed.Add(key);
   AddProblems(job, file, problems);
   return absl::OkStatus();

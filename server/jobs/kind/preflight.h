@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "common/qnn/models/checks.h"
 #include "server/cache/blobs.h"
 #include "server/store/records.pb.h"
 
@@ -13,6 +14,6 @@ Files FilesOf(const v1::Graph& graph);
 // Adds one to the job's `graphs`, and what is wrong to its `problems`.
 absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& graph, records::Job& job);
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,
-                             records::Job& job);
+                             const SampleUse& use, records::Job& job);
 
 }  // namespace hexforge

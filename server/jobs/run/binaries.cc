@@ -94,7 +94,8 @@ absl::Status CheckBareInputs(BlobStore& store, const v1::Method& method, records
       inputs[i].set_name(names.size() == inputs.size() ? names[i] : absl::StrCat("input_", i));
   }
   job.add_graphs()->mutable_inputs()->Add(inputs.begin(), inputs.end());
-  return graph.has_inputs() ? CheckSampleFile(store, graph.inputs(), inputs, job) : absl::OkStatus();
+  return graph.has_inputs() ? CheckSampleFile(store, graph.inputs(), inputs, {.validates = true}, job)
+                            : absl::OkStatus();
 }
 
 }  // namespace

@@ -32,12 +32,13 @@ def preflight(tmp_path_factory):
     folder = tmp_path_factory.mktemp("preflight")
     with subprocess.Popen([PROBE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as probe:
 
-        def run(model, samples=None, shapes=(), external_data=(), versions=None):
+        def run(model, samples=None, shapes=(), external_data=(), versions=None, calibrates=False):
             (folder / "model").write_bytes(model)
             (folder / "samples").write_bytes(samples or b"")
             graph = {
                 "shapes": [{"name": name, "dims": dims} for name, dims in shapes],
                 "externalData": [{"name": name, "sizeBytes": size} for name, size in external_data],
+                **({"calibration": {}} if calibrates else {}),
             }
             request = [folder / "model", "" if samples is None else folder / "samples", json.dumps(graph)]
             print(*request, json.dumps({"versions": versions or {}}), sep="\n", file=probe.stdin, flush=True)

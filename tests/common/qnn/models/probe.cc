@@ -1,6 +1,7 @@
 // Runs preflight for the Python tests, as the server does.
 //
 // Reads four lines for each request: the model's path, the samples' path or nothing, a Graph and a Toolchain in JSON.
+// The samples are for calibration if the Graph has that field, and otherwise for validation.
 // Answers with one line of JSON: the ModelInfo, with fixed inputs and the problems of every check.
 #include <algorithm>
 #include <iostream>
@@ -34,7 +35,9 @@ absl::Status Answer(const std::string& model_path) {
   add(CheckLoadable(info, toolchain));
   if (!samples_path.empty()) {
     HF_ASSIGN_OR_RETURN(const MappedFile samples, MappedFile::Open(samples_path));
-    add(CheckSamples("samples.npz", samples.bytes(), fixed.inputs));
+    const SampleUse use = {
+        .calibrates = graph.has_calibration(), .validates = !graph.has_calibration(), .has_float_model = true};
+    add(CheckSamples("samples.npz", samples.bytes(), fixed.inputs, use));
   }
   info.mutable_inputs()->Assign(fixed.inputs.begin(), fixed.inputs.end());
   std::string json = ToJson(info);

@@ -79,6 +79,55 @@ def test_bad_samples_are_refused_with_their_cause(preflight, kind):
     assert text in found.text
 
 
+def images_with(value, dtype=np.float32):
+    images = IMAGES.astype(dtype)
+    images[2, 1, 7, 3] = value
+    return images
+
+
+LAYOUTS = {
+    "npz": lambda images: npz(x=images),
+    "npy": npy,
+    "compressed": lambda images: npz(x=images, save=np.savez_compressed),
+    "fortran": lambda images: npz(x=np.asfortranarray(images)),
+    "big_endian": lambda images: npz(x=images.astype(images.dtype.newbyteorder(">"))),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize(("value", "words"), [(np.inf, "infinity"), (-np.inf, "minus infinity"), (np.nan, "NaN")])
+def test_calibration_samples_that_are_not_finite_are_refused_with_the_place(preflight, layout, dtype, value, words):
+    samples = LAYOUTS[layout](images_with(value, dtype))
+    found = preflight(IMAGE, samples, calibrates=True)
+    assert found.causes == ["sample_value"]
+    assert f"holds {words} at [2, 1, 7, 3]" in found.text
+    assert preflight(IMAGE, samples).causes == (["sample_value"] if np.isnan(value) else [])
+
+
+@pytest.mark.parametrize(("dtype", "onnx_type"), [(np.float16, TensorProto.FLOAT16), (np.float32, TensorProto.FLOAT)])
+def test_a_value_is_refused_exactly_if_numpy_would_cast_it_to_infinity(preflight, dtype, onnx_type):
+    model, largest = onnx_file(tensor("x", [1, 3, 8, 6], onnx_type)), np.finfo(dtype).max
+    halfway = float(largest) + float(largest - np.nextafter(largest, dtype(0))) / 2
+    for value in float(largest), np.nextafter(halfway, 0), halfway, -halfway, 1e300:
+        images = images_with(value, np.float64)
+        with np.errstate(over="ignore"):
+            cast = images.astype(dtype)
+        assert bool(preflight(model, npz(x=images), calibrates=True).causes) == np.isinf(cast).any(), value
+        assert bool(preflight(model, npz(x=images)).causes) == np.isposinf(cast).any(), value
+
+
+def test_more_validation_tensors_than_a_step_can_give_are_refused_with_the_limit(preflight):
+    def samples(count):
+        return npz(ids=np.ones((count, 2, 5), np.int8), scale=np.ones(count))
+
+    assert preflight(TEXT, samples(6666)).causes == []
+    assert preflight(TEXT, samples(6667), calibrates=True).causes == []
+    found = preflight(TEXT, samples(6667))
+    assert found.causes == ["too_many_samples"]
+    assert "20000 tensors" in found.text and "at most 6666 samples" in found.text
+
+
 def test_all_problems_come_at_once(preflight):
     model = onnx_file(tensor("x", ["batch", 3]), tensor("y", [1]))
     found = preflight(model, npz(x=np.ones((2, 4), np.uint8)))
