@@ -13,7 +13,7 @@ void AddHtpFlags(const FlagGroup& group, HtpFlags& htp) {
   group.Add("--htp-vtcm-mb", "N", htp.vtcm_mb, "On-chip memory to use; by default all");
   group.Add("--htp-optimization-level", "N", htp.optimization_level, "How hard the compiler searches, from 0 to 3");
   group.Switch("--htp-dlbc", htp.dlbc, "Compress memory traffic");
-  group.Switch("--htp-weight-sharing", htp.weight_sharing, "Store once what graphs share; on for several graphs");
+  group.Switch("--htp-weight-sharing", htp.weight_sharing, "Store once what graphs share; on from HTP v73");
   group.Switch("--htp-shared-spill-fill", htp.shared_spill_fill, "Give all partitions one spill-fill buffer");
   group.Switch("--htp-slc-allocator", htp.slc_allocator, "Use the system-level cache");
   group.Switch("--htp-graph-splitting", htp.graph_splitting, "Compile independent parts one by one");

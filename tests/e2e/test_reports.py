@@ -39,11 +39,19 @@ def test_an_older_qnn_that_cannot_share_weights_on_v69_is_explained(service):
     assert "Weight Sharing is not supported on v69" in diagnosis["evidence"][0]["text"]
 
 
-def test_sxr2230p_stores_shared_weights_once(service, tmp_path):
-    command = two_graphs(tmp_path)
-    (shared,) = service.json(*command)["targets"]
-    (apart,) = service.json(*command, "--no-htp-weight-sharing")["targets"]
-    assert shared["notices"] == []
+def about_sharing(target):
+    return [notice["id"] for notice in target["notices"] if notice["id"].startswith("weight_sharing")]
+
+
+def test_weights_are_shared_from_v73_on_and_before_that_only_if_asked(service, tmp_path):
+    command = [*two_graphs(tmp_path), "--no-validate"]
+    (shared,) = service.json(*command, "--htp-weight-sharing")["targets"]
+    apart, v73 = service.json(*command, "--soc", "SM8550")["targets"]
+    assert about_sharing(shared) == ["weight_sharing_unsupported"]
+    assert (about_sharing(apart), about_sharing(v73)) == (["weight_sharing_off"], [])
+    assert int(v73["report"]["sizeBytes"]) < 2 * WEIGHT_BYTES
+    (declined,) = service.json(*command, "--no-htp-weight-sharing")["targets"]
+    assert declined["cacheHit"] and about_sharing(declined) == []
     assert int(shared["report"]["sizeBytes"]) < 2 * WEIGHT_BYTES
     assert int(apart["report"]["sizeBytes"]) - int(shared["report"]["sizeBytes"]) > 0.9 * WEIGHT_BYTES
 
@@ -52,7 +60,7 @@ def test_weight_sharing_is_turned_off_with_a_notice_where_the_operator_says_it_i
     (tmp_path / "socs.toml").write_text('[SXR2230P]\ncapabilities = ["fp16"]\n')
     with Service(tmp_path, server=["--soc-file", tmp_path / "socs.toml"], farm=None) as service:
         (target,) = service.json(*two_graphs(tmp_path), "--htp-weight-sharing")["targets"]
-    assert [notice["id"] for notice in target["notices"]] == ["weight_sharing_off"]
+    assert about_sharing(target) == ["weight_sharing_off"]
     assert int(target["report"]["sizeBytes"]) > 2 * WEIGHT_BYTES
 
 

@@ -18,7 +18,7 @@
 namespace hexforge {
 namespace {
 
-constexpr absl::string_view kCapabilities[] = {"fp16", "weight_sharing", "16a16w", "16a4w_block"};
+constexpr absl::string_view kCapabilities[] = {"fp16", "weight_sharing", "sharing_on_request", "16a16w", "16a4w_block"};
 constexpr size_t kMaxNameBytes = 100;
 
 absl::Status ErrorAt(const toml::source_region& where, absl::string_view message) {

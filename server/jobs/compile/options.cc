@@ -166,24 +166,43 @@ void CheckCompiler(const v1::CompileSpec& spec, const v1::Toolchain& toolchain, 
   }
 }
 
+std::string Who(const v1::Soc& soc) { return absl::StrCat(soc.name(), " (HTP v", soc.htp_version(), ")"); }
+
 void CheckHtp(const v1::Soc& soc, SettledOptions& settled) {
-  const std::string who = absl::StrCat(soc.name(), " (HTP v", soc.htp_version(), ")");
+  const std::string who = Who(soc);
   for (const std::string& precision : PrecisionsUsed(settled.options)) {
     const bool optional = precision == kFp16 || precision == "16a16w" || precision == "16a4w_block";
     if (!optional || HasCapability(soc, precision)) continue;
     Refuse(settled, "precision_unsupported", absl::StrCat(who, " cannot run ", precision, "."),
            "Quantize with --precision 8a8w or 16a8w and --calibration, or choose another SoC.");
   }
-  v1::HtpOptions& htp = *settled.options.mutable_htp();
+  const v1::HtpOptions& htp = settled.options.htp();
   if (htp.vtcm_mb() > soc.vtcm_mb()) {
     Refuse(settled, "vtcm_too_large",
            absl::StrCat(who, " has ", soc.vtcm_mb(), " MB of VTCM, not ", htp.vtcm_mb(), "."),
            "Ask for less, or leave the VTCM size out to use all of it.");
   }
-  if (htp.weight_sharing() && !HasCapability(soc, "weight_sharing")) {
-    htp.set_weight_sharing(false);
-    Note(settled, "weight_sharing_off",
-         absl::StrCat("Weight sharing is off: ", who, " lacks it. Each graph keeps its own copy of the weights."));
+}
+
+// It is unset if the user has left it to the SoCs.
+void SettleSharing(const std::vector<v1::Soc>& socs, SettledOptions& settled) {
+  v1::HtpOptions& htp = *settled.options.mutable_htp();
+  const bool asked = htp.weight_sharing();
+  if (!asked && htp.has_weight_sharing()) return;
+  const auto lacking = absl::c_find_if(socs, [&](const v1::Soc& soc) {
+    return !HasCapability(soc, "weight_sharing") && !(asked && HasCapability(soc, "sharing_on_request"));
+  });
+  htp.set_weight_sharing(lacking == socs.end());
+  if (lacking != socs.end()) {
+    return Note(settled, "weight_sharing_off",
+                absl::StrCat("Weight sharing is off: ", Who(*lacking),
+                             " does not support it. Each graph keeps its own copy of the weights."));
+  }
+  for (const v1::Soc& soc : socs) {
+    if (HasCapability(soc, "weight_sharing")) continue;
+    Note(settled, "weight_sharing_unsupported",
+         absl::StrCat("Weights are shared as asked, but Qualcomm does not support that on ", Who(soc),
+                      ": the device may refuse the binary."));
   }
 }
 
@@ -228,7 +247,9 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& 
       htp.set_performance_mode(v1::HTP_PERFORMANCE_MODE_BURST);
     htp.set_conv_hmx(!htp.has_conv_hmx());
     htp.set_fold_relu(!htp.has_fold_relu());
-    htp.set_weight_sharing(several_graphs && !htp.has_weight_sharing());
+    if (!several_graphs || spec.options().htp().has_weight_sharing()) {
+      htp.set_weight_sharing(several_graphs && spec.options().htp().weight_sharing());
+    }
   }
   return settled;
 }
@@ -242,6 +263,7 @@ SettledOptions SettleForSocs(const v1::CompileOptions& options, const std::vecto
              "Use --backend htp, or a SoC for which `hexforge socs` shows an LPAI version.");
     }
   }
+  if (options.backend() == v1::BACKEND_HTP) SettleSharing(socs, settled);
   return settled;
 }
 

@@ -21,7 +21,7 @@ struct SettledOptions {
   bool quantizes() const { return options.precision() != kFp16 && options.precision() != kPrequantized; }
 };
 
-// For a job whose files are all models.
+// For a job whose files are all models. The default of weight sharing is left to `SettleForSocs`.
 SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& toolchain);
 
 // For one binary that serves `socs`. What one of them lacks is turned off with a notice where that changes no output,

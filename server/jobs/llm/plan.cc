@@ -59,7 +59,7 @@ class Planner {
     if (soc_can && CanShareWeights(plan_.toolchain())) return true;
     AddNotice(kWeightSharingOff,
               absl::StrCat("Weight sharing is off: ", soc_can ? "the toolchain " + plan_.toolchain().name() : Who(),
-                           " lacks it. Each of the two graphs keeps its own copy of the weights."),
+                           " does not support it. Each of the two graphs keeps its own copy of the weights."),
               target_);
     return false;
   }

@@ -77,6 +77,13 @@ TEST(SocCatalogue, SuggestsNearMisses) {
   EXPECT_THAT(catalogue.Find("Exynos\x1B"), FailsWith(kInvalid, "unknown SoC 'Exynos'. `hexforge socs`"));
 }
 
+TEST(SocCatalogue, WeightSharingIsSupportedFromV73On) {
+  for (const v1::Soc& soc : SocCatalogue::BuiltIn().list().socs()) {
+    EXPECT_EQ(HasCapability(soc, "weight_sharing"), soc.htp_version() >= 73) << soc.name();
+    EXPECT_EQ(HasCapability(soc, "sharing_on_request"), soc.htp_version() < 73) << soc.name();
+  }
+}
+
 TEST(SocCatalogue, GivesCapabilitiesBySocRatherThanByHtpVersion) {
   EXPECT_TRUE(HasCapability(*SocCatalogue::BuiltIn().Find("SM8550"), "fp16"));
   EXPECT_FALSE(HasCapability(*SocCatalogue::BuiltIn().Find("SM8635"), "fp16"));
