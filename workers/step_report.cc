@@ -8,6 +8,7 @@
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/text/json.h"
+#include "common/text/lines.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
 
@@ -67,6 +68,7 @@ absl::Status CleanFiles(v1::TaskResult& result) {
 v1::TaskResult::ReportCase ReportFor(const v1::Task& task) {
   if (task.has_compile() || task.has_llm_compile()) return v1::TaskResult::kCompile;
   if (task.has_run()) return v1::TaskResult::kValidation;
+  if (task.has_llm_generate()) return v1::TaskResult::kGeneration;
   if (task.has_layers()) return v1::TaskResult::kLayers;
   return task.has_reference() ? v1::TaskResult::kReference : v1::TaskResult::REPORT_NOT_SET;
 }
@@ -99,7 +101,12 @@ absl::StatusOr<v1::TaskResult> StepReport::Result(const v1::Task& task) const {
   if (!result_) return absl::NotFoundError("it wrote none");
   v1::TaskResult result;
   HF_RETURN_IF_ERROR(FromJson(*result_, result));
+  const v1::Generation answers = result.generation();
   MakePrintable(result);
+  if (result.has_generation()) {
+    result.mutable_generation()->set_text(PrintableLines(answers.text()));
+    result.mutable_generation()->set_float_text(PrintableLines(answers.float_text()));
+  }
   if (result.has_failure()) {
     CleanFailure(*result.mutable_failure());
     result.clear_files();

@@ -28,15 +28,17 @@ void AddText(std::string heading, const std::string& text, Rows& rows) {
 void AddGeneration(const v1::GenerationSpec& spec, const v1::Generation& generation, Rows& rows) {
   rows.push_back({"ran on", absl::StrCat(generation.device(),
                                          generation.emulated() ? " (EMULATED: not a real NPU, so no speed)" : "")});
-  AddText("prompt", absl::StrCat(spec.prompt(), " (", generation.prompt_tokens(), " tokens)"), rows);
+  if (!generation.twin().empty()) rows.push_back({"ran", absl::StrCat("a twin of the binary, ", generation.twin())});
+  const std::string prompt = spec.prompt().empty() ? "the built-in question" : spec.prompt();
+  AddText("prompt", absl::StrCat(prompt, " (", generation.prompt_tokens(), " tokens)"), rows);
   AddText("answer", generation.text(), rows);
   if (generation.compared_tokens() > 0) {
     AddText("float model", generation.float_text(), rows);
     std::string text = absl::StrFormat("%.1f%% of %d tokens, fed the float model's answer",
                                        100 * generation.agreement(), generation.compared_tokens());
-    if (spec.min_agreement() > 0) {
+    if (generation.min_agreement() > 0) {
       absl::StrAppendFormat(&text, "; %s the gate of %g%%", generation.passed() ? "passed" : "MISSED",
-                            100 * spec.min_agreement());
+                            100 * generation.min_agreement());
     }
     rows.push_back({"agreement", text});
   }

@@ -122,9 +122,32 @@ def test_the_emulator_gives_the_float_models_tokens_and_no_speed(lab, exported, 
 
 def test_the_same_build_in_other_words_is_a_cache_hit(lab, exported, tiny_llama, tmp_path):
     copy = shutil.copytree(tiny_llama, tmp_path / "copy")
-    job = lab.service.json("llm", copy, "--soc", "sm8650", *LENGTHS, "--precision", "W8A16", "--mode", "HYBRID")
+    job = lab.service.json(
+        "llm", copy, "--soc", "sm8650", *LENGTHS, "--precision", "W8A16", "--mode", "HYBRID", "--no-validate"
+    )
     assert job["targets"][0]["cacheHit"] and len(job["steps"]) == 1
     assert job["targets"][0]["artifacts"] == exported["targets"][0]["artifacts"]
+    assert "generation" not in job["targets"][0] and "not checked" in notices(job["targets"][0])["not_checked"]
+
+
+def test_by_default_a_worker_checks_each_binary_once_though_a_phone_is_there(lab, phone, exported, tiny_llama):
+    command = ["llm", tiny_llama, "--soc", "SM8650,SXR2230P", *LENGTHS]
+    job = lab.service.json(*command)
+    assert (len(steps(job, "CHECK")), steps(job, "RUN")) == (2, [])
+    assert [target["generation"]["twin"] for target in job["targets"]] == ["without shared weights or buffers", ""]
+    for target in job["targets"]:
+        generation = target["generation"]
+        assert (generation["device"], generation["comparedTokens"], generation["minAgreement"]) == ("emulator", 8, 0.5)
+        assert generation["passed"] and generation["emulated"]
+    again = lab.service.json(*command)
+    assert [step["cacheHit"] for step in again["steps"]] == [True] * 4
+    assert "twin" in lab.service.cli("job", again["id"]).stdout
+
+
+def test_a_workers_check_finds_what_a_farms_emulator_does(lab, exported, tiny_llama):
+    job = lab.service.json("llm", tiny_llama, "--soc", "SXR2230P", *LENGTHS, *ASK)
+    assert (len(steps(job, "CHECK")), steps(job, "RUN")) == (1, [])
+    assert job["targets"][0]["generation"] == exported["targets"][1]["generation"] | {"device": "emulator"}
 
 
 def test_another_soc_reuses_the_calibration_and_other_text_does_not(lab, exported, tiny_llama, tmp_path):
@@ -161,10 +184,12 @@ def test_what_the_fleet_cannot_hold_fails_at_once(lab, phone, tiny_llama, tmp_pa
 
 def test_run_compares_a_binary_from_elsewhere_with_a_model_that_is_not_its_own(lab, exported, out, tmp_path):
     language_models.save_model(tmp_path, num_hidden_layers=2)
-    flags = ["--model", tmp_path, *ASK, "--min-agreement", "50%", "--on", "emulator"]
+    flags = ["--model", tmp_path, *ASK, "--on", "emulator"]
     (target,) = lab.service.json("run", out / "SXR2230P/model.pte", *flags, status=1)["targets"]
     assert target["diagnosis"]["cause"] == "agreement_below_gate"
     assert target["generation"]["text"] == exported["targets"][1]["generation"]["text"]
+    (waived,) = lab.service.json("run", out / "SXR2230P/model.pte", *flags, "--min-agreement", 0)["targets"]
+    assert "poor_agreement" in notices(waived)
 
 
 def test_run_refuses_what_cannot_answer(lab, exported, out):
@@ -205,13 +230,14 @@ def test_run_needs_only_a_tokenizer_and_a_runner_that_writes_nothing_has_failed(
     command = ["run", out / "SM8650/model.pte", "--tokenizer", out / "SM8650/tokenizer.json", *ASK]
     (target,) = lab.service.json(*command)["targets"]
     assert target["generation"]["comparedTokens"] == 0 and "no_float_model" in notices(target)
+    assert not target["generation"]["passed"]
     assert np.fromfile(phone.storage / "tokens", np.uint64).tolist() == float_answer[0]
     (phone.storage / "before").write_text("exit 0")
     assert lab.service.json(*command, status=1)["targets"][0]["diagnosis"]["cause"] == "runner_failed"
 
 
 def test_a_bundle_starts_the_llama_runner_with_any_prompt(lab, phone, tiny_llama, exported, tmp_path):
-    job = lab.service.json("llm", tiny_llama, "--soc", "SM8650", *LENGTHS)
+    job = lab.service.json("llm", tiny_llama, "--soc", "SM8650", *LENGTHS, "--no-validate")
     lab.service.cli("bundle", job["id"], "-o", tmp_path, "--kits", lab.kits)
     assert not list((tmp_path / "SM8650/phone").glob("*.bin"))
     subprocess.run([*lab.rig.prefix, tmp_path / "SM8650/run.sh", "-s", phone.serial, PROMPT], check=True, timeout=300)
@@ -222,7 +248,9 @@ def test_a_bundle_starts_the_llama_runner_with_any_prompt(lab, phone, tiny_llama
 def test_kv_mode_in_two_shards_at_four_bits_answers_with_the_binary_itself(lab, tmp_path):
     language_models.save_model(tmp_path / "model", num_hidden_layers=2)
     flags = ["--mode", "kv", "--context-len", 256, "--shards", 2, "--precision", "16a4w_block", "--on", "emulator"]
-    job = lab.service.json("llm", tmp_path / "model", "--soc", "SM8750", *flags, "--prompt", "Hi")
+    job = lab.service.json(
+        "llm", tmp_path / "model", "--soc", "SM8750", *flags, "--prompt", "Hi", "--min-agreement", 0.2
+    )
     (target,) = job["targets"]
     assert [file["name"] for file in target["artifacts"] if file["name"].endswith(".bin")] == [
         "kv_forward_0.bin",

@@ -1,4 +1,4 @@
-"""Llama 3.2's own configuration, on a tiny random Llama: two graphs that share 4-bit weights, on the oldest HTP."""
+"""Llama 3.2's own configuration, on a tiny random Llama: two graphs that share 4-bit weights, on HTP v73."""
 
 import pytest
 
@@ -8,11 +8,13 @@ from tests.support.service import Service
 @pytest.fixture(scope="module")
 def exported(tiny_llama, tmp_path_factory):
     folder = tmp_path_factory.mktemp("four-bits")
-    flags = ["--soc", "SXR2230P", "--prefill-len", 8, "--context-len", 48, "--precision", "16a4w_block"]
+    flags = ["--soc", "SM8550", "--prefill-len", 8, "--context-len", 48, "--precision", "16a4w_block"]
     with Service(folder, worker=["--step-memory", "3G"]) as service:
-        said = service.cli("llm", tiny_llama, *flags, "--prompt", "Hi", "-o", folder / "out").stderr
+        said = service.cli(
+            "llm", tiny_llama, *flags, "--prompt", "Hi", "--min-agreement", 0.2, "-o", folder / "out"
+        ).stderr
         job = service.json("job", service.json("jobs")["jobs"][0]["id"])
-        return said, job["targets"][0], service.json("inspect", folder / "out/SXR2230P/model.pte")
+        return said, job["targets"][0], service.json("inspect", folder / "out/SM8550/model.pte")
 
 
 def test_both_graphs_are_in_one_context_binary_and_answer(exported):

@@ -165,6 +165,19 @@ models:
   EXPECT_THAT(second.graphs(0).shapes(1).dims(), ElementsAre(2, 4));
 }
 
+TEST(Suite, ALanguageModelCanWaiveItsGateOrItsCheck) {
+  const ExpandedSuite suite = Expand(R"(
+socs: SM8650
+models:
+  - {path: any/, llm: true, gates: {min_token_agreement: 0}}
+  - {path: unchecked/, llm: true, validate: false}
+)");
+  ASSERT_EQ(suite.entries.size(), 2);
+  EXPECT_TRUE(suite.entries[0].job().llm().generation().any_agreement());
+  EXPECT_TRUE(suite.entries[1].job().llm().no_validate());
+  EXPECT_FALSE(suite.entries[1].job().llm().has_generation());
+}
+
 TEST(Suite, ALanguageModelIsGatedOnAgreementAndSpeed) {
   ExpandedSuite suite = Expand(R"(
 socs: SM8650
@@ -179,6 +192,7 @@ models: {path: models/tiny.v2/, llm: {mode: KV, prompt: Hello}}
   const records::Entry& entry = suite.entries[0];
   EXPECT_EQ(entry.job().llm().mode(), v1::LLM_MODE_KV);
   EXPECT_EQ(entry.job().llm().generation().min_agreement(), 0.8);
+  EXPECT_TRUE(entry.job().llm().generation().farm_optional());
   const auto outcome = [&](double agreement, double speed, bool emulated) {
     v1::Job job;
     job.set_state(v1::STATE_SUCCEEDED);

@@ -20,8 +20,8 @@ void AddFlags(const FlagGroup& group, LlmFlags& flags) {
   group.Add("--calibration", "F.txt", flags.calibration, "Text like its real input; else a short built-in one is used");
   group.Add("--params", "F", flags.source.params, "Meta's params.json, if it is not beside the checkpoint");
   group.Add("--tokenizer", "F", flags.source.tokenizer, "Its tokenizer.json or tokenizer.model, if that is elsewhere");
-  const FlagGroup validation = group.Under("Validation (any of these turns it on)");
-  validation.Switch("--validate", flags.validate, "Let each binary answer a prompt, against the float model");
+  const FlagGroup validation = group.Under("Checking against the float model (by default on the emulator, and cached)");
+  validation.Switch("--validate", flags.validate, "Run each binary on a farm's device; --no-validate checks nothing");
   AddGenerationFlags(validation, flags.generation);
   validation.Add("--on", "WHERE", flags.on, "hardware, emulator, or a device's label or serial");
   AddSubmissionFlags(group, flags.submission);
@@ -36,7 +36,7 @@ Outcome Llm(const Context& context, const LlmFlags& flags) {
 
 const Registration kLlm(
     {.name = "llm",
-     .summary = "Export a language model, and let it answer a prompt if asked",
+     .summary = "Export a language model, and check it on a few tokens",
      .examples = {"llm HuggingFaceTB/SmolLM2-135M-Instruct --soc SM8650,SXR2230P --context-len 128 -o out",
                   "llm ./my-fine-tune --soc SM8750 --calibration chats.txt --prompt \"Why is the sky blue?\"",
                   "llm consolidated.00.pth --params params.json --tokenizer tokenizer.model --soc SM8650 -o out"},

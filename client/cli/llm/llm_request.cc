@@ -27,6 +27,7 @@ absl::Status SetGeneration(const GenerationFlags& flags, const std::string& on, 
   spec.set_max_new_tokens(flags.max_new_tokens);
   HF_ASSIGN_OR_RETURN(const double gate, ParseShare(flags.min_agreement.value_or("0")));
   spec.set_min_agreement(gate);
+  spec.set_any_agreement(flags.min_agreement && gate == 0);
   return absl::OkStatus();
 }
 
@@ -39,7 +40,14 @@ absl::Status SetSpec(const LlmFlags& flags, v1::LlmSpec& spec) {
   spec.set_context_len(flags.context_len);
   spec.set_precision(Typed(flags.precision));
   spec.set_shards(flags.shards);
-  if (!flags.validate && !flags.on && !flags.generation.given()) return absl::OkStatus();
+  const bool adjusted = flags.on || flags.generation.given();
+  spec.set_no_validate(flags.validate == false);
+  if (spec.no_validate() && adjusted) {
+    return absl::InvalidArgumentError(
+        "--no-validate rules out --prompt, --max-new-tokens, --min-agreement and --on: drop it, or them");
+  }
+  if (flags.validate != true && !adjusted) return absl::OkStatus();
+  spec.mutable_generation()->set_farm_optional(flags.validate != true && !flags.on);
   return SetGeneration(flags.generation, flags.on.value_or(""), *spec.mutable_generation());
 }
 
@@ -49,7 +57,7 @@ void AddGenerationFlags(const FlagGroup& group, GenerationFlags& flags) {
   group.Add("--prompt", "TEXT", flags.prompt, "What to ask it, as one turn of a chat if the model has that format");
   group.Add("--max-new-tokens", "N", flags.max_new_tokens, "The longest answer (8 on the emulator, 64 on hardware)")
       .Within(1, 1 << 20);
-  group.Add("--min-agreement", "SHARE", flags.min_agreement, "Fail if fewer of its tokens are the float model's: 0.9");
+  group.Add("--min-agreement", "SHARE", flags.min_agreement, "Fail if fewer of its tokens are the float model's (50%)");
 }
 
 absl::StatusOr<JobRequest> BuildLlmRequest(const Context& context, const LlmFlags& flags) {

@@ -28,7 +28,7 @@ struct LlmFlags {
   std::string precision;
   int shards = 0;
   std::optional<std::string> calibration;
-  bool validate = false;
+  std::optional<bool> validate;
   std::optional<std::string> on;
   GenerationFlags generation;
   SubmissionFlags submission;

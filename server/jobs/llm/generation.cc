@@ -16,11 +16,11 @@
 namespace hexforge {
 namespace {
 
-constexpr char kDefaultPrompt[] = "What is the capital of France?";
 constexpr size_t kMaxPromptBytes = 64 << 10;
 // The emulator takes seconds for each.
 constexpr int kEmulatedTokens = 8;
 constexpr int kHardwareTokens = 64;
+// It is the default gate.
 constexpr double kPoorAgreement = 0.5;
 
 constexpr char kAgreementFix[] = "Calibrate on text like the prompt, with --calibration, or use --precision 16a8w.";
@@ -28,28 +28,31 @@ constexpr char kAgreementFix[] = "Calibrate on text like the prompt, with --cali
 }  // namespace
 
 absl::Status CleanGeneration(v1::GenerationSpec& spec) {
-  if (spec.prompt().empty()) spec.set_prompt(kDefaultPrompt);
   HF_RETURN_IF_ERROR(CheckCount("bytes of prompt", spec.prompt().size(), kMaxPromptBytes));
   HF_RETURN_IF_ERROR(Require(spec.prompt().find('\0') == std::string::npos, "the prompt has a null character"));
   HF_RETURN_IF_ERROR(Require(spec.max_new_tokens() >= 0, "the number of new tokens cannot be negative"));
   HF_RETURN_IF_ERROR(
       Require(spec.min_agreement() >= 0 && spec.min_agreement() <= 1, "the gate on agreement goes from 0 to 1"));
+  HF_RETURN_IF_ERROR(Require(!spec.any_agreement() || spec.min_agreement() == 0, "any_agreement rules out a gate"));
   return CleanDeviceChoice(*spec.mutable_on());
 }
 
 GenerationPlanner::GenerationPlanner(PlanBuilder& plan, const v1::GenerationSpec& spec, const v1::LlmBuild& build,
-                                     std::string soc)
+                                     std::string soc, Venue venue)
     : plan_(plan), spec_(spec), build_(build), soc_(std::move(soc)) {
-  emulated_ = plan.IsEmulated(plan.ChooseDevice(spec.on(), soc_, v1::MODEL_FORMAT_PT2), soc_);
+  emulated_ =
+      venue == Venue::kWorker || plan.IsEmulated(plan.ChooseDevice(spec.on(), soc_, v1::MODEL_FORMAT_PT2), soc_);
+  on_worker_ = emulated_ && venue != Venue::kFarm;
   max_new_tokens_ = spec.max_new_tokens() > 0 ? spec.max_new_tokens() : emulated_ ? kEmulatedTokens : kHardwareTokens;
 }
 
 std::optional<v1::Diagnosis> GenerationPlanner::Require(const BinaryTraits& binary, int64_t phone_memory_bytes) {
   if (emulated_ && binary.shared_weights) {
     return Problem("emulator_unsupported", "Qualcomm's emulator cannot run graphs that share their weights.",
-                   "Run it --on hardware, or give the model to `hexforge llm --validate`, which builds a twin for the "
+                   "Run it --on hardware, or give the model to `hexforge llm`, which builds a twin for the "
                    "emulator.");
   }
+  if (on_worker_) return std::nullopt;
   v1::ValidationSpec where;
   where.set_on(spec_.on());
   const DeviceRun run = StartDeviceRun(plan_, where, soc_, binary);
@@ -86,27 +89,42 @@ int GenerationPlanner::AddReference(WorkerSteps& steps, const Files& files, cons
   return steps.Add(v1::STEP_KIND_REFERENCE, std::move(node), ReferenceMemory(model), "Running");
 }
 
-int GenerationPlanner::AddRun(records::Node node, int reference) const {
+int GenerationPlanner::AddRun(WorkerSteps& steps, records::Node node, int reference,
+                              const records::LlmModel& model) const {
   v1::LlmGenerateTask& task = *node.mutable_work()->mutable_task()->mutable_llm_generate();
   task.set_soc(soc_);
   *task.mutable_build() = build_;
   task.set_max_new_tokens(max_new_tokens_);
   AddSource(node, reference, "reference");
-  return plan_.AddDeviceStep(std::move(node), soc_, needs_);
+  if (!on_worker_) return plan_.AddDeviceStep(std::move(node), soc_, needs_);
+  node.mutable_work()->mutable_needs()->set_pool(soc_);
+  // It holds less than the compile did, which kept the quantized graphs beside the binary.
+  return steps.Add(v1::STEP_KIND_CHECK, std::move(node), CompileMemory(model, build_), "Checking");
 }
 
-void ShowGeneration(const v1::GenerationSpec& spec, const v1::TaskResult& result, v1::Target& target) {
+void ShowGeneration(const v1::GenerationSpec& spec, bool has_float_model, const v1::TaskResult& result,
+                    v1::Target& target) {
   AddNotices(result, target);
   v1::Generation& generation = *target.mutable_generation() = result.generation();
-  generation.set_passed(generation.agreement() >= spec.min_agreement());
+  generation.set_passed(false);
+  if (!has_float_model) {
+    return AddNotice("no_float_model", "The answer is not checked, as there is no float model: add --model.", target);
+  }
+  const double gate = spec.min_agreement() > 0 || spec.any_agreement() ? spec.min_agreement() : kPoorAgreement;
+  generation.set_min_agreement(gate);
+  if (generation.compared_tokens() == 0) {
+    *target.mutable_diagnosis() =
+        MakeDiagnosis(v1::FAULT_MODEL, "nothing_proven", "No token was compared, so nothing is known of the binary.",
+                      "Try another --prompt.");
+    return;
+  }
+  generation.set_passed(generation.agreement() >= gate);
   const std::string share = absl::StrFormat("The binary predicts %.1f%% of the float model's %d tokens",
                                             100 * generation.agreement(), generation.compared_tokens());
   if (!generation.passed()) {
     *target.mutable_diagnosis() =
         MakeDiagnosis(v1::FAULT_MODEL, "agreement_below_gate",
-                      absl::StrFormat("%s, below the gate of %g%%.", share, 100 * spec.min_agreement()), kAgreementFix);
-  } else if (generation.compared_tokens() == 0) {
-    AddNotice("no_float_model", "There was no float model to compare the answer with: add --model.", target);
+                      absl::StrFormat("%s, below the gate of %g%%.", share, 100 * gate), kAgreementFix);
   } else if (generation.agreement() < kPoorAgreement) {
     AddNotice("poor_agreement", absl::StrCat(share, ". ", kAgreementFix), target);
   }

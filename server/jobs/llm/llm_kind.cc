@@ -31,6 +31,15 @@ void ShowCompiled(const records::Node& compile, v1::Target& target) {
     if (notice.id() == kWeightSharingOff && !notice.text().ends_with(cost)) *notice.mutable_text() += cost;
   }
   AddNotices(compile.result(), target);
+  if (const std::optional<v1::Diagnosis> useless = CheckDeployable(report)) *target.mutable_diagnosis() = *useless;
+}
+
+void ShowChecked(const records::Job& job, const records::Node& run, v1::Target& target) {
+  ShowGeneration(job.view().llm().generation(), /*has_float_model=*/true, run.result(), target);
+  const bool is_twin = std::ranges::any_of(run.sources(), [&](const records::Source& source) {
+    return job.plan().nodes(source.node()).work().task().llm_compile().for_emulator();
+  });
+  target.mutable_generation()->set_twin(is_twin ? kTwinDifference : "");
 }
 
 class Kind : public JobKind {
@@ -42,6 +51,7 @@ class Kind : public JobKind {
     HF_RETURN_IF_ERROR(Require(v1::LlmMode_IsValid(spec.mode()), "unknown mode ", spec.mode()));
     if (spec.mode() == v1::LLM_MODE_UNSPECIFIED) spec.set_mode(v1::LLM_MODE_HYBRID);
     spec.set_precision(CleanPrecision(spec.precision()));
+    HF_RETURN_IF_ERROR(Require(!spec.no_validate() || !spec.has_generation(), "no_validate rules out a generation"));
     return spec.has_generation() ? CleanGeneration(*spec.mutable_generation()) : absl::OkStatus();
   }
 
@@ -66,7 +76,7 @@ class Kind : public JobKind {
 
   void Show(const records::Job& job, const records::Node& node, v1::Target& target) const override {
     if (node.work().task().has_llm_compile()) ShowCompiled(node, target);
-    if (node.work().task().has_llm_generate()) ShowGeneration(job.view().llm().generation(), node.result(), target);
+    if (node.work().task().has_llm_generate()) ShowChecked(job, node, target);
   }
 };
 

@@ -86,20 +86,20 @@ class Kind : public JobKind {
     traits.shared_weights = binary.shares_weights;
 
     v1::Target& target = *job.mutable_view()->mutable_targets(0);
-    GenerationPlanner generation(plan, spec.generation(), build, target.soc());
+    GenerationPlanner generation(plan, spec.generation(), build, target.soc(), Venue::kFarm);
     const std::optional<v1::Diagnosis> problem =
         generation.Require(traits, PhoneMemory(spec.binaries(0).size_bytes(), binary.layers, binary.context_len));
     WorkerSteps steps(plan);
     const int reference = generation.AddReference(steps, ModelFilesOf(spec), job.llm());
     records::Node node;
     AddInput(node, spec.binaries(0), "binary/" + BinaryName(v1::MODEL_FORMAT_PT2));
-    const int run = generation.AddRun(std::move(node), reference);
+    const int run = generation.AddRun(steps, std::move(node), reference, job.llm());
     plan.AddTarget().add_stages(run);
     if (problem || steps.problem()) *target.mutable_diagnosis() = problem ? *problem : *steps.problem();
   }
 
   void Show(const records::Job& job, const records::Node& node, v1::Target& target) const override {
-    ShowGeneration(job.view().run().generation(), node.result(), target);
+    ShowGeneration(job.view().run().generation(), job.has_llm(), node.result(), target);
   }
 };
 

@@ -34,24 +34,33 @@ class Planner {
                      "Use --precision 16a4w or 16a8w, or choose another SoC.");
     }
     const bool sharing = SettleSharing();
-    if (!spec_.has_generation()) {
+    if (spec_.no_validate()) {
+      NoteNotChecked(target_);
       stages.add_stages(AddCompile(sharing));
       return steps_.problem();
     }
-    GenerationPlanner generation(plan_, spec_.generation(), settled_.build, soc_.name());
+    GenerationPlanner generation(plan_, spec_.generation(), settled_.build, soc_.name(), ChooseVenue());
     if (auto problem = generation.Require(Traits(), PhoneBytes(sharing))) return problem;
-    // It comes first, so that a prompt that is too long fails before the long steps have run.
     const int reference = generation.AddReference(steps_, spec_.files(), model_);
+    // It comes first, so that a prompt that is too long fails before the long steps have run.
+    if (!spec_.generation().prompt().empty()) stages.add_stages(reference);
     const int compile = AddCompile(sharing);
+    stages.add_stages(compile);
     records::Node run;
     AddSource(run, generation.emulated() && sharing ? AddTwin() : compile, "binary", BinaryName(v1::MODEL_FORMAT_PT2));
-    for (const int stage : {reference, compile, generation.AddRun(std::move(run), reference)}) stages.add_stages(stage);
+    stages.add_stages(generation.AddRun(steps_, std::move(run), reference, model_));
     return steps_.problem();
   }
 
  private:
   std::string Who() const { return absl::StrCat(soc_.name(), " (HTP v", soc_.htp_version(), ")"); }
   bool IsHybrid() const { return settled_.build.prefill_len() > 0; }
+
+  Venue ChooseVenue() const {
+    if (!spec_.has_generation()) return Venue::kWorker;
+    return spec_.generation().farm_optional() && spec_.generation().on().empty() ? Venue::kHardwareOrWorker
+                                                                                 : Venue::kFarm;
+  }
 
   bool SettleSharing() {
     if (!IsHybrid()) return false;
@@ -103,8 +112,9 @@ class Planner {
 
   int AddTwin() {
     AddNotice("emulator_twin",
-              "The emulator cannot run shared weights, so it runs a twin of the binary: the same calibration, compiled "
-              "without shared weights or buffers.",
+              absl::StrCat("The emulator cannot run shared weights, so it runs a twin of the binary: the same "
+                           "calibration, compiled ",
+                           kTwinDifference, "."),
               target_);
     return AddCompile(/*sharing=*/false, /*for_emulator=*/true);
   }

@@ -1,4 +1,4 @@
-// Planning the export of a language model: one calibration, then a compile and perhaps a generation for each SoC.
+// Planning the export of a language model: one calibration, then a compile and a generation for each SoC.
 #pragma once
 
 #include "server/jobs/kind/plan_builder.h"
@@ -7,6 +7,8 @@ namespace hexforge {
 
 // The notice to which the finished binary's size is added.
 inline constexpr char kWeightSharingOff[] = "weight_sharing_off";
+// As `Generation.twin`.
+inline constexpr char kTwinDifference[] = "without shared weights or buffers";
 
 // As JobKind::Plan.
 void PlanLlm(records::Job& job, PlanBuilder& plan);

@@ -107,8 +107,13 @@ void ReadLlm(ValueReader& values, SuitePaths& paths, const Fields& model, const 
   if (settings.calibration) *spec.mutable_calibration() = paths.Use(*settings.calibration, v1::PATH_KIND_FILE)[0];
   v1::GenerationSpec& generation = *spec.mutable_generation();
   generation.set_on(settings.on);
-  if (settings.gates.contains(kTokenAgreement)) generation.set_min_agreement(settings.gates.at(kTokenAgreement));
+  generation.set_farm_optional(true);
+  if (settings.gates.contains(kTokenAgreement)) {
+    generation.set_min_agreement(settings.gates.at(kTokenAgreement));
+    generation.set_any_agreement(generation.min_agreement() == 0);
+  }
   if (model.at("llm").value->kind != Yaml::Kind::kScalar) ReadLlmOptions(values, model.at("llm"), spec);
+  spec.set_no_validate(!settings.validate);
   if (!settings.validate) spec.clear_generation();
 }
 

@@ -208,7 +208,11 @@ def _llm(kind: str, message: Json, inputs: Path, step: Step) -> Json:
         # The result would be cached under the old fingerprint.
         summary = "Hexforge's files have changed since this worker started."
         raise TaskError("toolchain_changed", summary, "Restart the worker.", "FAULT_MACHINE")
-    # Imported late, since it costs seconds that no other task should pay.
+    # Imported late, since they cost seconds that no other task should pay.
+    if kind == "llmGenerate":
+        from hexforge_toolchain.llm import check as llm_check
+
+        return {"generation": llm_check.run(message, inputs, step)}
     from hexforge_toolchain.llm import tasks as llm_tasks
 
     return llm_tasks.run(kind, message, inputs, step)
@@ -220,5 +224,5 @@ _KINDS: dict[str, Callable[[Json, Path, Step], Json]] = {
     "reference": _reference,
     "run": _run,
     "layers": _layers,
-    **{kind: functools.partial(_llm, kind) for kind in ("llmCalibrate", "llmCompile", "llmReference")},
+    **{kind: functools.partial(_llm, kind) for kind in ("llmCalibrate", "llmCompile", "llmReference", "llmGenerate")},
 }

@@ -19,6 +19,16 @@ def cut(tmp_path):
     return sequences
 
 
+def test_the_built_in_text_has_no_keyword_of_the_question_that_checks_a_binary(warm_tasks, tmp_path):
+    from hexforge_toolchain.llm.reference import BUILT_IN_PROMPT
+
+    language_models.save_tokenizer(tmp_path)
+    words = tokenizer.load(tmp_path)
+    text = words.decode(calibration_text.sequences(None, words, 4096, Step(tmp_path, print))[0])
+    assert "tides" in text and "lighthouse" in text
+    assert not [word for word in BUILT_IN_PROMPT.rstrip("?").split() if len(word) > 4 and word in text]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_text_from_windows_gives_the_same_sequences(cut, encoding):
     assert cut("café\r\nau lait".encode(encoding)) == cut("café\nau lait".encode())

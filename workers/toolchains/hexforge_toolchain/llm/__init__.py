@@ -1,1 +1,1 @@
-"""Language models, on the static-LLM code in ExecuTorch's wheel. `tasks` and `runner` are its interface."""
+"""Language models, on the static-LLM code in ExecuTorch's wheel. `tasks`, `check` and `runner` are its interface."""

@@ -13,13 +13,18 @@ from hexforge_toolchain.messages import TaskError
 from hexforge_toolchain.samples import Array
 from hexforge_toolchain.step import Step
 
+# It is no part of the built-in calibration text, which would flatter the binary.
+BUILT_IN_PROMPT = "What is the capital of France?"
+
 
 def write(model: Path, build: Build, prompt: str, max_new_tokens: int, step: Step) -> None:
     """Writes `reference.json` and the tokenizer. Where `model` has only a tokenizer, the answer is empty."""
     words = tokenizer.load(model)
-    tokens = words.prompt(prompt)
+    tokens = words.prompt(prompt or BUILT_IN_PROMPT)
     # qnn_llama_runner keeps the end of the context free for one pass of the graph that reads the prompt.
     room = build.context_len - max(build.prefill_len, 1)
+    if not prompt:
+        tokens = _cut(tokens, min(room, max(build.context_len - max_new_tokens, build.context_len // 2)), step)
     if not 0 < len(tokens) <= room:
         summary = f"The prompt has {len(tokens)} tokens in the model's chat format, and this build takes 1 to {room}."
         raise TaskError("prompt_too_long", summary, "Shorten it, or raise --context-len.")
@@ -37,6 +42,14 @@ def write(model: Path, build: Build, prompt: str, max_new_tokens: int, step: Ste
     }
     (step.outputs / "reference.json").write_text(json.dumps(reference))
     tokenizer.copy(model, step.outputs)
+
+
+def _cut(tokens: list[int], room: int, step: Step) -> list[int]:
+    """Keeps the first token, which a model's attention leans on, and the end, which asks for the answer."""
+    if len(tokens) <= room:
+        return tokens
+    step.notice("prompt_cut", f"The built-in prompt is cut from {len(tokens)} tokens to {room}, to fit the context.")
+    return tokens[:1] + tokens[len(tokens) - room + 1 :]
 
 
 def _answer(model: Path, build: Build, prompt: list[int], most: int, stops: set[int], step: Step) -> list[int]:

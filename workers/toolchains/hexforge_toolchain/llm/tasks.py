@@ -36,7 +36,7 @@ def run(kind: str, message: Json, inputs: Path, step: Step) -> Json:
             text = inputs / message["text"] if message.get("text") else None
             calibrate.calibrate(inputs / "model", text, build, step)
         else:
-            reference.write(inputs / "model", build, message["prompt"], message["maxNewTokens"], step)
+            reference.write(inputs / "model", build, message.get("prompt", ""), message["maxNewTokens"], step)
     return {}
 
 

@@ -1,0 +1,42 @@
+"""What `hexforge llm` makes of tiny random Llamas when it is asked for nothing, on a service without a farm."""
+
+import pytest
+import safetensors.torch
+
+from tests.support import language_models
+from tests.support.service import Service
+
+# The built-in question has 33 tokens of one byte.
+SHORT = ("--soc", "SM8650", "--mode", "kv", "--context-len", 24)
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("no-farm"), worker=["--step-memory", "3G"], farm=None) as started:
+        yield started
+
+
+def test_a_context_too_short_for_the_built_in_question_is_still_checked_on_eight_tokens(service, tiny_llama):
+    (target,) = service.json("llm", tiny_llama, *SHORT)["targets"]
+    generation = target["generation"]
+    assert (generation["promptTokens"], generation["comparedTokens"], generation["passed"]) == (16, 8, True)
+    assert "prompt_cut" in [notice["id"] for notice in target["notices"]]
+
+
+def test_a_model_that_quantizing_ruins_fails_and_another_gate_needs_no_new_step(service, tmp_path):
+    """One channel of the values is a million times the rest, and its reader undoes that: 8 bits lose all the others."""
+    language_models.save_model(tmp_path)
+    weights = safetensors.torch.load_file(tmp_path / "model.safetensors")
+    weights["model.layers.0.self_attn.v_proj.weight"][0] *= 1e6
+    weights["model.layers.0.self_attn.o_proj.weight"][:, ::64] /= 1e6
+    safetensors.torch.save_file(weights, tmp_path / "model.safetensors")
+    (target,) = service.json("llm", tmp_path, *SHORT, status=1)["targets"]
+    assert target["diagnosis"]["cause"] == "agreement_below_gate"
+    assert target["generation"]["text"] != target["generation"]["floatText"]
+    waived = service.json("llm", tmp_path, *SHORT, "--min-agreement", 0)
+    assert all(step["cacheHit"] for step in waived["steps"])
+
+
+def test_no_validate_rules_out_a_prompt(service, tiny_llama):
+    done = service.cli("llm", tiny_llama, *SHORT, "--no-validate", "--prompt", "Hi", status=2)
+    assert "--no-validate rules out" in done.stderr
