@@ -1,6 +1,9 @@
 #include "server/core/reach.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/synchronization/mutex.h"
 #include "common/os/status.h"
 #include "server/scheduler/inventory.h"
 #include "server/scheduler/leases.h"
@@ -21,6 +24,33 @@ bool Lists(const FileList& files, const std::string& sha256) {
   return absl::c_any_of(files, [&](const v1::File& file) { return file.sha256() == sha256; });
 }
 
+// The inputs of the steps that have very many, which never change. Loading such a step for each of its downloads would
+// take minutes. Thread-safe.
+class ManyInputs {
+ public:
+  bool Has(Transaction& tx, const std::string& step_id, const std::string& sha256) {
+    constexpr int kMany = 100;
+    constexpr size_t kMostSteps = 16;
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (const auto known = by_step_.find(step_id); known != by_step_.end()) return known->second.contains(sha256);
+    }
+    const records::Step step = LoadStep(tx, step_id);
+    const auto& inputs = step.work().task().inputs();
+    if (inputs.size() >= kMany) {
+      const absl::MutexLock lock(&mutex_);
+      if (by_step_.size() >= kMostSteps) by_step_.clear();
+      absl::flat_hash_set<std::string>& digests = by_step_[step_id];
+      for (const v1::File& file : inputs) digests.insert(file.sha256());
+    }
+    return Lists(inputs, sha256);
+  }
+
+ private:
+  absl::Mutex mutex_;
+  absl::flat_hash_map<std::string, absl::flat_hash_set<std::string>> by_step_ ABSL_GUARDED_BY(mutex_);
+};
+
 }  // namespace
 
 absl::StatusOr<std::string> ProjectToWrite(Database& database, const Caller& caller, const std::string& lease_id) {
@@ -39,7 +69,8 @@ absl::StatusOr<std::string> ProjectToRead(Database& database, const Caller& call
   if (lease_id.empty()) return denied;
   return database.ReadFor([&](Transaction& tx) -> absl::StatusOr<std::string> {
     HF_ASSIGN_OR_RETURN(const records::Lease lease, HeldLease(tx, caller, lease_id));
-    if (!Lists(LoadStep(tx, lease.step_id()).work().task().inputs(), sha256)) return denied;
+    static auto& inputs = *new ManyInputs;
+    if (!inputs.Has(tx, lease.step_id(), sha256)) return denied;
     return lease.project();
   });
 }

@@ -11,7 +11,8 @@ def doubler(folder):
 
 
 def save_samples(folder, count, first=0.0):
-    samples = np.random.default_rng(count).standard_normal((count, 4), np.float32)
+    """They repeat, so that their files are many and their blobs few."""
+    samples = np.resize(np.random.default_rng(count).standard_normal((100, 4), np.float32), (count, 4))
     samples[0, 0] = first
     np.save(folder / "samples.npy", samples)
     return folder / "samples.npy"
