@@ -22,7 +22,7 @@ class Busy:
 
     def submit(self, seed):
         model = onnx_models.save_conv_net(self.service.folder / "net.onnx", seed)
-        return self.service.json("compile", model, "--soc", "SM8650", "--no-wait")["id"]
+        return self.service.json("compile", model, "--soc", "SM8650", "--no-validate", "--no-wait")["id"]
 
     def step(self, job):
         return self.service.json("job", job)["steps"][0]
