@@ -96,7 +96,9 @@ def test_up_does_not_drain(toolchain, tmp_path):
     up = client.start_cli("up", "--data", client.data, "--port", 0, "--http-port", 0, "--no-adb")
     try:
         wait_for(lambda: up.poll() is not None or (client.data / "client.toml").exists(), "hexforge up")
-        job = client.json("compile", onnx_models.save_conv_net(tmp_path / "net.onnx"), "--soc", "SM8650", "--no-wait")
+        job = client.json(
+            "compile", onnx_models.save_conv_net(tmp_path / "net.onnx"), "--soc", "SM8650", "--no-validate", "--no-wait"
+        )
         client.wait_for_step(job["id"], "COMPILE")
     finally:
         up.send_signal(signal.SIGINT)
