@@ -16,7 +16,7 @@ npu:merge-request:
   script:
     - hexforge batch suite.yaml --baseline main --timeout 2h --junit junit.xml --markdown comment.md
 
-# Compared with the commit before it, and then the baseline.
+# Compared with the baseline, which it replaces if it passes.
 npu:main:
   extends: .npu
   resource_group: npu-baseline

@@ -34,7 +34,7 @@ absl::StatusOr<v1::Baseline> FindBaseline(Transaction& tx, const std::string& pr
   const std::vector<std::string> near =
       NearestChoices(name, tx.Texts("SELECT name FROM baselines WHERE project = ? LIMIT 1000", {project}));
   return absl::NotFoundError(absl::StrCat("there is no baseline '", name, "'; ",
-                                          near.empty() ? "a batch with --save-baseline makes one"
+                                          near.empty() ? "a batch that passes with --save-baseline makes one"
                                                        : "did you mean '" + absl::StrJoin(near, "' or '") + "'?"));
 }
 

@@ -33,6 +33,8 @@ absl::Time ModelsTime(Transaction& tx, v1::Batch batch) {
 std::string WhyNotBaseline(Transaction& tx, const records::Batch& batch) {
   const v1::Batch& view = batch.view();
   if (view.state() == v1::STATE_CANCELLED || view.counts().unmeasured() > 0) return "is incomplete";
+  // Otherwise the next run would be compared with the same fault, and pass.
+  if (view.outcome() != v1::OUTCOME_PASSED) return "did not pass";
   const absl::StatusOr<v1::Baseline> saved = FindBaseline(tx, batch.project(), view.options().save_baseline());
   if (!saved.ok() || ModelsTime(tx, LoadBatch(tx, saved->batch_id()).view()) <= ModelsTime(tx, view)) return "";
   return absl::StrCat("has older models than the batch ", saved->batch_id());

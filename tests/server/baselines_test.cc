@@ -15,9 +15,18 @@ constexpr char kOneModel[] = "socs: SM8650\nmodels: a.onnx\n";
 
 class BaselineTest : public BatchTest {
  protected:
+  void Accept(const v1::Batch& batch) {
+    v1::SaveBaselineRequest request;
+    request.set_name("main");
+    request.set_batch_id(batch.id());
+    ASSERT_OK(baselines().Save(kProject, request));
+  }
+
+  // Whether it passes or not.
   v1::Batch SaveAndCompareFromNowOn(const std::string& text) {
     batch_options_.set_save_baseline("main");
     v1::Batch batch = RunSuite(text);
+    if (batch.outcome() != v1::OUTCOME_PASSED) Accept(batch);
     batch_options_.clear_save_baseline();
     batch_options_.set_baseline("main");
     return batch;
@@ -79,6 +88,31 @@ TEST_F(BaselineTest, OneWithNoneOfTheSuitesCellsIsRefused) {
   SaveAndCompareFromNowOn(kOneModel);
   EXPECT_THAT(batches().Submit(kProject, "t", BatchRequest("socs: SM8650\nmodels: b.onnx\n")),
               FailsWith(StatusCode::kInvalidArgument, "has none of this suite's cells"));
+}
+
+TEST_F(BaselineTest, ABatchThatGotWorseStaysRedUntilItIsAccepted) {
+  GiveSqnrs({40});
+  const v1::Batch good = SaveAndCompareFromNowOn(kOneModel);
+  batch_options_.set_save_baseline("main");
+  models_["a.onnx"] = TinyModel(500);
+  GiveSqnrs({35, 35, 35, 35});
+  const v1::Batch worse = RunSuite(kOneModel);
+  EXPECT_EQ(worse.summary(), "1 cell: 1 passed; against main: 1 worse");
+  EXPECT_THAT(worse.notices().rbegin()->text(), HasSubstr("It did not pass, so it was not saved as the baseline main"));
+  EXPECT_EQ(RunSuite(kOneModel).outcome(), v1::OUTCOME_FAILED);
+  EXPECT_EQ(Rerun(worse).outcome(), v1::OUTCOME_FAILED);
+  EXPECT_EQ(SavedBatch(), good.id());
+  Accept(worse);
+  const v1::Batch next = RunSuite(kOneModel);
+  EXPECT_EQ(next.outcome(), v1::OUTCOME_PASSED);
+  EXPECT_EQ(SavedBatch(), next.id());
+}
+
+TEST_F(BaselineTest, ABatchWithAFailedCellIsNotEvenTheFirstBaseline) {
+  batch_options_.set_save_baseline("main");
+  GiveSqnrs({5});
+  EXPECT_EQ(RunSuite(kOneModel).notices().rbegin()->id(), "baseline_not_saved");
+  EXPECT_EQ(baselines().List(kProject, {})->baselines_size(), 0);
 }
 
 TEST_F(BaselineTest, TheRerunOfAnOlderBatchLeavesItAlone) {
@@ -247,6 +281,13 @@ TEST_F(SlowdownTest, OneThatIsCutShortBeforeItIsConfirmedHasTooLittleData) {
   ASSERT_OK_AND_ASSIGN(const v1::Batch cancelled, batches().Cancel(kProject, batch.id()));
   EXPECT_EQ(cancelled.summary(), "1 cell: 1 passed; against main: 1 with too little data");
   EXPECT_EQ(cancelled.outcome(), v1::OUTCOME_UNMEASURED);
+}
+
+TEST_F(SlowdownTest, ABatchThatCouldNotBeJudgedIsNotSaved) {
+  const std::string before = SavedBatch();
+  batch_options_.set_save_baseline("main");
+  EXPECT_EQ(RunSuite(absl::StrCat(kTimed, "on: emulator")).outcome(), v1::OUTCOME_UNMEASURED);
+  EXPECT_EQ(SavedBatch(), before);
 }
 
 TEST_F(SlowdownTest, TheEmulatorNeverJudgesLatency) {

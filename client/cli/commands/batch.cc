@@ -44,7 +44,7 @@ void AddStartFlags(const FlagGroup& group, StartFlags& flags) {
 void AddBatchFlags(const FlagGroup& group, BatchFlags& flags) {
   group.Add("SUITE", "", flags.subject, "A YAML file of models, SoCs, precisions and gates").Required();
   group.Add("--baseline", "NAME", flags.baseline, "Compare with this baseline");
-  group.Add("--save-baseline", "NAME", flags.save_baseline, "Make the result this baseline");
+  group.Add("--save-baseline", "NAME", flags.save_baseline, "Make the result this baseline, if it passes");
   group.Switch("--dry-run", flags.dry_run, "Show what is cached and what would run");
   group.Add("--timeout", "TIME", flags.timeout, "End it then with a partial report, such as 2h");
   group.Add("--toolchain", "NAME", flags.toolchains, "In place of the suite's toolchains");
