@@ -48,6 +48,34 @@ bool IsFile(const fs::path& path) {
   return fs::is_regular_file(path, error);
 }
 
+bool HasDigest(const fs::path& path, const std::string& sha256) {
+  const absl::StatusOr<FileDigest> digest = DigestFile(path);
+  return digest.ok() && digest->sha256 == sha256;
+}
+
+// Hugging Face's client links weights to a file that is named for their SHA-256. Of its other files we know no digest.
+bool IsSoundInTheirCache(const fs::path& path) {
+  std::error_code error;
+  const std::string target = fs::read_symlink(path, error).filename();
+  return IsSha256Hex(target) ? HasDigest(path, target) : IsFile(path);
+}
+
+fs::path DigestNoteOf(const fs::path& path) { return path.string() + ".sha256"; }
+
+absl::Status NoteDigest(const fs::path& path) {
+  HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(path));
+  return WriteFileAtomically(DigestNoteOf(path), digest.sha256);
+}
+
+// A file without a note is held to what it is now.
+bool IsSoundInOurCache(const fs::path& path) {
+  const absl::StatusOr<std::string> noted = ReadFile(DigestNoteOf(path));
+  if (noted.ok()) return HasDigest(path, *noted);
+  if (!IsFile(path)) return false;
+  NoteDigest(path).IgnoreError();
+  return true;
+}
+
 absl::StatusOr<Fd> AwaitLock(const fs::path& path, const HubObserver& observer) {
   for (bool first = true;; first = false) {
     absl::StatusOr<Fd> lock = LockFile(path);
@@ -175,16 +203,18 @@ absl::Status HubSnapshot::DownloadWithRetries(const std::string& name, const fs:
 
 absl::StatusOr<fs::path> HubSnapshot::Fetch(const std::string& name) const {
   const fs::path theirs = settings_.their_cache / FolderName() / "snapshots" / commit_ / name;
-  if (IsFile(theirs)) return theirs;
+  if (IsSoundInTheirCache(theirs)) return theirs;
   const fs::path folder = settings_.cache / FolderName() / commit_;
   const fs::path path = folder / name;
-  if (IsFile(path)) return path;
+  if (IsSoundInOurCache(path)) return path;
   HF_RETURN_IF_ERROR(MakeFolder(folder));
   HF_ASSIGN_OR_RETURN(const Fd lock, AwaitLock(folder / ".lock", observer_));
-  if (IsFile(path)) return path;
+  if (IsSoundInOurCache(path)) return path;
+  if (IsFile(theirs) || IsFile(path)) observer_.say(absl::StrCat("the cached copy of ", name, " is damaged"));
   const fs::path partial = folder / (name + ".partial");
   HF_RETURN_IF_ERROR(Annotate(DownloadWithRetries(name, partial), absl::StrCat("cannot download ", name)));
   if (rename(partial.c_str(), path.c_str()) != 0) return ErrnoError(path.string());
+  HF_RETURN_IF_ERROR(NoteDigest(path));
   return path;
 }
 

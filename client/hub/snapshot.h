@@ -31,6 +31,7 @@ class HubSnapshot {
   const std::set<std::string>& names() const { return names_; }
 
   // For one of `names`. A download that is cut goes on where it was, and is checked against the hub's digest.
+  // A cached file is hashed, and downloaded again if it has changed.
   absl::StatusOr<std::filesystem::path> Fetch(const std::string& name) const;
 
  private:

@@ -1,11 +1,14 @@
 #include "client/lease/kept_inputs.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
 #include "client/lease/await.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
+#include "common/os/log.h"
 
 namespace hexforge {
 namespace {
@@ -16,6 +19,17 @@ namespace fs = std::filesystem;
 int64_t Cost(int64_t size_bytes) { return std::max<int64_t>(size_bytes, 4096); }
 
 std::string KeyOf(const v1::Lease& lease, const v1::File& file) { return Sha256Hex(lease.project() + file.sha256()); }
+
+// A disk that flips a bit changes neither a file's size nor its times, so only its bytes can tell.
+absl::Status CheckDigest(const fs::path& path, const std::string& sha256, const std::stop_token& stop) {
+  HF_ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_RDONLY));
+  Sha256 hash;
+  HF_RETURN_IF_ERROR(ReadPieces(file, [&](absl::string_view piece) {
+    hash.Update(piece);
+    return stop.stop_requested() ? absl::CancelledError("stopped") : absl::OkStatus();
+  }));
+  return hash.Finish() == sha256 ? absl::OkStatus() : absl::DataLossError("its bytes have changed");
+}
 
 absl::Status LinkOrCopy(const fs::path& source, const fs::path& target) {
   std::error_code error;
@@ -43,12 +57,18 @@ absl::Status KeptInputs::Place(const v1::Lease& lease, const v1::File& file, con
     if (!AwaitUnlessStopped(mutex_, released, stop)) return absl::CancelledError("stopped");
   }
   const absl::Cleanup release = [&] { Release(key); };
-  if (!IsIntact(key)) {
-    // No later run of the program takes over these files.
-    const Transfer unsynced{.stop = stop, .lease_id = lease.id(), .sync = false};
-    HF_RETURN_IF_ERROR(DownloadFile(connection_, file, folder_ / key, unsynced));
-    Add(key, file.size_bytes());
+  if (Use(key)) {
+    absl::Status sound = CheckDigest(folder_ / key, file.sha256(), stop);
+    if (sound.ok()) return LinkOrCopy(folder_ / key, target);
+    if (absl::IsCancelled(sound)) return sound;
+    LogWarning("dropping the kept input ", file.sha256(), ": ", sound.message());
+    const absl::MutexLock lock(&mutex_);
+    Drop(key);
   }
+  // No later run of the program takes over these files.
+  const Transfer unsynced{.stop = stop, .lease_id = lease.id(), .sync = false};
+  HF_RETURN_IF_ERROR(DownloadFile(connection_, file, folder_ / key, unsynced));
+  Add(key, file.size_bytes());
   return LinkOrCopy(folder_ / key, target);
 }
 
@@ -56,7 +76,7 @@ void KeptInputs::Keep(const v1::Lease& lease, const LocalFile& output) {
   const std::string key = KeyOf(lease, output.file);
   if (output.file.size_bytes() > budget_bytes_ || !TryToReserve(key)) return;
   const absl::Cleanup release = [&] { Release(key); };
-  if (IsIntact(key)) return;
+  if (Use(key)) return;
   std::error_code error;
   fs::create_hard_link(output.path, folder_ / key, error);
   if (!error) Add(key, output.file.size_bytes());
@@ -73,33 +93,25 @@ bool KeptInputs::TryToReserve(const std::string& key) {
   return reserved_.insert(key).second;
 }
 
-bool KeptInputs::IsIntact(const std::string& key) {
+bool KeptInputs::Use(const std::string& key) {
   const absl::MutexLock lock(&mutex_);
   const auto found = entries_.find(key);
   if (found == entries_.end()) return false;
-  Entry& entry = found->second;
-  entry.last_use = ++uses_;
-  const fs::path path = folder_ / key;
-  std::error_code error;
-  if (std::cmp_equal(fs::file_size(path, error), entry.size_bytes) &&
-      fs::last_write_time(path, error) == entry.written) {
-    return true;
-  }
-  kept_bytes_ -= Cost(entry.size_bytes);
-  entries_.erase(found);
-  RemoveTree(path);
-  return false;
+  found->second.last_use = ++uses_;
+  return true;
 }
 
 void KeptInputs::Add(const std::string& key, int64_t size_bytes) {
-  const fs::path path = folder_ / key;
   std::error_code error;
-  fs::permissions(path, fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read, error);
-  // The clock for files is coarse: a write just after the download would leave the time as it is.
-  fs::last_write_time(path, fs::file_time_type::clock::now() - std::chrono::minutes(1), error);
+  fs::permissions(folder_ / key, fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read, error);
   const absl::MutexLock lock(&mutex_);
-  entries_[key] = {size_bytes, fs::last_write_time(path, error), ++uses_};
+  entries_[key] = {size_bytes, ++uses_};
   kept_bytes_ += Cost(size_bytes);
+}
+
+void KeptInputs::Drop(const std::string& key) {
+  RemoveTree(folder_ / key);
+  kept_bytes_ -= Cost(entries_.extract(key).mapped().size_bytes);
 }
 
 void KeptInputs::Evict() {
@@ -110,9 +122,7 @@ void KeptInputs::Evict() {
       if (oldest == entries_.end() || entry->second.last_use < oldest->second.last_use) oldest = entry;
     }
     if (oldest == entries_.end()) return;
-    RemoveTree(folder_ / oldest->first);
-    kept_bytes_ -= Cost(oldest->second.size_bytes);
-    entries_.erase(oldest);
+    Drop(oldest->first);
   }
 }
 

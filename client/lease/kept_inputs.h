@@ -22,7 +22,8 @@ class KeptInputs {
   KeptInputs(Connection& connection, std::filesystem::path folder, int64_t budget_bytes);
 
   // Makes `target`, on the same file system, a hard link to the file, so that it outlives any eviction. Callers that
-  // want the same file share one download. The errors are DownloadFile's.
+  // want the same file share one download. A kept file is hashed each time, and downloaded again if it has changed.
+  // The errors are DownloadFile's.
   absl::Status Place(const v1::Lease& lease, const v1::File& file, const std::filesystem::path& target,
                      std::stop_token stop);
   // Keeps a step's output, on the same file system, for the steps that take it. Failing only costs them a download.
@@ -31,13 +32,13 @@ class KeptInputs {
  private:
   struct Entry {
     int64_t size_bytes = 0;
-    // To notice a step that wrote to its input all the same.
-    std::filesystem::file_time_type written;
     int64_t last_use = 0;
   };
 
   bool TryToReserve(const std::string& key);
-  bool IsIntact(const std::string& key);
+  // Whether the key has a file, which then counts as used.
+  bool Use(const std::string& key);
+  void Drop(const std::string& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Release(const std::string& key);
   // For a file that has just come to be under its key.
   void Add(const std::string& key, int64_t size_bytes);

@@ -87,6 +87,27 @@ def test_what_hugging_faces_own_client_has_cached_is_not_downloaded(client, hub,
     assert len(hub.requests) == 1
 
 
+def test_a_kept_download_with_a_flipped_bit_is_downloaded_again(client, hub, tiny_llama, tmp_path):
+    submit(client, NAME)
+    (kept,) = (tmp_path / "home").rglob("model.safetensors")
+    sound = kept.read_bytes()
+    kept.write_bytes(sound[:-1] + bytes([sound[-1] ^ 1]))
+    assert submit(client, NAME) == digests(tiny_llama)
+
+
+def test_weights_in_hugging_faces_cache_are_held_to_the_digest_that_names_them(client, hub, tiny_llama, tmp_path):
+    cache = tmp_path / "hf/hub/models--acme--tiny"
+    link = shutil.copytree(tiny_llama, cache / "snapshots" / hub.commit) / "model.safetensors"
+    sound = link.read_bytes()
+    (cache / "blobs").mkdir()
+    blob = link.rename(cache / "blobs" / hashlib.sha256(sound).hexdigest())
+    link.symlink_to(f"../../blobs/{blob.name}")
+    assert submit(client, NAME) == digests(tiny_llama)
+    assert not hub.asked_for("model.safetensors")
+    blob.write_bytes(sound[:-1] + bytes([sound[-1] ^ 1]))
+    assert submit(client, NAME) == digests(tiny_llama)
+
+
 def test_the_token_goes_to_the_hub_and_not_to_its_store(client, hub):
     hub.token = "hf_for_this_test"
     assert "401, Access is restricted" in (text := refusal(client, NAME)) and "HF_TOKEN" in text

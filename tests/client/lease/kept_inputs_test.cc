@@ -70,5 +70,26 @@ TEST_F(KeptInputsTest, AnInputIsReadOnlyAndIsFetchedAgainIfAStepWroteToIt) {
   EXPECT_EQ(ReadFile(Place('a')).value(), std::string(kBytes, 'a'));
 }
 
+TEST_F(KeptInputsTest, AFlippedBitIsFoundThoughTheSizeAndTheTimeAreTheSame) {
+  const fs::path first = Place('a');
+  const fs::file_time_type written = fs::last_write_time(first);
+  fs::permissions(first, fs::perms::owner_all);
+  std::fstream(first).seekp(kBytes / 2).put('a' ^ 1);
+  fs::last_write_time(first, written);
+  const fs::path second = Place('a');
+  EXPECT_TRUE(ReadFile(second).value() == std::string(kBytes, 'a'));
+  EXPECT_TRUE(fs::equivalent(Place('a'), second));
+}
+
+TEST_F(KeptInputsTest, AnOutputThatChangedBeforeItWasKeptIsNotUsed) {
+  ASSERT_OK(WriteFileAtomically(Path("output"), std::string(kBytes, 'a')));
+  const LocalFile output = DescribeFile(Path("output"), "output").value();
+  std::fstream(Path("output")).put('b');
+  v1::Lease lease;
+  lease.set_project("ours");
+  inputs_->Keep(lease, output);
+  EXPECT_TRUE(ReadFile(Place('a')).value() == std::string(kBytes, 'a'));
+}
+
 }  // namespace
 }  // namespace hexforge
