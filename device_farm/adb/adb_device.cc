@@ -1,5 +1,7 @@
 #include "device_farm/adb/adb_device.h"
 
+#include <map>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -7,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/os/stop.h"
 #include "common/text/printable.h"
@@ -20,6 +23,7 @@ namespace {
 
 constexpr char kBundles[] = "/data/local/tmp/hexforge/bundles";
 constexpr char kRun[] = "/data/local/tmp/hexforge/run";
+constexpr char kProjectMark[] = "/data/local/tmp/hexforge/project-";
 constexpr char kStartMark[] = ".started";
 
 // A working folder marks a runner and its children, even after the shell that started them is gone, and cannot be
@@ -70,6 +74,40 @@ v1::Diagnosis Hang() {
   return hang;
 }
 
+// By path among the bundles, the SHA-256 of each file in these bundles' folders.
+using Digests = std::map<std::string, std::string>;
+
+absl::StatusOr<Digests> HashCopies(const Adb& adb, const std::vector<Bundle>& bundles, std::stop_token stop) {
+  constexpr int64_t kSlowestBytesPerSecond = 5 << 20;
+  std::string script = absl::StrCat("cd ", kBundles, " || exit 0\nfor hash in");
+  int64_t bytes = 0;
+  for (const Bundle& bundle : bundles) {
+    absl::StrAppend(&script, " ", bundle.Hash());
+    for (const BundleFile& file : bundle.files) bytes += file.digest.size_bytes;
+  }
+  // A file that cannot be read gets no line, and so counts as damaged.
+  script += "; do find $hash -type f -exec sha256sum {} + || true; done";
+  HF_ASSIGN_OR_RETURN(const std::string lines,
+                      adb.Query(script, stop, absl::Minutes(1) + absl::Seconds(bytes / kSlowestBytesPerSecond)));
+  Digests digests;
+  for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
+    const std::pair<std::string, std::string> words = absl::StrSplit(line, absl::MaxSplits("  ", 1));
+    if (IsSha256Hex(words.first)) digests[words.second] = words.first;
+  }
+  return digests;
+}
+
+// Gives the files whose copies are absent or differ, and leaves in `digests` only what is no file of the bundle.
+std::vector<BundleFile> TakeUnsound(const Bundle& bundle, Digests& digests) {
+  const std::string hash = bundle.Hash();
+  std::vector<BundleFile> unsound;
+  for (const BundleFile& file : bundle.files) {
+    const auto copy = digests.extract(absl::StrCat(hash, "/", file.path.filename().string()));
+    if (!copy || copy.mapped() != file.digest.sha256) unsound.push_back(file);
+  }
+  return unsound;
+}
+
 class AdbDevice : public Device {
  public:
   AdbDevice(Adb adb, Identity identity, int64_t disk_budget_bytes)
@@ -79,9 +117,9 @@ class AdbDevice : public Device {
                        std::stop_token stop) override {
     bundles_ = bundles;
     output_bytes_ = output_bytes;
-    // One call does all that a provisioned device needs. On a full disk, the folders wait until there is room.
+    // On a full disk, the folders wait until there is room.
     const std::string script =
-        absl::StrCat(IdentityCheckScript(identity_), EndRunnersScript(), "{ ", FoldersScript(),
+        absl::StrCat(IdentityCheckScript(identity_), EndRunnersScript(), HandOverScript(), "{ ", FoldersScript(),
                      " && echo laid-out; } || mkdir -p ", kBundles, "\ncd ", kBundles, kInventoryScript);
     HF_ASSIGN_OR_RETURN(const std::string listing, adb_.Query(script, stop));
     const Inventory inventory(listing);
@@ -91,8 +129,12 @@ class AdbDevice : public Device {
     if (!absl::StartsWith(listing, "laid-out")) {
       HF_RETURN_IF_ERROR(adb_.Query(absl::StrCat(FoldersScript(), " || exit 1"), stop).status());
     }
-    for (const Bundle& bundle : bundles) HF_RETURN_IF_ERROR(Push(bundle, inventory.Lacks(bundle), log, stop));
-    return absl::OkStatus();
+    for (const Bundle& bundle : bundles) {
+      const std::vector<BundleFile> lacking = inventory.Lacks(bundle);
+      if (!lacking.empty()) verified_.erase(bundle.Hash());
+      HF_RETURN_IF_ERROR(Push(bundle, lacking, log, stop));
+    }
+    return Verify(log, stop);
   }
 
   absl::StatusOr<Ending> Run(const Invocation& invocation, const Log& log, std::stop_token stop) override {
@@ -164,6 +206,57 @@ class AdbDevice : public Device {
     return absl::OkStatus();
   }
 
+  std::string ProjectMark() const {
+    std::string project;
+    for (const Bundle& bundle : bundles_) {
+      if (!bundle.project.empty()) project = bundle.project;
+    }
+    return kProjectMark + Sha256Hex(project);
+  }
+
+  // Unless the last run was this project's too, leaves nothing but this run's kit. The mark goes first and comes back
+  // last, so a removal that is cut short is repeated.
+  std::string HandOverScript() const {
+    std::string kits;
+    for (const Bundle& bundle : bundles_) {
+      if (bundle.project.empty()) absl::StrAppend(&kits, " */", bundle.Hash(), ") ;;");
+    }
+    return absl::StrCat("if [ ! -d ", ProjectMark(), " ]; then\n  rm -rf ", kProjectMark, "* ", kRun,
+                        "\n  for kept in ", kBundles, "/*; do case $kept in", kits,
+                        " *) rm -rf \"$kept\";; esac; done\nfi\n");
+  }
+
+  // A flipped bit keeps a file's size, and need not make the runner fail. What an earlier run added to a folder goes.
+  absl::Status Verify(const Log& log, std::stop_token stop) {
+    std::vector<Bundle> doubted = bundles_;
+    std::erase_if(doubted, [&](const Bundle& bundle) { return verified_.contains(bundle.Hash()); });
+    for (bool mended = false; !doubted.empty(); mended = true) {
+      HF_ASSIGN_OR_RETURN(Digests digests, HashCopies(adb_, doubted, stop));
+      std::vector<Bundle> damaged;
+      for (const Bundle& bundle : doubted) {
+        const std::vector<BundleFile> unsound = TakeUnsound(bundle, digests);
+        if (unsound.empty()) {
+          verified_.insert(bundle.Hash());
+          continue;
+        }
+        const std::string name = Printable(unsound[0].path.filename().string());
+        if (mended) {
+          return absl::DataLossError(absl::StrCat(name, " has the wrong SHA-256 on the device, even when pushed anew"));
+        }
+        log(absl::StrCat("The device's copy of ", name, " is damaged\n"));
+        HF_RETURN_IF_ERROR(Push(bundle, unsound, log, stop));
+        damaged.push_back(bundle);
+      }
+      std::vector<std::string> added;
+      for (const auto& [path, digest] : digests) {
+        if (IsSafeRelativePath(path)) added.push_back(ShellQuote(path));
+      }
+      HF_RETURN_IF_ERROR(Remove(added, stop));
+      doubted = std::move(damaged);
+    }
+    return absl::OkStatus();
+  }
+
   // One list of commands, which stops at the first that fails.
   std::string FoldersScript() const {
     std::string folders;
@@ -175,8 +268,8 @@ class AdbDevice : public Device {
       absl::StrAppend(&links, " && ln -s", kept, " ", kRun, "/", ShellQuote(bundle.folder));
     }
     // A folder's time says when its bundle was last used.
-    return absl::StrCat("rm -rf ", kRun, " && mkdir -p ", kBundles, " ", kRun, "/", kOutputFolder, folders,
-                        " && touch ", kRun, "/", kStartMark, folders, links);
+    return absl::StrCat("rm -rf ", kRun, " && mkdir -p ", kBundles, " ", ProjectMark(), " ", kRun, "/", kOutputFolder,
+                        folders, " && touch ", kRun, "/", kStartMark, folders, links);
   }
 
   absl::Status Push(const Bundle& bundle, const std::vector<BundleFile>& files, const Log& log, std::stop_token stop) {
@@ -197,7 +290,7 @@ class AdbDevice : public Device {
     if (lines.ok() && !lines->empty()) log(absl::StrCat("\nFrom logcat:\n", *lines));
   }
 
-  // An error if the device is to blame. Hashing on a phone is slow, so a kept file is trusted by its size until now.
+  // An error if the device is to blame.
   absl::Status LookIntoFailure(const Log& log, std::stop_token stop) {
     AddLogcat(log, stop);
     HF_ASSIGN_OR_RETURN(const int64_t free_bytes, ReadFreeBytes(adb_, stop));
@@ -222,6 +315,8 @@ class AdbDevice : public Device {
   const Adb adb_;
   const Identity identity_;
   const int64_t disk_budget_bytes_;
+  // By hash. A step prepares the same bundles for each round of a measurement.
+  std::set<std::string> verified_;
   // Of the current run.
   std::vector<Bundle> bundles_;
   int64_t output_bytes_ = 0;
@@ -234,14 +329,9 @@ std::unique_ptr<Device> MakeAdbDevice(Adb adb, Identity identity, int64_t disk_b
 }
 
 absl::StatusOr<std::vector<std::string>> FindUnsoundCopies(const Adb& adb, const Bundle& bundle, std::stop_token stop) {
-  const std::string script =
-      absl::StrCat("cd ", kBundles, "/", bundle.Hash(), " || exit 0\nfind . -type f -exec sha256sum {} +");
-  HF_ASSIGN_OR_RETURN(const std::string digests, adb.Query(script, stop, absl::Minutes(10)));
+  HF_ASSIGN_OR_RETURN(Digests digests, HashCopies(adb, {bundle}, stop));
   std::vector<std::string> unsound;
-  for (const BundleFile& file : bundle.files) {
-    const std::string name = file.path.filename().string();
-    if (!absl::StrContains(digests, absl::StrCat(file.digest.sha256, "  ./", name, "\n"))) unsound.push_back(name);
-  }
+  for (const BundleFile& file : TakeUnsound(bundle, digests)) unsound.push_back(file.path.filename().string());
   return unsound;
 }
 

@@ -117,7 +117,7 @@ class DrivenFarm:
         wait_until(matches, f"{serial} to be {state} {reason}")
         return self.devices()[serial]
 
-    def start_step(self, serial, inputs, *runs, soc="SM8650", **task):
+    def start_step(self, serial, inputs, *runs, soc="SM8650", project="default", **task):
         self.await_device(serial)
         folder = self._folder / "steps" / serial
         shutil.rmtree(folder, ignore_errors=True)
@@ -131,6 +131,7 @@ class DrivenFarm:
             for path in inputs.rglob("*")
             if path.is_file()
         ]
+        (folder / "project").write_text(project)
         (folder / "draft").write_text(json.dumps({"run": {"soc": soc, "runs": runs, **task}, "inputs": files}))
         (folder / "draft").rename(folder / "task.json")
         return Step(folder)

@@ -29,10 +29,11 @@ class Lab:
         (self.inputs / "forward/input_0_0.raw").write_bytes(array.array("f", values).tobytes())
         (self.inputs / "forward/golden_0_0.raw").write_bytes(array.array("f", golden).tobytes())
 
-    def run(self, before="", soc="SM8650", **fields):
+    def run(self, before="", soc="SM8650", project="default", **fields):
         (self.phone.storage / "before").write_text(before)
         reference = {"inputs": [tensor("x", -1)], "outputs": [tensor("y", -1)], "samples": 1}
-        return self.farm.start_step(self.phone.serial, self.inputs, binary_run(reference=reference, **fields), soc=soc)
+        run = binary_run(reference=reference, **fields)
+        return self.farm.start_step(self.phone.serial, self.inputs, run, soc=soc, project=project)
 
     def hang(self):
         step = self.run(HANG)
@@ -77,12 +78,43 @@ def test_only_what_the_phone_lacks_is_pushed(lab):
     assert pushes(lab.run()) == first[:1]
 
 
-def test_a_damaged_copy_is_the_machines_fault_and_is_replaced(lab):
-    assert lab.start().run().validation
-    (binary,) = lab.kept("model.pte")
-    binary.write_bytes(bytes(binary.stat().st_size))
-    assert lab.run("exit 1").blame == ("FAULT_MACHINE", "device_failed")
+@pytest.mark.parametrize("name", ["input_0_0.raw", "model.pte", "libQnnHtp.so"])
+def test_a_flipped_bit_in_a_kept_file_is_mended_before_the_run(lab, name):
+    first = lab.start().run().validation
+    (kept,) = lab.kept(name)
+    sound = kept.read_bytes()
+    kept.write_bytes(sound[:-1] + bytes([sound[-1] ^ 1]))
+    assert lab.run().validation["outputs"] == first["outputs"]
+    assert kept.read_bytes() == sound
+
+
+def test_a_copy_that_is_damaged_in_a_run_is_the_machines_fault_and_is_replaced(lab):
+    assert lab.start().run("echo damage >>binary/model.pte; exit 1").blame == ("FAULT_MACHINE", "device_failed")
     assert pushes(lab.run()) == ["Pushing binary: 1 of 1 files"]
+
+
+def test_a_phone_that_damages_whatever_is_pushed_runs_nothing(lab):
+    damage = "/bin/find /data/local/tmp -name model.pte -exec truncate -s +1 {} +"
+    lab.phone.set_command("find", f'{damage}; /bin/find "$@"')
+    assert lab.start().run("touch /data/local/tmp/ran").blame == ("FAULT_MACHINE", "device_failed")
+    assert not (lab.phone.storage / "ran").exists()
+
+
+def test_a_run_finds_nothing_of_another_project_on_the_phone(lab):
+    (lab.inputs / "forward/input_0_0.raw").write_bytes(b"a secret")
+    assert lab.start().run("cp inputs/input_0_0.raw kit/left.raw", project="ours").validation
+    lab.write_sample([1, 2], golden=[1, 2])
+    search = "find /data/local/tmp/hexforge -type f -exec cat {} + >/data/local/tmp/found"
+    assert "Pushing binary: 1 of 1 files" in pushes(lab.run(search, project="theirs"))
+    found = (lab.phone.storage / "found").read_bytes()
+    assert b"A double of libQnnHtp.so" in found and b"a secret" not in found
+    assert len(lab.kept("model.pte")) == 1
+
+
+def test_projects_share_the_kit_and_each_keeps_its_files_until_another_comes(lab):
+    assert lab.start().run(project="ours").validation
+    assert pushes(lab.run(project="theirs")) == ["Pushing binary: 1 of 1 files", "Pushing inputs: 2 of 2 files"]
+    assert pushes(lab.run(project="theirs")) == []
 
 
 def test_the_phones_disk_stays_within_its_budget(lab):

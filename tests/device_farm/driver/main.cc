@@ -3,6 +3,7 @@
 //   FOLDER/devices.json              written: the Worker, as last announced
 //   FOLDER/answer.json               read: the AnnounceResponse, with the devices' settings
 //   FOLDER/steps/<serial>/task.json  read: a Task for that device, whose inputs are in `inputs` beside it
+//   FOLDER/steps/<serial>/project    read: the name of the task's project
 //   FOLDER/steps/<serial>/cancel     read: stops the step
 //   FOLDER/steps/<serial>/log        written as the step runs
 //   FOLDER/steps/<serial>/result.json
@@ -67,6 +68,7 @@ class FolderLeases : public LeaseLoop {
                     .log = [&](absl::string_view text) { log << text << std::flush; },
                     .set_stage = [](absl::string_view) {},
                     .stop = over.get_token()};
+    HF_ASSIGN_OR_RETURN(*attempt.lease.mutable_project(), ReadFile(folder / "project"));
     HF_ASSIGN_OR_RETURN(const std::string task, ReadFile(folder / "task.json"));
     fs::remove(folder / "task.json");
     HF_RETURN_IF_ERROR(FromJson(task, *attempt.lease.mutable_task()));
