@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
 #include "common/os/digest.h"
 #include "common/os/hashed_write.h"
@@ -27,7 +29,16 @@ bool IsAt(const Fd& file, const fs::path& path) {
   return fstat(file.get(), &opened) == 0 && stat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
 }
 
-// Remembers the files whose digest has been checked, until something writes to them. Thread-safe.
+// Such as a mounted backup, where a sync may be refused and has nothing to do.
+bool IsReadOnly(const Fd& file) {
+  struct statvfs disk{};
+  return fstatvfs(file.get(), &disk) == 0 && (disk.f_flag & ST_RDONLY) != 0;
+}
+
+absl::Status Discard(absl::string_view) { return absl::OkStatus(); }
+
+// Remembers the files whose digest has been checked and whose name is synced, until something writes to them.
+// Thread-safe.
 class SoundFiles {
  public:
   void Add(const fs::path& path, const struct stat& info) {
@@ -79,10 +90,11 @@ class DiskBlobWriter : public BlobWriter {
       unlink(PartOf(path_).c_str());
       return status;
     }
-    if (fstat(part_.get(), &info) == 0) sound_.Add(path_, info);
     status = SyncFolder(path_.parent_path());
-    // Otherwise the client's next try would find it stored.
-    if (!status.ok()) unlink(path_.c_str());
+    if (fstat(part_.get(), &info) != 0) return ErrnoError("cannot store a blob");
+    if (status.ok()) sound_.Add(path_, info);
+    // The client's next try must not find it stored, unless a reader has synced it meanwhile and relies on it.
+    if (!status.ok() && !sound_.Has(path_, info)) unlink(path_.c_str());
     return status;
   }
 
@@ -99,11 +111,7 @@ class DiskBlobStore : public BlobStore {
 
   absl::StatusOr<std::unique_ptr<BlobWriter>> Write(const BlobId& id, int64_t offset) override {
     const fs::path path = PathOf(id);
-    {
-      // No upload may find its folder before that is synced.
-      const absl::MutexLock lock(&making_folders_);
-      HF_RETURN_IF_ERROR(MakeSyncedFolder(path.parent_path()));
-    }
+    HF_RETURN_IF_ERROR(MakeFolderOf(path));
     absl::StatusOr<Fd> part = LockFile(PartOf(path));
     if (absl::IsFailedPrecondition(part.status()) || (part.ok() && !IsAt(*part, PartOf(path)))) {
       return absl::AbortedError(absl::StrCat("another stream is sending the blob ", id.sha256));
@@ -127,9 +135,7 @@ class DiskBlobStore : public BlobStore {
   absl::StatusOr<int64_t> Check(const BlobId& id) override {
     struct stat info{};
     HF_ASSIGN_OR_RETURN(const Fd file, Open(id, info));
-    if (!sound_.Has(PathOf(id), info)) {
-      HF_RETURN_IF_ERROR(Verify(id, file, info, info.st_size, [](absl::string_view) { return absl::OkStatus(); }));
-    }
+    if (!sound_.Has(PathOf(id), info)) HF_RETURN_IF_ERROR(Vouch(id, file, info));
     return info.st_size;
   }
 
@@ -143,7 +149,10 @@ class DiskBlobStore : public BlobStore {
   }
 
   absl::StatusOr<MappedFile> Map(const BlobId& id) override {
-    HF_RETURN_IF_ERROR(Check(id).status());
+    struct stat info{};
+    HF_ASSIGN_OR_RETURN(const Fd file, Open(id, info));
+    // Always: a bit can flip without a change of the stamp, and what preflight reads goes into keys for good.
+    HF_RETURN_IF_ERROR(Verify(id, file, info, info.st_size, Discard));
     return MappedFile::Open(PathOf(id));
   }
 
@@ -173,6 +182,26 @@ class DiskBlobStore : public BlobStore {
  private:
   fs::path PathOf(const BlobId& id) const { return folder_ / id.project / id.sha256.substr(0, 2) / id.sha256; }
 
+  // A folder that is there may be another thread's or server's, who has not synced it yet or was killed before that.
+  absl::Status MakeFolderOf(const fs::path& blob) {
+    const fs::path folder = blob.parent_path();
+    const absl::MutexLock lock(&making_folders_);
+    HF_RETURN_IF_ERROR(MakeSyncedFolder(folder));
+    if (synced_folders_.contains(folder.string())) return absl::OkStatus();
+    HF_RETURN_IF_ERROR(SyncFolder(folder.parent_path()));
+    HF_RETURN_IF_ERROR(SyncFolder(folder_));
+    synced_folders_.insert(folder.string());
+    return absl::OkStatus();
+  }
+
+  // A blob has its name before its writer has synced that, and no job may rest on it until someone has.
+  absl::Status Vouch(const BlobId& id, const Fd& file, const struct stat& info) {
+    HF_RETURN_IF_ERROR(Verify(id, file, info, info.st_size, Discard));
+    if (!IsReadOnly(file)) HF_RETURN_IF_ERROR(SyncFolder(PathOf(id).parent_path()));
+    sound_.Add(PathOf(id), info);
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Fd> Open(const BlobId& id, struct stat& info) const {
     absl::StatusOr<Fd> file = OpenFile(PathOf(id), O_RDONLY);
     if (absl::IsNotFound(file.status())) return BlobIsAbsent(id);
@@ -198,12 +227,12 @@ class DiskBlobStore : public BlobStore {
       if (IsAt(file, PathOf(id))) unlink(PathOf(id).c_str());
       return BlobWasCorrupt(id);
     }
-    sound_.Add(PathOf(id), info);
     return last.empty() ? absl::OkStatus() : take(last);
   }
 
   const fs::path folder_;
   absl::Mutex making_folders_;
+  absl::flat_hash_set<std::string> synced_folders_ ABSL_GUARDED_BY(making_folders_);
   SoundFiles sound_;
 };
 

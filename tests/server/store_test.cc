@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include <fstream>
 
 #include "common/os/digest.h"
@@ -122,6 +125,18 @@ TEST_F(BlobsTest, ACorruptBlobIsNeverServed) {
   EXPECT_THAT(Download(file), FailsWith(StatusCode::kDataLoss, "corrupt"));
   EXPECT_THAT(Download(file), FailsWith(StatusCode::kNotFound, "evicted"));
   EXPECT_EQ(Download(Upload("a", "precious")).value(), "precious");
+}
+
+TEST_F(BlobsTest, PreflightNeverReadsABitThatFlippedWithoutATrace) {
+  const v1::File file = Upload("a", "precious");
+  const Fd opened = OpenFile(BlobPath(file), O_RDWR).value();
+  auto* const bytes = static_cast<volatile char*>(mmap(nullptr, 8, PROT_WRITE, MAP_SHARED, opened.get(), 0));
+  // Only the first write to a mapped page changes the file's times.
+  bytes[0] = 'p';
+  ASSERT_OK(core_->store->Check({kProject, file.sha256()}));
+  bytes[0] = 'q';
+  EXPECT_THAT(core_->store->Map({kProject, file.sha256()}), FailsWith(StatusCode::kDataLoss, "corrupt"));
+  munmap(const_cast<char*>(bytes), 8);
 }
 
 TEST_F(BlobsTest, AnotherProjectCannotReadABlob) {
