@@ -52,6 +52,7 @@ absl::Status RunServer(const ServerOptions& options, std::stop_token stop) {
   HF_ASSIGN_OR_RETURN(const Fd lock, LockDataFolder(options.data));
   HF_ASSIGN_OR_RETURN(Stores stores, OpenStores(options.data, options.stores));
   HF_RETURN_IF_ERROR(CheckMark(stores, /*claim=*/!options.stores.embedded()));
+  HF_RETURN_IF_ERROR(stores.blobs->TryFreeing());
   Core core(std::move(stores.database), std::move(stores.blobs), std::move(socs), options.core);
   StartCounting();
   HF_RETURN_IF_ERROR(CatchUpOnOldJobs(*core.database));

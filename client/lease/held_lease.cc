@@ -1,5 +1,9 @@
 #include "client/lease/held_lease.h"
 
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "client/connection/at_once.h"
 #include "client/lease/announcer.h"
@@ -7,6 +11,8 @@
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/log_fields.h"
+#include "common/os/stop.h"
+#include "common/text/no_room.h"
 #include "common/text/printable.h"
 
 namespace hexforge {
@@ -17,6 +23,8 @@ namespace fs = std::filesystem;
 // How often a result is offered, when the server loses its files or will not take it.
 constexpr int kFinishTries = 3;
 constexpr size_t kOutputsAtOnce = 3;
+// Several times the default pin time. Not for ever: the room may be held by jobs that are queued for this very slot.
+constexpr absl::Duration kLongestWaitForRoom = absl::Hours(1);
 
 bool IsRegularWithoutLinks(fs::path path, const std::string& name) {
   std::error_code error;
@@ -136,11 +144,29 @@ absl::Status HeldLease::DescribeOutputs(const fs::path& folder) {
   return described;
 }
 
+absl::Status HeldLease::UploadOutputs() {
+  if (!outputs_.empty()) heartbeat_.SetStage("uploading results");
+  const Transfer transfer{.stop = over_.get_token(), .lease_id = lease_.id(), .streams = kOutputsAtOnce};
+  std::optional<absl::Time> deadline;
+  for (absl::Duration pause = absl::Milliseconds(250);; pause = std::min(2 * pause, absl::Seconds(10))) {
+    absl::Status status = UploadFiles(connection_, outputs_, transfer);
+    const bool may_pass =
+        absl::IsResourceExhausted(status) && !absl::StrContains(status.message(), kWaitingWillNotHelp);
+    if (!may_pass || finish_.result().has_failure()) return status;
+    if (!deadline) {
+      deadline = absl::Now() + kLongestWaitForRoom;
+      const std::string news = absl::StrCat("The result waits for room: ", Printable(status.message(), 600));
+      LogWarning(news);
+      heartbeat_.Log(news + "\n");
+      heartbeat_.SetStage("waiting for room on the server");
+    }
+    if (absl::Now() > *deadline || !SleepUnlessStopped(transfer.stop, pause)) return status;
+  }
+}
+
 absl::Status HeldLease::Publish(std::stop_token stop) {
   for (int tries = 1;; ++tries) {
-    if (!outputs_.empty()) heartbeat_.SetStage("uploading results");
-    const absl::Status uploaded = UploadFiles(
-        connection_, outputs_, {.stop = over_.get_token(), .lease_id = lease_.id(), .streams = kOutputsAtOnce});
+    const absl::Status uploaded = UploadOutputs();
     if (!uploaded.ok() && !over_.stop_requested()) {
       const bool full = absl::IsResourceExhausted(uploaded);
       Fail(full ? "server_storage_full" : "upload_failed", uploaded,

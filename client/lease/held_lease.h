@@ -27,6 +27,8 @@ class HeldLease {
   absl::Status Work(const std::filesystem::path& folder, const Executor& execute);
   absl::Status PlaceInputs(const std::filesystem::path& folder);
   absl::Status DescribeOutputs(const std::filesystem::path& folder);
+  // Waits while the server has no room for them, but may get some.
+  absl::Status UploadOutputs();
   absl::Status Publish(std::stop_token stop);
   // Makes the result a fault of this machine, unless the step has failed already.
   void Fail(const std::string& cause, const absl::Status& trouble, const std::string& fix);

@@ -20,9 +20,9 @@ class BlobService final : public Service<v1::BlobService> {
   Status FindMissingBlobs(ServerContext* context, const v1::FindMissingBlobsRequest* request,
                           v1::FindMissingBlobsResponse* response) override {
     return gate_.Handle(*context, Open::kToUploaders, [&](const Caller& caller) {
-      HF_ASSIGN_OR_RETURN(const std::string project,
-                          ProjectToWrite(*core_.database, caller, Header(*context, kLeaseHeader)));
-      HF_ASSIGN_OR_RETURN(const auto missing, core_.blobs.FindMissing(project, request->files()));
+      HF_ASSIGN_OR_RETURN(const UploadScope scope,
+                          ScopeOfUploads(*core_.database, caller, Header(*context, kLeaseHeader)));
+      HF_ASSIGN_OR_RETURN(const auto missing, core_.blobs.FindMissing(scope.project, request->files()));
       response->mutable_missing()->Add(missing.begin(), missing.end());
       return absl::OkStatus();
     });
@@ -31,12 +31,13 @@ class BlobService final : public Service<v1::BlobService> {
   Status UploadBlob(ServerContext* context, grpc::ServerReader<v1::UploadBlobRequest>* stream,
                     v1::UploadBlobResponse*) override {
     return gate_.Stream(*context, Open::kToUploaders, [&](const Caller& caller) {
-      HF_ASSIGN_OR_RETURN(const std::string project,
-                          ProjectToWrite(*core_.database, caller, Header(*context, kLeaseHeader)));
+      HF_ASSIGN_OR_RETURN(const UploadScope scope,
+                          ScopeOfUploads(*core_.database, caller, Header(*context, kLeaseHeader)));
       v1::UploadBlobRequest piece;
       if (!stream->Read(&piece)) return absl::AbortedError("the upload ended before its first message");
-      HF_ASSIGN_OR_RETURN(const std::unique_ptr<BlobWriter> writer,
-                          core_.blobs.Upload({project, piece.sha256()}, piece.size_bytes(), piece.offset()));
+      HF_ASSIGN_OR_RETURN(
+          const std::unique_ptr<BlobWriter> writer,
+          core_.blobs.Upload({scope.project, piece.sha256()}, piece.size_bytes(), piece.offset(), scope.step_id));
       if (writer != nullptr) {
         do {
           if (gate_.Abandoned(*context)) return StreamCut();

@@ -3,9 +3,12 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "common/os/digest.h"
+#include "common/os/log.h"
 #include "common/os/status.h"
+#include "common/text/no_room.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
+#include "server/cache/eviction.h"
 #include "server/cache/uses.h"
 #include "server/events/events.h"
 
@@ -15,10 +18,12 @@ namespace {
 // A use is not recorded this soon after the last, which saves most of them a sync. Eviction waits that much longer.
 absl::Duration UseGrain(const Blobs::Options& options) { return std::min(options.pin_time / 16, absl::Seconds(10)); }
 
-void Forget(Transaction& tx, const BlobId& id) {
+// Gives the size that the budget counted.
+int64_t Forget(Transaction& tx, const BlobId& id) {
   const int64_t size =
       tx.Integer("DELETE FROM blobs WHERE project = ? AND sha256 = ? RETURNING size", {id.project, id.sha256});
   tx.Run("UPDATE blob_total SET size = size - ?", {size});
+  return size;
 }
 
 // Makes the budget count the blob at this size.
@@ -27,6 +32,49 @@ void Account(Transaction& tx, const BlobId& id, int64_t size_bytes, bool stored)
   tx.Run("INSERT INTO blobs (project, sha256, size, used, stored) VALUES (?, ?, ?, ?, ?)",
          {id.project, id.sha256, size_bytes, tx.Now(), stored});
   tx.Run("UPDATE blob_total SET size = size + ?", {size_bytes});
+}
+
+void PinBlob(Transaction& tx, const BlobId& id, const std::string& holder) {
+  tx.Run("INSERT INTO pins (project, sha256, holder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+         {id.project, id.sha256, holder});
+}
+
+void PinForWaitingJobs(Transaction& tx, const BlobId& id, const std::string& step_id) {
+  for (const std::string& job : tx.Texts("SELECT job_id FROM waiters WHERE step_id = ?", {step_id})) {
+    PinBlob(tx, id, job);
+  }
+}
+
+// Evicts from the front of the plan what is still idle, and no more than lacks. Gives what it has evicted.
+std::vector<BlobId> EvictSome(Transaction& tx, BlobStore& store, const RoomRequest& request,
+                              absl::Span<const BlobId>& plan) {
+  // Each may be a request to a bucket, while every other writer waits.
+  constexpr size_t kMostAtOnce = 8;
+  std::vector<BlobId> evicted;
+  int64_t bytes = 0;
+  for (; !plan.empty() && evicted.size() < kMostAtOnce && LackingBytes(tx, request) > 0; plan.remove_prefix(1)) {
+    if (IsIdle(tx, plan.front(), request)) bytes += Forget(tx, evicted.emplace_back(plan.front()));
+  }
+  // Before the commit: a crash then leaves a row without bytes, which is only a miss, and never bytes without a row.
+  for (const BlobId& id : evicted) {
+    if (tx.status().ok()) tx.Fail(store.Remove(id));
+  }
+  if (tx.status().ok() && !evicted.empty()) RecordEvictions(std::ssize(evicted), bytes);
+  return evicted;
+}
+
+// Not in a transaction, where every other writer would wait for it.
+void FreeHidden(BlobStore& store, const BlobId& id) {
+  if (const absl::Status freed = store.FreeHidden(id); !freed.ok()) {
+    LogError("the removed blob ", id.sha256, " takes room until `hexforge-server check --repair`: ", freed.message());
+  }
+}
+
+absl::Status NoRoom(const RoomRequest& request, absl::string_view why, bool for_good) {
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "no room for ", FormatBytes(request.size_bytes), ": the server's budget of ", FormatBytes(request.budget_bytes),
+      " ", why, "; ", for_good ? absl::StrCat(kWaitingWillNotHelp, ", so") : "try again later, or",
+      " raise its --blob-budget"));
 }
 
 absl::Status WrongSize(const BlobId& id, int64_t stated, const std::string& found) {
@@ -110,21 +158,22 @@ absl::StatusOr<std::vector<v1::MissingBlob>> Blobs::FindMissing(const std::strin
   return missing;
 }
 
-absl::StatusOr<std::unique_ptr<BlobWriter>> Blobs::Upload(const BlobId& id, int64_t size_bytes, int64_t offset) {
+absl::StatusOr<std::unique_ptr<BlobWriter>> Blobs::Upload(const BlobId& id, int64_t size_bytes, int64_t offset,
+                                                          const std::string& step_id) {
   Files files;
   files.Add()->set_sha256(id.sha256);
   files[0].set_size_bytes(size_bytes);
   HF_ASSIGN_OR_RETURN(const std::vector<v1::MissingBlob> missing, FindMissing(id.project, files));
   if (missing.empty()) return nullptr;
   if (size_bytes > options_.max_file_bytes) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the file has ", FormatBytes(size_bytes), ", but the server takes at most ",
-                     FormatBytes(options_.max_file_bytes), "; raise its --max-file-size"));
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the file has ", FormatBytes(size_bytes), ", but the server takes at most ",
+        FormatBytes(options_.max_file_bytes), "; ", kWaitingWillNotHelp, ", so raise its --max-file-size"));
   }
   if (offset < 0 || offset > size_bytes) {
     return absl::OutOfRangeError(absl::StrCat("offset ", offset, " is outside the blob's ", size_bytes, " bytes"));
   }
-  HF_RETURN_IF_ERROR(Reserve(id, size_bytes));
+  HF_RETURN_IF_ERROR(Reserve(id, size_bytes, step_id));
   HF_ASSIGN_OR_RETURN(std::unique_ptr<BlobWriter> writer, store_.Write(id, offset));
   return std::make_unique<Writer>(*this, id, size_bytes, offset, std::move(writer));
 }
@@ -144,10 +193,7 @@ bool Blobs::Has(Transaction& tx, const std::string& project, const v1::File& fil
 }
 
 void Blobs::Pin(Transaction& tx, const std::string& project, const Files& files, const std::string& holder) {
-  for (const v1::File& file : files) {
-    tx.Run("INSERT INTO pins (project, sha256, holder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-           {project, file.sha256(), holder});
-  }
+  for (const v1::File& file : files) PinBlob(tx, {project, file.sha256()}, holder);
 }
 
 void Blobs::Unpin(Transaction& tx, const std::string& holder) {
@@ -156,49 +202,36 @@ void Blobs::Unpin(Transaction& tx, const std::string& holder) {
   if (!pins.empty()) tx.Run("DELETE FROM pins WHERE holder = ?", {holder});
 }
 
-absl::Status Blobs::Reserve(const BlobId& id, int64_t size_bytes) {
-  const auto no_room = [&](absl::string_view why) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "no room for ", FormatBytes(size_bytes), ": the server's budget of ", FormatBytes(options_.budget_bytes), why));
+absl::Status Blobs::Reserve(const BlobId& id, int64_t size_bytes, const std::string& step_id) {
+  RoomRequest request{.id = id, .size_bytes = size_bytes, .budget_bytes = options_.budget_bytes, .step_id = step_id};
+  if (size_bytes > options_.budget_bytes) return NoRoom(request, "is smaller", /*for_good=*/true);
+  const auto make_plan = [&](Transaction& tx) -> absl::StatusOr<std::vector<BlobId>> {
+    request.idle_before = tx.Now() - options_.pin_time - UseGrain(options_);
+    if (std::optional<std::vector<BlobId>> plan = PlanEviction(tx, request)) return *std::move(plan);
+    const bool later = MayFitLater(tx, request);
+    HF_RETURN_IF_ERROR(tx.status());
+    if (later) return NoRoom(request, "is full of files in use", /*for_good=*/false);
+    return NoRoom(request, "is taken by other projects' shares, baselines, batches or this job's own files",
+                  /*for_good=*/true);
   };
-  if (size_bytes > options_.budget_bytes) return no_room(" is smaller; raise its --blob-budget");
-  for (int64_t lacking = 1, round = 0; lacking > 0; ++round) {
-    HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) {
-      const int64_t reserved = tx.Integer("UPDATE blobs SET used = ? WHERE project = ? AND sha256 = ? RETURNING size",
-                                          {tx.Now(), id.project, id.sha256});
-      lacking = tx.Integer("SELECT size FROM blob_total") - reserved + size_bytes - options_.budget_bytes;
-      if (lacking > 0 && !EvictSome(tx, lacking, /*first=*/round == 0)) {
-        return no_room(" is full of files in use; try again later, or raise its --blob-budget");
-      }
-      if (lacking <= 0) Account(tx, id, size_bytes, /*stored=*/false);
-      return absl::OkStatus();
-    }));
+  // Others may use the planned blobs, or take their room, before this gets to write.
+  for (bool reserved = false; !reserved;) {
+    HF_ASSIGN_OR_RETURN(const std::vector<BlobId> plan, database_.ReadFor(make_plan));
+    absl::Span<const BlobId> left = plan;
+    do {
+      std::vector<BlobId> evicted;
+      HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) {
+        evicted = EvictSome(tx, store_, request, left);
+        reserved = LackingBytes(tx, request) <= 0;
+        if (!reserved) return absl::OkStatus();
+        Account(tx, id, size_bytes, /*stored=*/false);
+        if (!step_id.empty()) PinForWaitingJobs(tx, id, step_id);
+        return absl::OkStatus();
+      }));
+      for (const BlobId& gone : evicted) FreeHidden(store_, gone);
+    } while (!reserved && !left.empty());
   }
   return absl::OkStatus();
-}
-
-bool Blobs::EvictSome(Transaction& tx, int64_t& lacking, bool first) {
-  const std::string evictable =
-      " FROM blobs b WHERE used < ? AND NOT EXISTS "
-      "(SELECT 1 FROM pins p WHERE p.project = b.project AND p.sha256 = b.sha256)";
-  const Value before = tx.Now() - options_.pin_time - UseGrain(options_);
-  std::vector<BlobId> evicted;
-  const int64_t lacked = lacking;
-  // Few at a time: each may be a request to a bucket, while every other writer waits.
-  for (const Row& row : tx.Run("SELECT project, sha256, size" + evictable + " ORDER BY used LIMIT 8", {before})) {
-    if (lacking <= 0) break;
-    Forget(tx, evicted.emplace_back(BlobId{row[0].bytes, row[1].bytes}));
-    lacking -= row[2].integer;
-  }
-  if (evicted.empty() || (first && lacking > 0 && tx.Integer("SELECT SUM(size)" + evictable, {before}) < lacking)) {
-    return false;
-  }
-  // Before the commit: a crash then leaves a row without bytes, which is only a miss, and never bytes without a row.
-  for (const BlobId& id : evicted) {
-    if (tx.status().ok()) tx.Fail(store_.Remove(id));
-  }
-  if (tx.status().ok()) RecordEvictions(std::ssize(evicted), lacked - lacking);
-  return true;
 }
 
 absl::Status Blobs::Confirm(const BlobId& id, int64_t size_bytes) {
@@ -212,7 +245,7 @@ absl::Status Blobs::Confirm(const BlobId& id, int64_t size_bytes) {
   if (still_reserved) return absl::OkStatus();
   // Its room was taken meanwhile, and the bytes with it if they had arrived by then.
   if (absl::Status room = Reserve(id, size_bytes); !room.ok()) {
-    if (absl::IsResourceExhausted(room)) store_.Remove(id).IgnoreError();
+    if (absl::IsResourceExhausted(room) && store_.Remove(id).ok()) FreeHidden(store_, id);
     return room;
   }
   const absl::Status there = store_.Check(id).status();
@@ -232,6 +265,7 @@ void Blobs::Release(const BlobId& id) {
         return store_.Remove(id);
       })
       .IgnoreError();
+  FreeHidden(store_, id);
 }
 
 }  // namespace hexforge

@@ -14,11 +14,14 @@ namespace hexforge {
 
 using Files = google::protobuf::RepeatedPtrField<v1::File>;
 
+// Stands in for a project, for the kits that farms publish. No project can have this name.
+inline constexpr char kKitsProject[] = "_kits";
+
 // INVALID_ARGUMENT unless the digest and the size are well formed.
 absl::Status CheckBlobFields(const std::string& sha256, int64_t size_bytes);
 
 // An upload makes room by evicting the least recently used blobs, but none that is pinned or was used within the pin
-// time. Thread-safe.
+// time. eviction.h says whose. Thread-safe.
 class Blobs {
  public:
   struct Options {
@@ -32,8 +35,9 @@ class Blobs {
 
   // These are BlobService's calls, which says what they promise.
   absl::StatusOr<std::vector<v1::MissingBlob>> FindMissing(const std::string& project, const Files& files);
-  // Null if the blob is there already.
-  absl::StatusOr<std::unique_ptr<BlobWriter>> Upload(const BlobId& id, int64_t size_bytes, int64_t offset);
+  // Null if the blob is there already. If it is a result of a step, the jobs that wait for that step pin it.
+  absl::StatusOr<std::unique_ptr<BlobWriter>> Upload(const BlobId& id, int64_t size_bytes, int64_t offset,
+                                                     const std::string& step_id = "");
   absl::Status Download(const BlobId& id, int64_t offset, absl::FunctionRef<absl::Status(absl::string_view)> take);
 
   // Whether the file is there, sound, and of its stated size. Any other trouble fails the transaction.
@@ -47,9 +51,7 @@ class Blobs {
  private:
   class Writer;
 
-  absl::Status Reserve(const BlobId& id, int64_t size_bytes);
-  // Lessens `lacking`. False if nothing can go, or at first if all that can would not be enough.
-  bool EvictSome(Transaction& tx, int64_t& lacking, bool first);
+  absl::Status Reserve(const BlobId& id, int64_t size_bytes, const std::string& step_id = "");
   // After the store has taken the bytes.
   absl::Status Confirm(const BlobId& id, int64_t size_bytes);
   // Gives back the room of an upload that was refused.

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
 #include "common/os/status.h"
+#include "server/cache/blobs.h"
 #include "server/scheduler/inventory.h"
 #include "server/scheduler/leases.h"
 #include "server/scheduler/steps.h"
@@ -53,11 +54,11 @@ class ManyInputs {
 
 }  // namespace
 
-absl::StatusOr<std::string> ProjectToWrite(Database& database, const Caller& caller, const std::string& lease_id) {
-  if (lease_id.empty()) return caller.role == Role::kWorker ? kKitsProject : caller.project;
-  return database.ReadFor([&](Transaction& tx) -> absl::StatusOr<std::string> {
+absl::StatusOr<UploadScope> ScopeOfUploads(Database& database, const Caller& caller, const std::string& lease_id) {
+  if (lease_id.empty()) return UploadScope{.project = caller.role == Role::kWorker ? kKitsProject : caller.project};
+  return database.ReadFor([&](Transaction& tx) -> absl::StatusOr<UploadScope> {
     HF_ASSIGN_OR_RETURN(const records::Lease lease, HeldLease(tx, caller, lease_id));
-    return lease.project();
+    return UploadScope{lease.project(), lease.step_id()};
   });
 }
 

@@ -10,13 +10,16 @@
 
 namespace hexforge {
 
-// Stands in for a project, for the kits that farms publish. No project can have this name.
-inline constexpr char kKitsProject[] = "_kits";
+struct UploadScope {
+  std::string project;
+  // The lease's, or empty.
+  std::string step_id;
+};
 
 // In these two, `lease_id` is the lease that the caller names, or empty. They give ABORTED unless the caller holds it.
 
 // The project that the caller's uploads go into: the lease's, or else its own. A worker with no lease uploads kits.
-absl::StatusOr<std::string> ProjectToWrite(Database& database, const Caller& caller, const std::string& lease_id);
+absl::StatusOr<UploadScope> ScopeOfUploads(Database& database, const Caller& caller, const std::string& lease_id);
 // The project in which to look for a blob. PERMISSION_DENIED for a worker, unless the blob is an input of its lease.
 absl::StatusOr<std::string> ProjectToRead(Database& database, const Caller& caller, const std::string& lease_id,
                                           const std::string& sha256);

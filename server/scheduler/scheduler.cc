@@ -323,6 +323,8 @@ void Scheduler::Publish(Transaction& tx, records::Step& step, const v1::TaskResu
 }
 
 bool Scheduler::MayRetry(Transaction& tx, const records::Step& step, const v1::Diagnosis& diagnosis) const {
+  // Its holder has waited for room as long as that made sense, and any other would meet the same server.
+  if (diagnosis.cause() == "server_storage_full") return false;
   if (step.faults() < options_.max_attempts) return true;
   const records::Needs& needs = step.work().needs();
   if (!needs.has_device() || step.faults() >= 3 * options_.max_attempts) return false;

@@ -39,18 +39,28 @@ class BlobStore {
   // How much an unfinished upload left.
   virtual int64_t Received(const BlobId& id) = 0;
 
-  // The size of a blob that is not known to be corrupt. A store may hash it the first time, and is quick afterwards.
+  // The size of a blob that outlasts a power cut and is not known to be corrupt. A store may hash and sync it the first
+  // time, and is quick afterwards.
   virtual absl::StatusOr<int64_t> Check(const BlobId& id) = 0;
   // Passes the bytes from `offset` on, in pieces of at most 1 MiB. The last piece of a corrupt blob is never passed.
   virtual absl::Status Read(const BlobId& id, int64_t offset,
                             absl::FunctionRef<absl::Status(absl::string_view)> take) = 0;
-  // For readers that must seek.
+  // For readers that must seek. It is hashed first.
   virtual absl::StatusOr<MappedFile> Map(const BlobId& id) = 0;
 
   // Removes the blob and an unfinished upload of it, whose writer goes on or gets ABORTED. There may be neither.
   virtual absl::Status Remove(const BlobId& id) = 0;
   // Passes each blob and each unfinished upload, in no order. One that is both may come twice.
   virtual absl::Status List(absl::FunctionRef<absl::Status(const BlobId&)> take) = 0;
+
+  // The rest is for a store in which a removal only hides the bytes: a bucket with versions.
+  //
+  // Frees what removals of the blob have hidden, and never what Check sees, so it needs no lock.
+  virtual absl::Status FreeHidden(const BlobId&) { return absl::OkStatus(); }
+  // Passes each blob that has hidden bytes, once or more.
+  virtual absl::Status ListHidden(absl::FunctionRef<absl::Status(const BlobId&)>) { return absl::OkStatus(); }
+  // Tries whether it may remove and free blobs. The error names the permissions.
+  virtual absl::Status TryFreeing() { return absl::OkStatus(); }
 };
 
 // Whether a store's error means that the blob is not there, rather than that the store is unwell.

@@ -1,6 +1,7 @@
 #include "server/upkeep/check.h"
 
 #include <array>
+#include <set>
 
 #include "common/os/status.h"
 #include "common/text/printable.h"
@@ -31,6 +32,10 @@ constexpr auto kReferences = std::to_array<Reference>({
     {"waiters", "step_id", "steps", "id"},
 });
 
+bool HasRow(Transaction& tx, const BlobId& id) {
+  return tx.First("SELECT 1 FROM blobs WHERE project = ? AND sha256 = ?", {id.project, id.sha256}).has_value();
+}
+
 class Checker {
  public:
   Checker(Stores& stores, const CheckOptions& options)
@@ -45,6 +50,8 @@ class Checker {
       CheckRecords<records::Lease>(tx, "leases", nullptr);
       return UnlessStopped();
     }));
+    // While a blob that someone deleted still has its row, and so keeps the versions that could bring it back.
+    if (options_.repair) HF_RETURN_IF_ERROR(FreeHidden());
     HF_RETURN_IF_ERROR(Pager({"blobs", {"project", "sha256"}, 2}).ForEach(database_, [&](const std::vector<Row>& rows) {
       for (const Row& row : rows) HF_RETURN_IF_ERROR(CheckBlob({row[0].bytes, row[1].bytes}));
       return absl::OkStatus();
@@ -145,16 +152,34 @@ class Checker {
     });
   }
 
+  absl::StatusOr<bool> IsAccounted(const BlobId& id) {
+    if (id.project == kMarkProject) return true;
+    return database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<bool> { return HasRow(tx, id); });
+  }
+
+  absl::Status FreeHidden() {
+    // All are listed first, as a listing goes on from a version that must still be there.
+    std::set<std::pair<std::string, std::string>> hidden;
+    HF_RETURN_IF_ERROR(blobs_.ListHidden([&](const BlobId& id) {
+      hidden.emplace(id.project, id.sha256);
+      return UnlessStopped();
+    }));
+    for (const auto& [project, sha256] : hidden) {
+      HF_RETURN_IF_ERROR(UnlessStopped());
+      HF_ASSIGN_OR_RETURN(const bool accounted, IsAccounted({project, sha256}));
+      if (accounted) continue;
+      HF_RETURN_IF_ERROR(blobs_.FreeHidden({project, sha256}));
+      Report(absl::StrCat("the blob ", project, "/", sha256, " is gone, but the bucket keeps a version of it"), true);
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status CheckAccounted(const BlobId& id) {
     HF_RETURN_IF_ERROR(UnlessStopped());
-    if (id.project == kMarkProject) return absl::OkStatus();
-    const auto has_row = [&](Transaction& tx) -> absl::StatusOr<bool> {
-      return tx.First("SELECT 1 FROM blobs WHERE project = ? AND sha256 = ?", {id.project, id.sha256}).has_value();
-    };
-    HF_ASSIGN_OR_RETURN(const bool accounted, database_.ReadFor(has_row));
+    HF_ASSIGN_OR_RETURN(const bool accounted, IsAccounted(id));
     if (accounted) return absl::OkStatus();
     return database_.Write([&](Transaction& tx) {
-      if (*has_row(tx)) return absl::OkStatus();
+      if (HasRow(tx, id)) return absl::OkStatus();
       const absl::StatusOr<int64_t> whole = blobs_.Check(id);
       if (!IsLost(whole.status())) HF_RETURN_IF_ERROR(whole.status());
       const int64_t size = whole.ok() ? *whole : blobs_.Received(id);

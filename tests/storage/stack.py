@@ -91,7 +91,7 @@ class Postgres:
 
 
 class Seaweed:
-    """It checks signatures, and has one bucket."""
+    """It checks signatures, and starts with one bucket."""
 
     def __init__(self, programs, rig):
         self.programs = programs
@@ -164,13 +164,13 @@ class Seaweed:
         """Gives the URL of a new, empty prefix."""
         return f"s3://{self.bucket}/tests/{secrets.token_hex(4)}"
 
-    def request(self, method, key, body=b""):
+    def request(self, method, key, body=b"", bucket=None):
         """Gives the status and the body."""
         user = f"{self.environment['AWS_ACCESS_KEY_ID']}:{self.environment['AWS_SECRET_ACCESS_KEY']}"
         command = ["curl", "-s", "--noproxy", "*", "-m", "30", "-X", method, "-w", "%{http_code}", "--user", user]
         command += ["--aws-sigv4", "aws:amz:us-east-1:s3", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
         command += ["-H", "content-type: application/octet-stream", "--data-binary", "@-"] if body else []
-        url = f"{self.environment['AWS_ENDPOINT_URL']}/{self.bucket}/{key}"
+        url = f"{self.environment['AWS_ENDPOINT_URL']}/{bucket or self.bucket}/{key}"
         answer = subprocess.run([*self.rig.prefix, *command, url], input=body, capture_output=True).stdout
         return int(answer[-3:]), answer[:-3]
 

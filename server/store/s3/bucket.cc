@@ -65,8 +65,9 @@ absl::Status Bucket::Put(const std::string& key, absl::string_view bytes) {
 }
 
 absl::Status Bucket::Delete(const std::string& key) {
-  const absl::Status status = http_.Send({"DELETE", prefix_ + key}).status();
-  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+  const absl::StatusOr<S3Response> response = http_.Send({"DELETE", prefix_ + key});
+  if (response.ok() && response->delete_marker) has_versions_ = true;
+  return absl::IsNotFound(response.status()) ? absl::OkStatus() : response.status();
 }
 
 absl::Status Bucket::List(absl::FunctionRef<absl::Status(const std::string&)> take) {
@@ -78,6 +79,39 @@ absl::Status Bucket::List(absl::FunctionRef<absl::Status(const std::string&)> ta
                      }
                      return absl::OkStatus();
                    });
+}
+
+absl::Status Bucket::ListVersions(const std::string& start,
+                                  absl::FunctionRef<absl::Status(const ObjectVersion&)> take) {
+  std::string marked_key;
+  const auto take_page = [&](const pugi::xml_node& page) {
+    for (const pugi::xml_node& entry : page.children()) {
+      const absl::string_view kind = entry.name();
+      if (kind != "Version" && kind != "DeleteMarker") continue;
+      ObjectVersion version{.key = std::string(absl::StripPrefix(entry.child_value("Key"), prefix_)),
+                            .id = entry.child_value("VersionId"),
+                            .is_latest = entry.child("IsLatest").text().as_bool(true),
+                            .is_delete_marker = kind == "DeleteMarker"};
+      if (version.is_latest && version.is_delete_marker) {
+        marked_key = version.key;
+      } else if (version.is_latest && version.key == marked_key) {
+        // SeaweedFS 4.18 calls an object from before versioning the latest, even under a marker.
+        const absl::Status visible = Size(version.key).status();
+        if (!absl::IsNotFound(visible)) HF_RETURN_IF_ERROR(visible);
+        version.is_latest = visible.ok();
+      }
+      HF_RETURN_IF_ERROR(take(version));
+    }
+    return absl::OkStatus();
+  };
+  return ListPages(http_, {{"versions", ""}, {"max-keys", absl::StrCat(page_size_)}, {"prefix", prefix_ + start}},
+                   "ListVersionsResult",
+                   {{"key-marker", "NextKeyMarker"}, {"version-id-marker", "NextVersionIdMarker"}}, take_page);
+}
+
+absl::Status Bucket::DeleteVersion(const ObjectVersion& version) {
+  const absl::Status status = http_.Send({"DELETE", prefix_ + version.key, {{"versionId", version.id}}}).status();
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<std::string> Bucket::BeginUpload(const std::string& key) {

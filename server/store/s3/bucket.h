@@ -1,6 +1,7 @@
 // The operations of S3 that blobs need.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -9,6 +10,15 @@
 #include "server/store/s3/http.h"
 
 namespace hexforge {
+
+// One version of an object.
+struct ObjectVersion {
+  std::string key;
+  // "null" if it was written while the bucket's versioning was off or suspended.
+  std::string id;
+  bool is_latest = false;
+  bool is_delete_marker = false;
+};
 
 // Keys are relative to the settings' prefix, and need no escaping. Errors are as S3Http's. Thread-safe.
 class Bucket {
@@ -23,9 +33,16 @@ class Bucket {
   absl::StatusOr<std::string> Get(const std::string& key);
   absl::StatusOr<std::string> GetRange(const std::string& key, int64_t offset, int64_t length);
   absl::Status Put(const std::string& key, absl::string_view bytes);
-  // It may be absent.
+  // It may be absent. Where versioning is on or suspended, this may only put a delete marker over it.
   absl::Status Delete(const std::string& key);
   absl::Status List(absl::FunctionRef<absl::Status(const std::string& key)> take);
+
+  // Whether a Delete has left a marker. Asking S3 would need one more permission, even of those who have no versions.
+  bool has_versions() const { return has_versions_; }
+  // Of the keys that begin with `start`.
+  absl::Status ListVersions(const std::string& start, absl::FunctionRef<absl::Status(const ObjectVersion&)> take);
+  // For good. It may be gone.
+  absl::Status DeleteVersion(const ObjectVersion& version);
 
   // Gives the upload's id.
   absl::StatusOr<std::string> BeginUpload(const std::string& key);
@@ -43,6 +60,7 @@ class Bucket {
   S3Http http_;
   const std::string prefix_;
   const int page_size_;
+  std::atomic<bool> has_versions_ = false;
 };
 
 }  // namespace hexforge

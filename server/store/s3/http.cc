@@ -60,7 +60,8 @@ Attempt Interpret(const S3Request& request, int64_t http_status, S3Response resp
   std::string message = absl::StrCat("HTTP ", http_status);
   if (!code.empty()) absl::StrAppend(&message, " ", code, ": ", error.child_value("Message"));
   if (code == "NoSuchUpload" || code == "InvalidPart") return {absl::AbortedError(message)};
-  if (http_status == 404 && (code == "NoSuchKey" || request.method == "HEAD")) return {absl::NotFoundError(message)};
+  if (http_status == 404 && (code == "NoSuchKey" || code == "NoSuchVersion" || request.method == "HEAD"))
+    return {absl::NotFoundError(message)};
   return {absl::UnavailableError(message), accepted || http_status >= 500 || http_status == 429 || http_status == 408 ||
                                                code == "RequestTimeout" || code == "OperationAborted"};
 }
@@ -112,6 +113,10 @@ Attempt SendOnce(CURL* curl, const S3Settings& settings, const S3Request& reques
   curl_easy_getinfo(curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &response.content_length);
   if (curl_header* etag = nullptr; curl_easy_header(curl, "etag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK) {
     response.etag = etag->value;
+  }
+  if (curl_header* marker = nullptr;
+      curl_easy_header(curl, "x-amz-delete-marker", 0, CURLH_HEADER, -1, &marker) == CURLHE_OK) {
+    response.delete_marker = absl::EqualsIgnoreCase(marker->value, "true");
   }
   return Interpret(request, http_status, std::move(response));
 }

@@ -26,6 +26,8 @@ struct S3Response {
   std::string body;
   std::string etag;
   int64_t content_length = 0;
+  // A DELETE made or removed one.
+  bool delete_marker = false;
 };
 
 // Thread-safe.

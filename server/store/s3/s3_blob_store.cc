@@ -8,6 +8,7 @@
 #include "common/os/status.h"
 #include "server/store/blob_errors.h"
 #include "server/store/s3/upload.h"
+#include "server/store/s3/versions.h"
 
 namespace hexforge {
 namespace {
@@ -20,6 +21,12 @@ template <typename T>
 absl::StatusOr<T> ExplainAbsence(const BlobId& id, absl::StatusOr<T> result) {
   if (!absl::IsNotFound(result.status())) return result;
   return BlobIsAbsent(id);
+}
+
+// What else is in the bucket is not ours.
+absl::Status TakeIfBlob(const std::string& key, absl::FunctionRef<absl::Status(const BlobId&)> take) {
+  const std::vector<std::string> names = absl::StrSplit(absl::StripSuffix(key, kNoteSuffix), '/');
+  return names.size() == 2 && IsSha256Hex(names[1]) ? take({names[0], names[1]}) : absl::OkStatus();
 }
 
 class S3BlobStore : public BlobStore {
@@ -73,13 +80,27 @@ class S3BlobStore : public BlobStore {
   }
 
   absl::Status List(absl::FunctionRef<absl::Status(const BlobId&)> take) override {
-    // What else is in the bucket is not ours.
-    const auto take_key = [&](const std::string& key) {
-      const std::vector<std::string> names = absl::StrSplit(absl::StripSuffix(key, kNoteSuffix), '/');
-      return names.size() == 2 && IsSha256Hex(names[1]) ? take({names[0], names[1]}) : absl::OkStatus();
-    };
-    HF_RETURN_IF_ERROR(bucket_.List(take_key));
-    return bucket_.ListUploads("", [&](const std::string& key, const std::string&) { return take_key(key); });
+    HF_RETURN_IF_ERROR(bucket_.List([&](const std::string& key) { return TakeIfBlob(key, take); }));
+    return bucket_.ListUploads("", [&](const std::string& key, const std::string&) { return TakeIfBlob(key, take); });
+  }
+
+  absl::Status FreeHidden(const BlobId& id) override { return FreeHiddenVersions(bucket_, KeyOf(id)); }
+
+  absl::Status ListHidden(absl::FunctionRef<absl::Status(const BlobId&)> take) override {
+    HF_RETURN_IF_ERROR(TryFreeing());
+    if (!bucket_.has_versions()) return absl::OkStatus();
+    return bucket_.ListVersions("", [&](const ObjectVersion& version) {
+      return version.is_latest || version.is_delete_marker ? absl::OkStatus() : TakeIfBlob(version.key, take);
+    });
+  }
+
+  absl::Status TryFreeing() override {
+    // Deleting an absent object leaves a marker too, if the bucket has versions.
+    const std::string key = "_trial/" + RandomHex(8);
+    HF_RETURN_IF_ERROR(Annotate(bucket_.Delete(key), "eviction needs the permission s3:DeleteObject"));
+    return Annotate(FreeHiddenVersions(bucket_, key),
+                    "the bucket has versions, so eviction frees nothing without the permissions s3:ListBucketVersions "
+                    "and s3:DeleteObjectVersion");
   }
 
  private:

@@ -209,12 +209,45 @@ TEST_F(LeaseLoopTest, AnOutputReachedByALinkIsNeverUploaded) {
   EXPECT_THAT(job.targets(0).diagnosis().summary(), HasSubstr("is not a regular file"));
 }
 
-TEST_F(LeaseLoopTest, ARefusedUploadIsTheMachinesFault) {
-  Start({"--blob-budget", "1M", "--max-attempts", "1"});
-  const std::jthread slot = Serve([](const Attempt& attempt) { return Binary(attempt, std::string(2 << 20, 'x')); });
+// The first is over the budget. The second is not, but for the job's own model.
+TEST_F(LeaseLoopTest, AResultThatCanNeverFitIsMadeOnlyOnceAndIsTheMachinesFault) {
+  Start({"--blob-budget", "1M"});
+  for (const int bytes : {2 << 20, (1 << 20) - 1}) {
+    const std::jthread slot = Serve([&](const Attempt& attempt) { return Binary(attempt, std::string(bytes, 'x')); });
+    const v1::Job job = Await(Submit());
+    EXPECT_EQ(job.targets(0).diagnosis().fault(), v1::FAULT_MACHINE);
+    EXPECT_EQ(job.targets(0).diagnosis().cause(), "server_storage_full");
+    ASSERT_EQ(job.steps(0).attempts(), 1);
+  }
+}
+
+TEST_F(LeaseLoopTest, FilesThatFitOnlyOneAtATimeAreNotWaitedFor) {
+  Start({"--blob-budget", "1M"});
+  const std::jthread slot = Serve([](const Attempt& attempt) {
+    v1::TaskResult result = Binary(attempt, std::string(600'000, 'x'));
+    EXPECT_OK(WriteFileAtomically(attempt.outputs / "more", std::string(600'000, 'y')));
+    result.add_files()->set_name("more");
+    return result;
+  });
   const v1::Job job = Await(Submit());
-  EXPECT_EQ(job.targets(0).diagnosis().fault(), v1::FAULT_MACHINE);
   EXPECT_EQ(job.targets(0).diagnosis().cause(), "server_storage_full");
+  EXPECT_EQ(job.steps(0).attempts(), 1);
+}
+
+TEST_F(LeaseLoopTest, AResultWaitsUntilAFullBudgetHasRoomAndIsNotMadeAgain) {
+  Start({"--blob-budget", "1M"});
+  ASSERT_OK(WriteFileAtomically(Path("filler"), std::string(600'000, 'f')));
+  ASSERT_OK(UploadFiles(*user_, {DescribeFile(Path("filler"), "filler").value()}));
+  const std::string binary(600'000, 'x');
+  const std::jthread slot = Serve([&](const Attempt& attempt) { return Binary(attempt, binary); });
+  const std::string id = Submit();
+  ASSERT_TRUE(Eventually([&] { return Log(id).find("full of files in use") != std::string::npos; }));
+  KillServer();
+  StartServer({"--blob-budget", "1M", "--pin-time", "1s"});
+  const v1::Job job = Await(id);
+  ASSERT_EQ(job.state(), v1::STATE_SUCCEEDED) << ToJson(job);
+  EXPECT_EQ(job.targets(0).artifacts(0).sha256(), Sha256Hex(binary));
+  EXPECT_EQ(job.steps(0).attempts(), 1);
 }
 
 TEST_F(LeaseLoopTest, AWrongTokenOrAFolderInUseEndsIt) {

@@ -1,11 +1,14 @@
 // What SeaweedFS never does, played by a small server: errors that pass, and errors that do not.
 #include <httplib.h>
 
+#include <atomic>
 #include <thread>
 
 #include "absl/time/clock.h"
 #include "common/os/file.h"
 #include "server/store/s3/bucket.h"
+#include "server/store/s3/s3_blob_store.h"
+#include "server/store/s3/versions.h"
 #include "tests/support/expect.h"
 
 namespace hexforge {
@@ -71,14 +74,15 @@ class S3FaultTest : public testing::Test {
     const auto answer = [this](const httplib::Request& request, httplib::Response& response) {
       const absl::MutexLock lock(&mutex_);
       std::tie(response.status, response.body) = answers_[std::min(requests_.size(), answers_.size() - 1)];
+      if (request.method == "DELETE" && versioned_) response.set_header("x-amz-delete-marker", "true");
       requests_.push_back(request);
     };
-    server_.Get(".*", answer).Put(".*", answer).Post(".*", answer);
+    server_.Get(".*", answer).Put(".*", answer).Post(".*", answer).Delete(".*", answer);
     const std::string endpoint = absl::StrCat("http://127.0.0.1:", server_.bind_to_any_port("127.0.0.1"));
     thread_ = std::jthread([this] { server_.listen_after_bind(); });
     while (!server_.is_running()) absl::SleepFor(absl::Milliseconds(1));
-    bucket_.emplace(
-        Settings("s3://b/p", WithKeys({{"AWS_ENDPOINT_URL", endpoint}, {"AWS_SESSION_TOKEN", "t"}})).value(), 2);
+    settings_ = Settings("s3://b/p", WithKeys({{"AWS_ENDPOINT_URL", endpoint}, {"AWS_SESSION_TOKEN", "t"}})).value();
+    bucket_.emplace(settings_, 2);
   }
 
   void TearDown() override {
@@ -105,6 +109,8 @@ class S3FaultTest : public testing::Test {
   std::vector<httplib::Request> requests_;
   httplib::Server server_;
   std::jthread thread_;
+  std::atomic<bool> versioned_ = false;
+  S3Settings settings_;
   std::optional<Bucket> bucket_;
 };
 
@@ -143,6 +149,35 @@ TEST_F(S3FaultTest, APagesTokenIsSentInTheFormThatIsSigned) {
   EXPECT_THAT(bucket_->List([](const std::string&) { return absl::OkStatus(); }),
               FailsWith(StatusCode::kUnavailable, "does not advance"));
   EXPECT_EQ(Requests().at(1).target, "/b/?continuation-token=a%2B%2F%3D%26&list-type=2&max-keys=2&prefix=p%2F");
+}
+
+TEST_F(S3FaultTest, OnlyABucketWithVersionsNeedsThePermissionToListThem) {
+  Answer({{200, "<ListBucketResult/>"}});
+  const auto store = OpenS3BlobStore(settings_, {}).value();
+  Answer({{204, ""}, {403, Error("AccessDenied")}});
+  EXPECT_OK(store->TryFreeing());
+  versioned_ = true;
+  Answer({{204, ""}, {403, Error("AccessDenied")}});
+  EXPECT_THAT(store->TryFreeing(), FailsWith(StatusCode::kUnavailable, "s3:ListBucketVersions"));
+}
+
+TEST_F(S3FaultTest, FreeingVersionsNeitherRevivesAnObjectNorHitsOneThatArrivesMeanwhile) {
+  const auto entry = [](const char* kind, const char* key, const char* id, bool latest) {
+    return absl::StrCat("<", kind, "><Key>p/", key, "</Key><VersionId>", id, "</VersionId><IsLatest>",
+                        latest ? "true" : "false", "</IsLatest></", kind, ">");
+  };
+  const std::string listing = entry("DeleteMarker", "k1", "marker", true) + entry("Version", "k1", "null", false) +
+                              entry("Version", "k2", "current", true) + entry("Version", "k2", "old", false) +
+                              entry("DeleteMarker", "k3", "null", true) + entry("Version", "k3", "a+b", false);
+  versioned_ = true;
+  Answer({{204, ""}, {200, "<ListVersionsResult>" + listing + "</ListVersionsResult>"}, {204, ""}});
+  ASSERT_OK(bucket_->Delete("k1"));
+  ASSERT_OK(FreeHiddenVersions(*bucket_, "k"));
+  std::vector<std::string> targets;
+  for (const httplib::Request& request : Requests()) targets.push_back(request.target);
+  EXPECT_THAT(targets,
+              testing::ElementsAre("/b/p/k1", "/b/?max-keys=2&prefix=p%2Fk&versions=", "/b/p/k1?versionId=null",
+                                   "/b/p/k2?versionId=old", "/b/p/k3?versionId=a%2Bb", "/b/p/k1?versionId=marker"));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """The embedded server's disk fills up, fails and loses power."""
 
+import hashlib
 import itertools
 import random
 
@@ -51,6 +52,26 @@ def test_the_disk_forgets_exactly_what_was_not_synced(witness, disk):
     assert witness.service.config == tokens
 
 
+@pytest.mark.parametrize("killed_after", ["renaming the blob", "making its folder"])
+def test_a_job_is_not_accepted_on_what_a_killed_server_left_unsynced(witness, disk, killed_after):
+    witness.service.stop("worker")
+    number = witness.new_model()
+    model = witness.models[number].read_bytes()
+    digest = hashlib.sha256(model).hexdigest()
+    blob = witness.service.data / "blobs/default" / digest[:2] / digest
+    witness.service.stop("server")
+    disk.settle()
+    blob.parent.mkdir(parents=True)
+    if killed_after == "renaming the blob":
+        blob.with_suffix(".part").write_bytes(model)
+        disk.settle()
+        blob.with_suffix(".part").rename(blob)
+    witness.restart_server()
+    assert witness.submit(number) == ""
+    cut_the_power(witness, disk)
+    assert blob.read_bytes() == model
+
+
 def test_a_full_disk_refuses_new_work_serves_old_results_and_recovers_by_itself(witness, disk):
     one_job(witness)
     witness.submit_and_hold(witness.new_model())
@@ -63,6 +84,7 @@ def test_a_full_disk_refuses_new_work_serves_old_results_and_recovers_by_itself(
     wait_for(lambda: "disk is full" in log.read_text() or "No space left" in log.read_text(), "the worker to meet it")
     disk.plan.full = False
     witness.verify()
+    assert [step["attempts"] for step in witness.ended[1]["steps"] if step["kind"] == "STEP_KIND_COMPILE"] == [1]
 
 
 def test_each_sync_of_a_job_may_fail_and_the_power_after_it(witness, disk):
