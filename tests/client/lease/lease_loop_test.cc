@@ -24,6 +24,7 @@ v1::TaskResult Binary(const Attempt& attempt, const std::string& bytes = "binary
   v1::TaskResult result;
   result.add_files()->set_name("model_ctx.onnx");
   result.mutable_compile()->set_binary("model_ctx.onnx");
+  result.mutable_compile()->set_partitions(1);
   return result;
 }
 
@@ -60,6 +61,7 @@ class LeaseLoopTest : public RealServerTest {
     v1::Job job;
     job.mutable_timeout()->set_seconds(120);
     job.mutable_compile()->add_socs("SM8650");
+    job.mutable_compile()->set_no_validate(true);
     *job.mutable_compile()->add_graphs()->mutable_model() = model_.file;
     EXPECT_OK(UploadFiles(*user_, {model_}));
     return SubmitJob(*user_, job, "").value().id();

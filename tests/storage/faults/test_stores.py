@@ -80,7 +80,7 @@ def test_a_flipped_bit_is_never_served_and_its_blob_is_made_again(stack, tmp_pat
         flip_a_bit(model.read_bytes())
         service.start("worker")
         wait_for(lambda: service.json("job", witness.accepted[number])["missingInputs"], "the job to miss its model")
-        again = ["compile", model, "--soc", "SM8650", "-o", tmp_path / "again"]
+        again = ["compile", model, "--soc", "SM8650", "--no-validate", "-o", tmp_path / "again"]
         service.cli(*again)
         witness.collect(number)
 

@@ -64,6 +64,7 @@ class Witness:
 
     def start_submitting(self, number):
         flags = ["--soc", "SM8650", "--no-wait", "--json", "--request-id", number, "--label", f"model={number}"]
+        flags.append("--no-validate")
         return self.service.start_cli("compile", self.models[number], *flags)
 
     def finish_submitting(self, number, process):
