@@ -73,6 +73,20 @@ def test_an_overflow_is_named(compiled):
     assert (diagnosis["operator"], "overflows fp16" in diagnosis["summary"]) == ("aten.mul.Tensor", True)
 
 
+def test_a_quantized_miscompile_is_not_blamed_on_the_precision(compiled):
+    def padded(x, first, second):
+        return second(torch.cat([first(x), torch.full((1, 2, 6, 10), 0.75)], 1))
+
+    model = Function(padded, nn.Conv2d(3, 5, 3, padding=1), nn.Conv2d(7, 4, 3))
+    target = compiled(model, torch.randn(1, 3, 6, 10), "--precision", "16a8w", "--calibration", "random", status=1)
+    assert "Quantizing is not the cause" in target["diagnosis"]["summary"]
+
+
+def test_float64_is_named(compiled):
+    target = compiled(Function(lambda x: torch.erf(x.double()).float()), torch.randn(1, 64), status=1)
+    assert "float64" in target["diagnosis"]["summary"]
+
+
 def test_an_output_of_the_wrong_shape_fails(compiled):
     diagnosis = compiled(nn.MaxPool3d(2, (1, 2, 2), (0, 1, 1), 2), torch.randn(1, 4, 8, 10, 10), status=1)["diagnosis"]
     assert diagnosis["cause"] == "output_mismatch"

@@ -152,6 +152,13 @@ TEST_F(CheckTest, AtFp16TheLayersTellAnOverflowFromAMiscompile) {
   EXPECT_THAT(miscompile.fix(), HasSubstr("computes that operator wrongly"));
 }
 
+TEST_F(CheckTest, ASimulationTellsTheQuantizersLossFromAMiscompile) {
+  GiveLayers(R"({"sqnrDb": 3, "simulatedSqnrDb": 48})");
+  EXPECT_THAT(Verdict(Checked("8a8w"), R"({"sqnrDb": 3})").fix(), HasSubstr("computes that operator wrongly"));
+  GiveLayers(R"({"sqnrDb": 17, "simulatedSqnrDb": 18})");
+  EXPECT_THAT(Verdict(Checked("8a8w"), R"({"sqnrDb": 17})").fix(), HasSubstr("wider precision"));
+}
+
 TEST_F(CheckTest, ABinaryThatIsOfNoUseOnAPhoneFailsEvenUnchecked) {
   const auto cause = [&](const std::string& report) {
     tamper_ = [&](const v1::Task&, v1::TaskResult& result) {

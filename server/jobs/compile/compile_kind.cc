@@ -3,6 +3,7 @@
 #include <set>
 
 #include "common/os/status.h"
+#include "server/jobs/compile/layers.h"
 #include "server/jobs/compile/outcome.h"
 #include "server/jobs/compile/plan.h"
 #include "server/jobs/kind/preflight.h"

@@ -3,9 +3,7 @@
 #include <filesystem>
 #include <set>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "server/jobs/compile/options.h"
@@ -34,37 +32,6 @@ v1::Diagnosis FallbackDiagnosis(const v1::CompileReport& report) {
   return diagnosis;
 }
 
-std::string LayerName(const v1::LayerAccuracy& layer) { return layer.layer().empty() ? layer.node() : layer.layer(); }
-
-void Blame(const v1::LayerAccuracy& layer, v1::Diagnosis& diagnosis) {
-  diagnosis.set_operator_(layer.operator_());
-  diagnosis.set_source(layer.source());
-}
-
-// Tells fp16's own limits from the compiler's mistakes. `last` is the first layer below the gate, or the last of all.
-void ExplainFp16(const v1::LayerReport& report, int last, v1::Diagnosis& diagnosis) {
-  constexpr double kLargest = 65504;
-  constexpr double kLeastNormal = 6.1e-5;
-  for (int i = 0; i <= last; ++i) {
-    const v1::LayerAccuracy& layer = report.layers(i);
-    const bool vanishes = i == last && layer.float_peak() > 0 && layer.float_peak() < kLeastNormal;
-    if (layer.float_peak() <= kLargest && !vanishes) continue;
-    Blame(layer, diagnosis);
-    absl::StrAppendFormat(diagnosis.mutable_summary(), " The values of %s reach %.3g, %s fp16's range.",
-                          LayerName(layer), layer.float_peak(), vanishes ? "too little for" : "which overflows");
-    diagnosis.set_fix("Scale the values before that layer, so that they lie between 0.0001 and 65504.");
-    return;
-  }
-  if (report.first_bad_node().empty()) {
-    diagnosis.set_fix("The compiler goes wrong only where it fuses or rearranges layers. Try --precision 16a8w.");
-    return;
-  }
-  absl::StrAppend(diagnosis.mutable_summary(), " No layer up to it gives values past fp16's range.");
-  diagnosis.set_fix(
-      "Qualcomm's toolchain computes that operator wrongly, unless it magnifies rounding errors or overflows inside. "
-      "Write it another way.");
-}
-
 }  // namespace
 
 void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1::Target& target) {
@@ -90,28 +57,6 @@ void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1:
 void ShowValidated(const v1::CompileSpec& spec, const records::Node& run, v1::Target& target) {
   ShowRun(spec.validation(), target.report().precision() == kFp16, run.result(), target);
   target.mutable_validation()->set_twin(run.twin());
-}
-
-void ShowLayers(const records::Node& layers, v1::Target& target) {
-  if (layers.result().has_failure()) {
-    AddNotice("layers_failed", "The layers could not be compared: " + layers.result().failure().summary(), target);
-    return;
-  }
-  v1::LayerReport& report = *target.mutable_layers() = layers.result().layers();
-  const auto bad = absl::c_find_if(report.layers(), [&](const v1::LayerAccuracy& layer) {
-    return layer.sqnr_db() < target.validation().min_sqnr_db();
-  });
-  v1::Diagnosis& diagnosis = *target.mutable_diagnosis();
-  if (bad == report.layers().end()) {
-    absl::StrAppend(diagnosis.mutable_summary(), " On the emulator, no single layer is below the gate.");
-  } else {
-    report.set_first_bad_node(bad->node());
-    Blame(*bad, diagnosis);
-    absl::StrAppendFormat(diagnosis.mutable_summary(), " The first layer below it is %s, at %.1f dB.", LayerName(*bad),
-                          bad->sqnr_db());
-  }
-  const int last = std::min(static_cast<int>(bad - report.layers().begin()), report.layers_size() - 1);
-  if (target.report().precision() == kFp16) ExplainFp16(report, last, diagnosis);
 }
 
 }  // namespace hexforge

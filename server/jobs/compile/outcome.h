@@ -8,7 +8,5 @@ namespace hexforge {
 // These set the target's diagnosis if it misses a gate.
 void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1::Target& target);
 void ShowValidated(const v1::CompileSpec& spec, const records::Node& run, v1::Target& target);
-// Adds to the diagnosis of a target that missed its accuracy gate.
-void ShowLayers(const records::Node& layers, v1::Target& target);
 
 }  // namespace hexforge

@@ -50,16 +50,20 @@ class Planner {
       run.node.set_twin(twin->difference);
     }
     stages.add_stages(UsesFarm(soc) ? AddRun(binary, soc, std::move(run)) : AddCheck(binary, soc, std::move(run.node)));
-    // At fp16 a miss is an overflow or a miscompile, and only the layers tell which and where.
-    const bool fp16_on_htp = settled_.options.precision() == kFp16 && settled_.options.backend() == v1::BACKEND_HTP;
-    if (spec_.validation().debug_accuracy() || (fp16_on_htp && spec_.graphs_size() == 1)) {
-      stages.set_explainer(AddLayers(soc));
-    }
+    if (ComparesLayers()) stages.set_explainer(AddLayers(soc));
   }
 
  private:
   UserGraph Graph(int index) const { return {spec_.graphs(index), job_.graphs(index)}; }
   v1::ModelFormat Format() const { return job_.graphs(0).model().format(); }
+
+  // Only the layers tell a miscompile from a loss of precision. But whoever sets a gate for a quantized model is trying
+  // out precisions, and expects some to miss.
+  bool ComparesLayers() const {
+    if (spec_.validation().debug_accuracy()) return true;
+    if (settled_.options.backend() != v1::BACKEND_HTP || spec_.graphs_size() > 1) return false;
+    return settled_.options.precision() == kFp16 || !spec_.validation().has_min_sqnr_db();
+  }
 
   bool UsesFarm(const v1::Soc& soc) const {
     const v1::ValidationSpec& validation = spec_.validation();

@@ -24,7 +24,7 @@ const char* AccuracyFix(const v1::Target& target) {
   }
   if (HasNotice(target, "no_calibration_data")) return "Quantize with real samples: --calibration FILE.npz.";
   return "Use a wider precision, such as 16a8w, for the model or with --layer-precision, or calibrate on more samples "
-         "like the real inputs. --debug-accuracy names the first bad layer.";
+         "like the real inputs. --debug-accuracy compares the layers.";
 }
 
 std::string Named(const v1::OutputAccuracy& output) {

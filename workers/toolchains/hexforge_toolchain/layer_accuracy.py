@@ -23,6 +23,8 @@ class Probe:
     layers: dict[str, Origin]
     run_float: Callable[[samples.Sample], list[samples.Array]]
     run_binary: Callable[[samples.Sample], list[samples.Array]]
+    # The quantized model on the CPU, if there is one.
+    run_simulated: Callable[[samples.Sample], list[samples.Array]] | None
 
 
 def require_layers(count: int) -> None:
@@ -34,17 +36,20 @@ def require_layers(count: int) -> None:
 def compare(probe: Probe, values: list[samples.Sample], step: Step) -> Json:
     """The v1.LayerReport, over the first of these samples."""
     step.set_stage("comparing layers on the emulator")
-    energies, peaks = np.zeros((len(probe.layers), 2)), np.zeros(len(probe.layers))
+    runs = {"sqnrDb": probe.run_binary} | ({"simulatedSqnrDb": probe.run_simulated} if probe.run_simulated else {})
+    energies = {field: np.zeros((len(probe.layers), 2)) for field in runs}
+    layers: list[Json] = [{"node": node, **dataclasses.asdict(origin)} for node, origin in probe.layers.items()]
     for sample in values[:_MOST_SAMPLES]:
         golden = probe.run_float(sample)
-        energies += [_energies(*pair) for pair in zip(golden, probe.run_binary(sample), strict=True)]
-        peaks = np.maximum(peaks, [np.abs(array).max(initial=0, where=np.isfinite(array)) for array in golden])
-    return {
-        "layers": [
-            {"node": node, **dataclasses.asdict(origin), "sqnrDb": _decibels(signal, noise), "floatPeak": float(peak)}
-            for (node, origin), (signal, noise), peak in zip(probe.layers.items(), energies, peaks, strict=True)
-        ]
-    }
+        for field, run in runs.items():
+            energies[field] += [_energies(*pair) for pair in zip(golden, run(sample), strict=True)]
+        for layer, array in zip(layers, golden, strict=True):
+            peak = np.abs(array).max(initial=0, where=np.isfinite(array))
+            layer |= {"dtype": array.dtype.name, "floatPeak": max(float(peak), layer.get("floatPeak", 0))}
+    for field, pairs in energies.items():
+        for layer, (signal, noise) in zip(layers, pairs, strict=True):
+            layer[field] = _decibels(signal, noise)
+    return {"layers": layers}
 
 
 def _energies(golden: samples.Array, output: samples.Array) -> tuple[float, float]:

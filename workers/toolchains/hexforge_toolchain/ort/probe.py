@@ -36,7 +36,8 @@ def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: St
         binary = lower.compile_model(model, graph.name, [soc], options, scratch).binary
         session = provider.htp_session(binary, provider.session_options(), {})
     names = model.output_names()
-    return layer_accuracy.Probe(layers, float_model.run, lambda sample: session.run(names, model.feed(sample)))
+    simulated = None if options.precision == "fp16" else model.run
+    return layer_accuracy.Probe(layers, float_model.run, lambda one: session.run(names, model.feed(one)), simulated)
 
 
 def _layers(proto: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Compiles a `.pt2` so that every layer is an output, and runs that on the emulator."""
 
 import dataclasses
+import functools
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -37,12 +38,13 @@ def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: St
         scratch = dataclasses.replace(step, outputs=Path(folder))
         binary = lower.compile_programs({graph.name: model.export(module)}, [soc], options, scratch).binary
         run_binary = emulator.load(binary, graph.name)
+    simulated = None if options.precision == "fp16" else functools.partial(_run, module)
+    return layer_accuracy.Probe(layers, functools.partial(_run, float_module), run_binary, simulated)
 
-    def run_float(sample: samples.Sample) -> list[samples.Array]:
-        with torch.no_grad():
-            return [output.float().numpy() for output in float_module(*to_torch(sample))]
 
-    return layer_accuracy.Probe(layers, run_float, run_binary)
+def _run(module: Any, sample: samples.Sample) -> list[samples.Array]:
+    with torch.no_grad():
+        return [output.numpy() for output in module(*to_torch(sample))]
 
 
 def _pairs(float_graph: Any, graph: Any) -> dict[Any, Any]:

@@ -1,0 +1,89 @@
+#include "server/jobs/compile/layers.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "server/jobs/compile/options.h"
+#include "server/jobs/kind/results.h"
+
+namespace hexforge {
+namespace {
+
+constexpr double kLargestFp16 = 65504;
+constexpr double kLeastNormalFp16 = 6.1e-5;
+// The HTP rounds otherwise than the CPU does, but that costs less than this.
+constexpr double kRoundingDb = 10;
+
+std::string NameOf(const v1::LayerAccuracy& layer) { return layer.layer().empty() ? layer.node() : layer.layer(); }
+
+void Blame(const v1::LayerAccuracy& layer, v1::Diagnosis& diagnosis) {
+  diagnosis.set_operator_(layer.operator_());
+  diagnosis.set_source(layer.source());
+}
+
+// Whether a value leaves fp16's range, up to and with the layer `last`.
+bool ExplainRange(const v1::LayerReport& report, int last, v1::Diagnosis& diagnosis) {
+  for (int i = 0; i <= last; ++i) {
+    const v1::LayerAccuracy& layer = report.layers(i);
+    const bool vanishes = i == last && layer.float_peak() > 0 && layer.float_peak() < kLeastNormalFp16;
+    if (layer.float_peak() <= kLargestFp16 && !vanishes) continue;
+    Blame(layer, diagnosis);
+    absl::StrAppendFormat(diagnosis.mutable_summary(), " The values of %s reach %.3g, %s fp16's range.", NameOf(layer),
+                          layer.float_peak(), vanishes ? "too little for" : "which overflows");
+    diagnosis.set_fix("Scale the values before that layer, so that they lie between 0.0001 and 65504.");
+    return true;
+  }
+  return false;
+}
+
+void ExplainLayer(const v1::LayerAccuracy& layer, double gate, v1::Diagnosis& diagnosis) {
+  std::string& summary = *diagnosis.mutable_summary();
+  if (layer.dtype() == "float64") {
+    summary += " It computes in float64, which the toolchain mishandles.";
+    diagnosis.set_fix("Keep the model in float32.");
+  } else if (!layer.has_simulated_sqnr_db()) {
+    summary += " No layer up to it gives values past fp16's range.";
+    diagnosis.set_fix(
+        "Qualcomm's toolchain computes that operator wrongly, unless it magnifies rounding errors or overflows inside. "
+        "Write it another way.");
+  } else if (layer.simulated_sqnr_db() >= std::max(gate, layer.sqnr_db() + kRoundingDb)) {
+    absl::StrAppendFormat(&summary, " Quantizing is not the cause: simulated on the CPU, it reaches %.1f dB.",
+                          layer.simulated_sqnr_db());
+    diagnosis.set_fix(
+        "Qualcomm's toolchain computes that operator wrongly at this precision. Write it another way, or "
+        "give it another precision with --layer-precision.");
+  } else {
+    absl::StrAppendFormat(&summary, " Quantizing alone, simulated on the CPU, leaves it %.1f dB.",
+                          layer.simulated_sqnr_db());
+  }
+}
+
+}  // namespace
+
+void ShowLayers(const records::Node& layers, v1::Target& target) {
+  if (layers.result().has_failure()) {
+    AddNotice("layers_failed", "The layers could not be compared: " + layers.result().failure().summary(), target);
+    return;
+  }
+  v1::LayerReport& report = *target.mutable_layers() = layers.result().layers();
+  v1::Diagnosis& diagnosis = *target.mutable_diagnosis();
+  const double gate = target.validation().min_sqnr_db();
+  const auto bad = std::ranges::find_if(report.layers(), [&](const auto& layer) { return layer.sqnr_db() < gate; });
+  const bool found = bad != report.layers().end();
+  if (found) {
+    report.set_first_bad_node(bad->node());
+    Blame(*bad, diagnosis);
+    absl::StrAppendFormat(diagnosis.mutable_summary(), " The first layer below the gate is %s, at %.1f dB.",
+                          NameOf(*bad), bad->sqnr_db());
+  } else {
+    absl::StrAppend(diagnosis.mutable_summary(), " On the emulator, no single layer is below the gate.");
+  }
+  const int last = found ? static_cast<int>(bad - report.layers().begin()) : report.layers_size() - 1;
+  if (target.report().precision() == kFp16 && ExplainRange(report, last, diagnosis)) return;
+  if (found) return ExplainLayer(*bad, gate, diagnosis);
+  diagnosis.set_fix(
+      "The error comes from layers that the compiler fuses or that only move values, or from the device. Try another "
+      "--precision, or --on emulator if it ran on a phone.");
+}
+
+}  // namespace hexforge
