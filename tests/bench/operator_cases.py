@@ -37,7 +37,10 @@ def _models_of(test, seed):
     """What the test would lower: pairs of a module and its inputs."""
     torch.manual_seed(seed)
     pairs = []
-    runner = SimpleNamespace(_flow=None, lower_and_run_model=lambda model, inputs, **_: pairs.append((model, inputs)))
+    runner = SimpleNamespace(
+        _flow=SimpleNamespace(quantize=False),
+        lower_and_run_model=lambda model, inputs, **_: pairs.append((model, inputs)),
+    )
     test(runner, *[torch.float32] * ("dtype" in inspect.signature(test).parameters))
     return pairs
 

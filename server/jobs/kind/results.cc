@@ -47,7 +47,7 @@ std::optional<v1::Diagnosis> CheckDeployable(const v1::CompileReport& report) {
     v1::Diagnosis diagnosis = MakeDiagnosis(
         v1::FAULT_MODEL, "nothing_on_npu",
         report.fallbacks().empty()
-            ? "Nothing of the model runs on the NPU: it computes nothing from its inputs but moves of values."
+            ? "Nothing of the model runs on the NPU: it computes nothing from the values of its inputs."
             : absl::StrCat("Nothing of the model runs on the NPU. The compiler left: ", ListReasons(report), "."),
         "Write the model with operators and types that QNN has, or run it on the CPU as it is.");
     if (!report.fallbacks().empty()) {

@@ -23,6 +23,16 @@ def test_the_operator_that_gives_infinity_in_calibration_is_named(bench, tmp_pat
         assert (failure["cause"], failure["operator"]) == ("range_not_finite", operator)
 
 
+def test_a_model_that_folds_away_has_nothing_to_delegate(bench, tmp_path):
+    model = onnx_models.save(tmp_path / "m.onnx", "(float[2, 3] x) => (int64[2] y)", "y = Shape(x)")
+    assert bench.compile(graph(model, [tensor("x", 2, 3)])).report["partitions"] == 0
+
+
+def test_other_inputs_are_not_asked_for_where_the_cpu_lacks_an_operator(bench, tmp_path):
+    model = onnx_models.save(tmp_path / "m.onnx", "(double[4] x) => (double[4] y)", "y = Acosh(x)")
+    assert bench.reference(graph(model, [tensor("x", 4, dtype="float64")])).failure["cause"] == "no_float_reference"
+
+
 class ConstantNorm(nn.Module):
     def __init__(self):
         super().__init__()

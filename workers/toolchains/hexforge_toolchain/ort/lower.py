@@ -79,6 +79,9 @@ def _compile(model: Model, binary: Path, provider_options: dict[str, str]) -> Js
         tracing = {"enable_framework_op_trace": "1", "framework_op_trace_dir": folder}
         provider.htp_session(model.proto.SerializeToString(), options, {**provider_options, **tracing})
         path = Path(folder) / "qnn_op_trace.json"
+        if not path.exists() and not model.folded(Path(folder)).graph.node:
+            # Its outputs are constants, so the provider was never asked.
+            return {"summary": {"supported_nodes": 0}, "unsupported_nodes": []}
         if not path.exists():
             # ONNX Runtime only logs this, and leaves every node to the CPU.
             raise RuntimeError("The QNN provider did not start")

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import external_data_helper
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 from hexforge_toolchain import samples
 from hexforge_toolchain.messages import Graph, TaskError
@@ -47,16 +48,27 @@ class Model:
 
     def run(self, sample: samples.Sample) -> list[samples.Array]:
         if self._session is None:
-            options = provider.session_options(self.folder)
-            # Fused integer kernels saturate on some CPUs, so a QDQ model's reference would depend on the host.
-            options.add_session_config_entry("session.disable_quant_qdq", "1")
-            self._session = provider.cpu_session(self.proto.SerializeToString(), options)
+            self._session = self._open()
         outputs: list[Any] = self._session.run(None, self.feed(sample))
         for name, output in zip(self.output_names(), outputs, strict=True):
             if not isinstance(output, np.ndarray) or output.dtype.kind not in "biuf":
                 fix = "Export the model so that it returns only numeric tensors."
                 raise TaskError("unsupported_dtype", f"The output {name} is not a numeric tensor.", fix, "FAULT_MODEL")
         return outputs
+
+    def _open(self) -> Any:
+        options = provider.session_options(self.folder)
+        # Fused integer kernels saturate on some CPUs, so a QDQ model's reference would depend on the host.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
+        try:
+            return provider.cpu_session(self.proto.SerializeToString(), options)
+        except runtime_errors.NotImplemented as error:
+            raise TaskError(
+                "no_float_reference",
+                f"ONNX Runtime cannot run the model on the CPU, so there is nothing to compare with: {error}",
+                "Export it for another opset or with other operators, or take it unchecked with --no-validate.",
+                "FAULT_MODEL",
+            ) from error
 
     def restart(self) -> None:
         """An ONNX model has no state."""
