@@ -1,6 +1,7 @@
 """Runs a binary on the emulator with a reference's inputs. The worker compares what it gives with the golden files."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,23 @@ from hexforge_toolchain.step import Step
 Emulated = Callable[[samples.Sample], list[samples.Array]]
 
 
-def run(load: Callable[[], Emulated], folder: Path, reference: Json, prefix: str, step: Step) -> None:
-    """Writes `<prefix>_<sample>_<index>.raw`. `folder` holds the files of the v1.Reference."""
+@dataclass(frozen=True)
+class Method:
+    """One entry point of a binary."""
+
+    binary: Path
+    name: str
+    # As the float model names them.
+    input_names: list[str]
+
+
+def run(load: Callable[[Method], Emulated], message: Json, files: Path, prefix: str, step: Step) -> None:
+    """Does a v1.BinaryRun on the task's `files`, and writes `<prefix>_<sample>_<index>.raw`."""
+    reference, folder = message["reference"], files / message["referenceFolder"]
     inputs, outputs = ([Tensor.from_json(each) for each in reference.get(key, [])] for key in ("inputs", "outputs"))
     step.set_stage("loading the binary on the emulator")
     try:
-        binary = load()
+        binary = load(Method(files / message["binary"], message["graph"], [tensor.name for tensor in inputs]))
     except Exception as error:
         raise _cannot("load", error) from error
     for number in range(reference["samples"]):

@@ -104,6 +104,21 @@ class LayerPrecision:
 
 
 @dataclass(frozen=True)
+class Quantization:
+    """A QuantizeTask but for its graph."""
+
+    precision: str
+    rules: list[LayerPrecision]
+    # A v1.Backend.
+    backend: str
+
+    @classmethod
+    def from_json(cls, message: Json) -> Self:
+        rules = [LayerPrecision.from_json(rule) for rule in message.get("layerPrecisions", [])]
+        return cls(message["precision"], rules, message.get("backend", ""))
+
+
+@dataclass(frozen=True)
 class LpaiOptions:
     """With ExecuTorch's defaults."""
 

@@ -23,18 +23,9 @@ from hexforge_toolchain import (
     toolchain,
     validation_samples,
 )
-from hexforge_toolchain.messages import Graph, Json, LayerPrecision, Options, Soc, TaskError
-from hexforge_toolchain.ort import emulator as ort_emulator
-from hexforge_toolchain.ort import lower as ort_lower
-from hexforge_toolchain.ort import model as ort_model
-from hexforge_toolchain.ort import probe as ort_probe
-from hexforge_toolchain.ort import quantize as ort_quantize
-from hexforge_toolchain.pt2 import emulator as pt2_emulator
-from hexforge_toolchain.pt2 import lower as pt2_lower
-from hexforge_toolchain.pt2 import model as pt2_model
+from hexforge_toolchain.formats import FORMATS
+from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc, TaskError
 from hexforge_toolchain.pt2 import nodes as pt2_nodes
-from hexforge_toolchain.pt2 import probe as pt2_probe
-from hexforge_toolchain.pt2 import quantize as pt2_quantize
 from hexforge_toolchain.step import Step, print_failing_node
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
@@ -127,13 +118,9 @@ def _is_machines_fault(error: BaseException | None) -> bool:
 
 def _quantize(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
-    rules = [LayerPrecision.from_json(rule) for rule in message.get("layerPrecisions", [])]
-    precision, backend = message["precision"], message.get("backend", "")
-    capabilities.require(graph.format, [precision, backend], lpai=toolchain.has_lpai())
-    if graph.format == capabilities.PT2:
-        pt2_quantize.quantize(graph, precision, rules, step, lpai=backend == "BACKEND_LPAI")
-    else:
-        ort_quantize.quantize(graph, precision, rules, step)
+    wanted = Quantization.from_json(message)
+    capabilities.require(graph.format, [wanted.precision, wanted.backend], lpai=toolchain.has_lpai())
+    FORMATS[graph.format].quantize(graph, wanted, step)
     return {}
 
 
@@ -145,8 +132,7 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
     backend = message.get("options", {}).get("backend", "")
     capabilities.require(graphs[0].format, [backend, *several], lpai=toolchain.has_lpai())
     _check_combination(options, socs)
-    compiler = pt2_lower if graphs[0].format == capabilities.PT2 else ort_lower
-    compiled = compiler.compile_graphs(graphs, socs, options, step)
+    compiled = FORMATS[graphs[0].format].runtime.compile(graphs, socs, options, step)
     return {"compile": compile_report.write(compiled, options.precision, step)}
 
 
@@ -167,25 +153,16 @@ def _check_combination(options: Options, socs: list[Soc]) -> None:
         )
 
 
-def _float_model(graph: Graph) -> validation_samples.FloatModel:
-    return pt2_model.Model(graph) if graph.format == capabilities.PT2 else ort_model.Model(graph)
-
-
 def _reference(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
     if not message["graph"].get("model"):
         return {"reference": reference.write_without_model(graph, step)}
-    return {"reference": reference.write(_float_model(graph), graph, step)}
+    return {"reference": reference.write(FORMATS[graph.format].load(graph), graph, step)}
 
 
 def _run(message: Json, inputs: Path, step: Step) -> Json:
     for number, each in enumerate(message["runs"]):
-        binary, described = inputs / each["binary"], each["reference"]
-        if each["format"] == capabilities.PT2:
-            load = functools.partial(pt2_emulator.load, binary, each["graph"])
-        else:
-            load = functools.partial(ort_emulator.load, binary, [t["name"] for t in described.get("inputs", [])])
-        check.run(load, inputs / each["referenceFolder"], described, f"output_{number}", step)
+        check.run(FORMATS[each["format"]].runtime.emulate, each, inputs, f"output_{number}", step)
     return {"validation": {}}
 
 
@@ -197,9 +174,9 @@ def _layers(message: Json, inputs: Path, step: Step) -> Json:
         raise TaskError("unsupported_option", summary, "Compile for the HTP to find the layer.")
     # How a binary is loaded has no effect on its values.
     options = dataclasses.replace(options, online_prepare=False, direct=False, shared_spill_fill=False)
-    compiler = pt2_probe if graph.format == capabilities.PT2 else ort_probe
-    values = validation_samples.choose(float_graph, _float_model(float_graph)).values
-    probe = compiler.build(float_graph, graph, Soc.from_json(message["soc"]), options, step)
+    source = FORMATS[graph.format]
+    values = validation_samples.choose(float_graph, source.load(float_graph)).values
+    probe = source.runtime.probe(float_graph, graph, Soc.from_json(message["soc"]), options, step)
     return {"layers": layer_accuracy.compare(probe, values, step)}
 
 

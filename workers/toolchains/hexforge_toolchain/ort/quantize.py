@@ -14,7 +14,7 @@ from onnxruntime.quantization.fusions import FusionGelu, FusionLayerNormalizatio
 from onnxruntime.quantization.onnx_model import ONNXModel
 
 from hexforge_toolchain import calibration, layer_precisions, samples
-from hexforge_toolchain.messages import Graph, LayerPrecision
+from hexforge_toolchain.messages import Graph, Quantization
 from hexforge_toolchain.ort import masks, nodes
 from hexforge_toolchain.ort.model import Model
 from hexforge_toolchain.step import Step
@@ -42,8 +42,9 @@ class _Feeds:
         return next(self._feeds, None)
 
 
-def quantize(graph: Graph, precision: str, rules: list[LayerPrecision], step: Step) -> None:
+def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     """Writes `quantized.onnx`, and `quantized.onnx.data` for a large model."""
+    precision, rules = wanted.precision, wanted.rules
     model = Model(graph)
     chosen = calibration.choose(graph, model.hints(), step)
     feeds = _Feeds(map(model.feed, chosen))
@@ -62,7 +63,7 @@ def quantize(graph: Graph, precision: str, rules: list[LayerPrecision], step: St
             activation_type=_TYPES[precision][0],
             weight_type=QuantType.QUInt8,
             init_overrides=overrides,
-            nodes_to_exclude=[name for name, wanted in assigned.items() if wanted == "fp16"],
+            nodes_to_exclude=[name for name, own in assigned.items() if own == "fp16"],
         )
         config.use_external_data_format = (scratch / "folded.data").exists() and (
             (scratch / "folded.data").stat().st_size > _LARGEST_INLINE_BYTES

@@ -1,21 +1,19 @@
 """Runs a `.pte` on the x86 HTP emulator."""
 
-from pathlib import Path
-
 from hexforge_toolchain import check, samples
 from hexforge_toolchain.pt2.model import to_torch
 
 
-def load(binary: Path, method_name: str) -> check.Emulated:
+def load(method: check.Method) -> check.Emulated:
     """The result needs the file no more."""
     # It starts threads, so the fork server must not import it.
     from executorch.runtime import Runtime
 
-    program = Runtime.get().load_program(binary.read_bytes())
-    program.load_method(method_name)
+    program = Runtime.get().load_program(method.binary.read_bytes())
+    program.load_method(method.name)
 
     def run(sample: samples.Sample) -> list[samples.Array]:
         # The program holds the method that it loaded, and the bytes that the method reads.
-        return [output.numpy() for output in program.load_method(method_name).execute(to_torch(sample))]
+        return [output.numpy() for output in program.load_method(method.name).execute(to_torch(sample))]
 
     return run

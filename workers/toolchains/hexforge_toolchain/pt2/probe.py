@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from hexforge_toolchain import layer_accuracy, samples
+from hexforge_toolchain import check, layer_accuracy, samples
 from hexforge_toolchain.messages import Graph, Options, Soc
 from hexforge_toolchain.pt2 import emulator, lineage, lower, masks, nodes
 from hexforge_toolchain.pt2.model import Model, to_torch
@@ -37,7 +37,7 @@ def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: St
     with tempfile.TemporaryDirectory() as folder:
         scratch = dataclasses.replace(step, outputs=Path(folder))
         binary = lower.compile_programs({graph.name: model.export(module)}, [soc], options, scratch).binary
-        run_binary = emulator.load(binary, graph.name)
+        run_binary = emulator.load(check.Method(binary, graph.name, [tensor.name for tensor in graph.inputs]))
     simulated = None if options.precision == "fp16" else functools.partial(_run, module)
     return layer_accuracy.Probe(layers, functools.partial(_run, float_module), run_binary, simulated)
 

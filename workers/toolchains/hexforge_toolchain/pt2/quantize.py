@@ -12,7 +12,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from hexforge_toolchain import calibration, layer_precisions
 from hexforge_toolchain.capabilities import PT2_PRECISIONS
-from hexforge_toolchain.messages import Graph, LayerPrecision
+from hexforge_toolchain.messages import Graph, LayerPrecision, Quantization
 from hexforge_toolchain.pt2 import float_layers, lineage, masks, nodes, ranges
 from hexforge_toolchain.pt2.model import Model, to_torch
 from hexforge_toolchain.step import Step
@@ -25,15 +25,16 @@ _RULE = "hexforge_precision"
 _FOR_LPAI = {"backend": QnnExecuTorchBackendType.kLpaiBackend, "soc_model": QcomChipset.SM8850}
 
 
-def quantize(graph: Graph, precision: str, rules: list[LayerPrecision], step: Step, *, lpai: bool = False) -> None:
+def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     """Writes `quantized.pt2`."""
+    precision, rules = wanted.precision, wanted.rules
     model = Model(graph)
     chosen = calibration.choose(graph, model.hints(), step)
     module = model.editable()
     lineage.mark(module.graph)
     _mark(module.graph, rules)
     masks.clamp(module, precision, step, chosen)
-    observed = prepare_pt2e(module, _Quantizer(precision, step, lpai=lpai))
+    observed = prepare_pt2e(module, _Quantizer(precision, step, lpai=wanted.backend == "BACKEND_LPAI"))
     step.set_stage("calibrating")
     with torch.no_grad():
         for sample in chosen:
