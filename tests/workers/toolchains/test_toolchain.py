@@ -71,7 +71,9 @@ def test_code_that_is_imported_late_is_refused_once_it_has_changed(warm_tasks, t
     assert (failure["cause"], failure["fault"]) == ("toolchain_changed", "FAULT_MACHINE")
 
 
-def test_the_fingerprint_follows_the_libraries_and_the_source_but_not_their_place(warm_tasks, tmp_path, monkeypatch):
+def test_the_fingerprint_follows_the_libraries_and_the_source_but_not_place_or_comments(
+    warm_tasks, tmp_path, monkeypatch
+):
     original = toolchain.describe()["fingerprint"]
     package = shutil.copytree(Path(toolchain.__file__).parent, tmp_path / "package")
     libraries = tmp_path / "lib" / "x86_64-linux-clang"
@@ -81,7 +83,10 @@ def test_the_fingerprint_follows_the_libraries_and_the_source_but_not_their_plac
     monkeypatch.setattr(toolchain, "__file__", str(package / "toolchain.py"))
     monkeypatch.setenv("QNN_SDK_ROOT", str(tmp_path))
     assert toolchain.describe()["fingerprint"] == original
-    (package / "pt2" / "lower.py").write_text("changed")
+    source = package / "pt2" / "lower.py"
+    source.write_text("# A comment.\n\n" + source.read_text().replace('"""Compiles', '"""It compiles'))
+    assert toolchain.describe()["fingerprint"] == original
+    source.write_text(source.read_text().replace("skip_mutable_buffer=True", "skip_mutable_buffer=False"))
     edited = toolchain.describe()["fingerprint"]
     (libraries / "libQnnIr.so").unlink()
     (libraries / "libQnnIr.so").write_text("another build")

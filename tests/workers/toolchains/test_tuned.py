@@ -4,6 +4,7 @@ import collections
 import copy
 import pickle
 from importlib import metadata
+from unittest import mock
 
 import pytest
 import torch
@@ -91,6 +92,17 @@ def test_both_paths_give_qnn_the_same_graph_and_the_same_outputs(
     assert (tuned.folder / "layers.json").read_text() == (plain.folder / "layers.json").read_text()
     assert outputs(tuned) == outputs(plain)
     assert counts == {False: 3, True: traces}
+
+
+def test_a_shortcut_that_fails_does_not_fail_the_model(bench, tmp_path, monkeypatch):
+    from hexforge_toolchain.tuned import replay
+
+    broken = mock.patch.object(torch.export.ExportedProgram, "run_decompositions", side_effect=KeyError("a shortcut"))
+    monkeypatch.setattr(replay, "patches", lambda: [broken])
+    net = graph(models.save_conv_net(tmp_path / "net.pt2"))
+    done = bench.compile(net)
+    assert list(done.notices) == ["plain_path"]
+    assert bench.sqnr(done, net) > 50
 
 
 def test_the_installed_versions_are_those_that_the_shortcuts_were_compared_on():

@@ -11,6 +11,8 @@ from hexforge_toolchain.messages import Json
 class Step:
     outputs: Path
     set_stage: Callable[[str], None]
+    # It takes the shortcuts of `tuned`.
+    tuned: bool = False
     notices: list[Json] = field(default_factory=list)
 
     def notice(self, notice_id: str, text: str) -> None:

@@ -73,28 +73,47 @@ def warm() -> None:
 
 def run(task: Json, inputs: Path, outputs: Path, set_stage: Callable[[str], None]) -> Json:
     """Does a v1.Task on the files in `inputs`, writes to `outputs`, and returns a v1.TaskResult, also on failure."""
-    step = Step(outputs.absolute(), set_stage)
-    try:
-        set_stage("loading the model")
-        ((kind, do),) = [(kind, do) for kind, do in _KINDS.items() if kind in task]
-        inputs = inputs.absolute()
-        # QNN leaves files in the working folder.
-        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), _path():
-            result = do(task[kind], inputs, step)
-        result["files"] = [{"name": path.name} for path in sorted(outputs.iterdir())]
-        print("[hexforge] done", flush=True)
-    except Exception as error:
-        result = {"failure": _failure(error)}
+    for tuned in (True, False) if toolchain.is_tuned() else (False,):
+        step = Step(outputs.absolute(), set_stage, tuned)
+        try:
+            result = _do(task, inputs.absolute(), step)
+        except Exception as error:
+            if not _may_be_a_shortcuts_fault(error, step):
+                return {"failure": _failure(error), "notices": step.notices}
+            print("[hexforge] trying again on the plain path", flush=True)
+            for path in outputs.iterdir():
+                path.unlink()
+        else:
+            break
+    if toolchain.is_tuned() and not step.tuned:
+        step.notice(
+            "plain_path", "One of Hexforge's shortcuts failed on this model, so the step ran again without them."
+        )
     return {**result, "notices": step.notices}
 
 
-def _path() -> contextlib.AbstractContextManager[None]:
-    if not toolchain.is_tuned():
+def _do(task: Json, inputs: Path, step: Step) -> Json:
+    step.set_stage("loading the model")
+    ((kind, do),) = [(kind, do) for kind, do in _KINDS.items() if kind in task]
+    # QNN leaves files in the working folder.
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), _path(step):
+        result = do(task[kind], inputs, step)
+    print("[hexforge] done", flush=True)
+    return {**result, "files": [{"name": path.name} for path in sorted(step.outputs.iterdir())]}
+
+
+def _path(step: Step) -> contextlib.AbstractContextManager[None]:
+    if not step.tuned:
         return contextlib.nullcontext()
     # Other versions may lack what it imports.
     from hexforge_toolchain.tuned import shortcuts
 
     return shortcuts.taken()
+
+
+def _may_be_a_shortcuts_fault(error: Exception, step: Step) -> bool:
+    own_refusal = isinstance(error, TaskError) and error.__cause__ is None
+    return step.tuned and not own_refusal and not _is_machines_fault(error)
 
 
 def _failure(error: Exception) -> Json:

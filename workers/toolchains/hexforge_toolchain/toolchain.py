@@ -1,5 +1,6 @@
 """Names this installation of the compilers, and says what it can do. It imports none of them."""
 
+import ast
 import base64
 import functools
 import hashlib
@@ -71,7 +72,18 @@ def _fingerprint() -> str:
     parts = [f"{package}=={metadata.version(package)}" for package in _PACKAGES]
     parts += [f"{library.name} {digest}" for library, digest in _library_digests().items()]
     parts.append("tuned" if is_tuned() else "plain")
-    return hashlib.sha256("\n".join(parts + sources()).encode()).hexdigest()
+    package = Path(__file__).parent
+    parts += [f"{source.relative_to(package)} {_code(source)}" for source in sorted(package.rglob("*.py"))]
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()
+
+
+def _code(source: Path) -> str:
+    """Without comments, docstrings or layout, so that an edit to those empties no cache."""
+    tree = ast.parse(source.read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return ast.dump(tree)
 
 
 def sources() -> list[str]:

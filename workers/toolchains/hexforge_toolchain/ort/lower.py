@@ -7,7 +7,6 @@ from typing import Any
 
 import onnx
 
-from hexforge_toolchain import toolchain
 from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc
 from hexforge_toolchain.native_log import recorded
 from hexforge_toolchain.ort import masks, nodes, provider
@@ -20,7 +19,7 @@ _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
 def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step: Step) -> Compiled:
     """Writes `model_ctx.onnx`, which needs no other file."""
     (graph,) = graphs
-    return compile_model(Model(graph, lean=toolchain.is_tuned()), graph.name, socs, options, step)
+    return compile_model(Model(graph, lean=step.tuned), graph.name, socs, options, step)
 
 
 def compile_model(model: Model, name: str, socs: list[Soc], options: Options, step: Step) -> Compiled:
