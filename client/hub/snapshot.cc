@@ -48,31 +48,31 @@ bool IsFile(const fs::path& path) {
   return fs::is_regular_file(path, error);
 }
 
-bool HasDigest(const fs::path& path, const std::string& sha256) {
-  const absl::StatusOr<FileDigest> digest = DigestFile(path);
+bool HasDigest(const fs::path& path, const std::string& sha256, std::stop_token stop) {
+  const absl::StatusOr<FileDigest> digest = DigestFileUnlessStopped(path, stop);
   return digest.ok() && digest->sha256 == sha256;
 }
 
 // Hugging Face's client links weights to a file that is named for their SHA-256. Of its other files we know no digest.
-bool IsSoundInTheirCache(const fs::path& path) {
+bool IsSoundInTheirCache(const fs::path& path, std::stop_token stop) {
   std::error_code error;
   const std::string target = fs::read_symlink(path, error).filename();
-  return IsSha256Hex(target) ? HasDigest(path, target) : IsFile(path);
+  return IsSha256Hex(target) ? HasDigest(path, target, stop) : IsFile(path);
 }
 
 fs::path DigestNoteOf(const fs::path& path) { return path.string() + ".sha256"; }
 
-absl::Status NoteDigest(const fs::path& path) {
-  HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(path));
+absl::Status NoteDigest(const fs::path& path, std::stop_token stop) {
+  HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFileUnlessStopped(path, stop));
   return WriteFileAtomically(DigestNoteOf(path), digest.sha256);
 }
 
 // A file without a note is held to what it is now.
-bool IsSoundInOurCache(const fs::path& path) {
+bool IsSoundInOurCache(const fs::path& path, std::stop_token stop) {
   const absl::StatusOr<std::string> noted = ReadFile(DigestNoteOf(path));
-  if (noted.ok()) return HasDigest(path, *noted);
+  if (noted.ok()) return HasDigest(path, *noted, stop);
   if (!IsFile(path)) return false;
-  NoteDigest(path).IgnoreError();
+  NoteDigest(path, stop).IgnoreError();
   return true;
 }
 
@@ -203,18 +203,19 @@ absl::Status HubSnapshot::DownloadWithRetries(const std::string& name, const fs:
 
 absl::StatusOr<fs::path> HubSnapshot::Fetch(const std::string& name) const {
   const fs::path theirs = settings_.their_cache / FolderName() / "snapshots" / commit_ / name;
-  if (IsSoundInTheirCache(theirs)) return theirs;
+  if (IsSoundInTheirCache(theirs, observer_.stop)) return theirs;
   const fs::path folder = settings_.cache / FolderName() / commit_;
   const fs::path path = folder / name;
-  if (IsSoundInOurCache(path)) return path;
+  if (IsSoundInOurCache(path, observer_.stop)) return path;
   HF_RETURN_IF_ERROR(MakeFolder(folder));
   HF_ASSIGN_OR_RETURN(const Fd lock, AwaitLock(folder / ".lock", observer_));
-  if (IsSoundInOurCache(path)) return path;
+  if (IsSoundInOurCache(path, observer_.stop)) return path;
+  if (observer_.stop.stop_requested()) return absl::CancelledError("interrupted");
   if (IsFile(theirs) || IsFile(path)) observer_.say(absl::StrCat("the cached copy of ", name, " is damaged"));
   const fs::path partial = folder / (name + ".partial");
   HF_RETURN_IF_ERROR(Annotate(DownloadWithRetries(name, partial), absl::StrCat("cannot download ", name)));
   if (rename(partial.c_str(), path.c_str()) != 0) return ErrnoError(path.string());
-  HF_RETURN_IF_ERROR(NoteDigest(path));
+  HF_RETURN_IF_ERROR(NoteDigest(path, observer_.stop));
   return path;
 }
 

@@ -23,7 +23,7 @@ jobs:
         with:
           lfs: true
 
-      # A push to main is compared with the one before it, and then becomes the baseline.
+      # A push to main is compared with the one before it, and becomes the baseline if it passes.
       - name: Run the suite
         env:
           HEXFORGE_SERVER: ${{ vars.HEXFORGE_SERVER }}

@@ -170,6 +170,10 @@ absl::StatusOr<std::unique_ptr<BlobWriter>> Blobs::Upload(const BlobId& id, int6
         "the file has ", FormatBytes(size_bytes), ", but the server takes at most ",
         FormatBytes(options_.max_file_bytes), "; ", kWaitingWillNotHelp, ", so raise its --max-file-size"));
   }
+  if (size_bytes > options_.budget_bytes) {
+    return NoRoom({.id = id, .size_bytes = size_bytes, .budget_bytes = options_.budget_bytes, .step_id = step_id},
+                  "is smaller", /*for_good=*/true);
+  }
   if (offset < 0 || offset > size_bytes) {
     return absl::OutOfRangeError(absl::StrCat("offset ", offset, " is outside the blob's ", size_bytes, " bytes"));
   }
@@ -204,14 +208,13 @@ void Blobs::Unpin(Transaction& tx, const std::string& holder) {
 
 absl::Status Blobs::Reserve(const BlobId& id, int64_t size_bytes, const std::string& step_id) {
   RoomRequest request{.id = id, .size_bytes = size_bytes, .budget_bytes = options_.budget_bytes, .step_id = step_id};
-  if (size_bytes > options_.budget_bytes) return NoRoom(request, "is smaller", /*for_good=*/true);
   const auto make_plan = [&](Transaction& tx) -> absl::StatusOr<std::vector<BlobId>> {
     request.idle_before = tx.Now() - options_.pin_time - UseGrain(options_);
     if (std::optional<std::vector<BlobId>> plan = PlanEviction(tx, request)) return *std::move(plan);
     const bool later = MayFitLater(tx, request);
     HF_RETURN_IF_ERROR(tx.status());
     if (later) return NoRoom(request, "is full of files in use", /*for_good=*/false);
-    return NoRoom(request, "is taken by other projects' shares, baselines, batches or this job's own files",
+    return NoRoom(request, "is taken by other projects' shares, baselines, or the files of this job or its batch",
                   /*for_good=*/true);
   };
   // Others may use the planned blobs, or take their room, before this gets to write.

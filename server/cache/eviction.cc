@@ -14,10 +14,13 @@ namespace {
 // Conditions on the blob `b`, each with one argument.
 constexpr char kIdle[] =
     "used < ? AND NOT EXISTS (SELECT 1 FROM pins p WHERE p.project = b.project AND p.sha256 = b.sha256)";
-constexpr char kHeldOnlyByOtherJobs[] =
+// Its holders are jobs and batches, which end, and none of them waits for the step.
+constexpr char kHeldOnlyByOtherWork[] =
     "NOT EXISTS (SELECT 1 FROM pins p WHERE p.project = b.project AND p.sha256 = b.sha256 AND "
-    "(NOT EXISTS (SELECT 1 FROM jobs j WHERE j.id = p.holder) OR "
-    "EXISTS (SELECT 1 FROM waiters w WHERE w.step_id = ? AND w.job_id = p.holder)))";
+    "((p.holder NOT LIKE 'batch %' AND NOT EXISTS (SELECT 1 FROM jobs j WHERE j.id = p.holder)) OR "
+    "EXISTS (SELECT 1 FROM waiters w LEFT JOIN cells c ON c.job_id = w.job_id AND c.stage IS NOT NULL "
+    "WHERE w.step_id = ? AND "
+    "p.holder IN (w.job_id, 'batch ' || c.batch_id))))";
 
 using BytesByProject = std::map<std::string, int64_t>;
 
@@ -113,7 +116,7 @@ std::optional<std::vector<BlobId>> PlanEviction(Transaction& tx, const RoomReque
 }
 
 bool MayFitLater(Transaction& tx, const RoomRequest& request) {
-  return Planner(tx, request, kHeldOnlyByOtherJobs, request.step_id).Plan().has_value();
+  return Planner(tx, request, kHeldOnlyByOtherWork, request.step_id).Plan().has_value();
 }
 
 bool IsIdle(Transaction& tx, const BlobId& id, const RoomRequest& request) {

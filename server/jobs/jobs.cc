@@ -250,11 +250,10 @@ void Jobs::FollowUpgrades(Transaction& tx) {
   std::optional<KnownToolchains> known;
   for (const auto& [lane_id, lane] : lanes) {
     const records::Needs& needs = lane.needs();
-    if (!needs.has_worker() || fleet.Offers(needs.worker().fingerprint(), needs.pool())) continue;
+    if (!needs.has_worker() || IsServed(fleet, needs)) continue;
     if (!known) known = LoadToolchains(tx, fleet);
-    const std::optional<v1::Toolchain> successor =
-        ChooseBuild(*known, fleet, needs.worker().toolchain(), {needs.pool()});
-    if (!successor || !fleet.Offers(successor->fingerprint(), needs.pool())) continue;
+    const std::optional<v1::Toolchain> successor = FindSuccessor(*known, fleet, needs);
+    if (!successor) continue;
     for (const std::string& step_id : tx.Texts("SELECT id FROM steps WHERE lane = ? ORDER BY seq", {lane_id})) {
       for (const std::string& id : WaitingJobs(tx, step_id)) {
         records::Job job = LoadJob(tx, id);

@@ -103,7 +103,9 @@ class Progress {
       state = IsLive(stage_state) && stage != plan.stages(0) ? v1::STATE_RUNNING : stage_state;
       if (state == v1::STATE_SUCCEEDED) kind_.Show(job_, NodeAt(stage), target);
       if (state == v1::STATE_FAILED) *target.mutable_diagnosis() = NodeAt(stage).result().failure();
-      if (target.has_diagnosis()) break;
+      if (!target.has_diagnosis()) continue;
+      if (!NodeAt(stage).twin().empty()) BlameTwin(NodeAt(stage).twin(), *target.mutable_diagnosis());
+      break;
     }
     if (target.has_diagnosis()) state = v1::STATE_FAILED;
     if (plan.has_explainer() && target.diagnosis().cause() == kAccuracyBelowGate) {

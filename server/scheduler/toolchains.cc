@@ -134,6 +134,23 @@ std::optional<v1::Toolchain> ChooseBuild(const KnownToolchains& known, const Fle
   return *best;
 }
 
+bool IsServed(const Fleet& fleet, const records::Needs& needs) {
+  return absl::c_any_of(fleet.Able(needs), [](const Runner& runner) { return !runner.worker->draining(); });
+}
+
+std::optional<v1::Toolchain> FindSuccessor(const KnownToolchains& known, const Fleet& fleet, records::Needs needs) {
+  const std::optional<v1::Toolchain> chosen = ChooseBuild(known, fleet, needs.worker().toolchain(), {needs.pool()});
+  if (!chosen) return std::nullopt;
+  const bool stranded = !fleet.Offers(needs.worker().fingerprint(), needs.pool());
+  std::vector<const v1::Toolchain*> builds = OfferedBuilds(fleet);
+  builds.insert(builds.begin(), &*chosen);
+  for (const v1::Toolchain* build : builds) {
+    needs.mutable_worker()->set_fingerprint(build->fingerprint());
+    if ((build->name() == chosen->name() || SpellsOut(*build, *chosen)) && IsServed(fleet, needs)) return *build;
+  }
+  return stranded && fleet.Offers(chosen->fingerprint(), needs.pool()) ? chosen : std::nullopt;
+}
+
 void RememberToolchains(Transaction& tx, const v1::Worker& worker) {
   for (const v1::Toolchain& toolchain : worker.toolchains()) Remember(tx, toolchain);
 }

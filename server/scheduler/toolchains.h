@@ -42,4 +42,9 @@ void RememberToolchains(Transaction& tx, const v1::Worker& worker);
 // For a name in `KnownToolchains::list`.
 void StoreDefaultToolchain(Transaction& tx, const std::string& name);
 
+// Whether a worker that does not drain can run such a step.
+bool IsServed(const Fleet& fleet, const records::Needs& needs);
+// For a step that is not served: another build of its toolchain that would serve it, or else has taken over its pool.
+std::optional<v1::Toolchain> FindSuccessor(const KnownToolchains& known, const Fleet& fleet, records::Needs needs);
+
 }  // namespace hexforge

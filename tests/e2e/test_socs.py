@@ -5,7 +5,7 @@ def test_every_soc_compiles_a_small_model_into_a_binary_of_its_own(service, tmp_
     socs = {soc["name"]: soc["htpVersion"] for soc in service.json("socs")["socs"]}
     assert len(socs) == 25
     model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=25)
-    flags = ["--soc", ",".join(socs), "--precision", "8a8w", "--require-npu", "-o", tmp_path]
+    flags = ["--soc", ",".join(socs), "--precision", "8a8w", "--calibration", "random", "--require-npu", "-o", tmp_path]
     job = service.json("compile", model, *flags)
 
     assert [target["soc"] for target in job["targets"]] == list(socs)

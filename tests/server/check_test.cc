@@ -152,6 +152,14 @@ TEST_F(CheckTest, AtFp16TheLayersTellAnOverflowFromAMiscompile) {
   EXPECT_THAT(miscompile.fix(), HasSubstr("computes that operator wrongly"));
 }
 
+TEST_F(CheckTest, TheCompilerIsNotBlamedForAGateThatFp16CannotReach) {
+  v1::Job job = Checked();
+  job.mutable_compile()->mutable_validation()->set_farm_optional(true);
+  job.mutable_compile()->mutable_validation()->set_min_sqnr_db(150);
+  GiveLayers(R"({"sqnrDb": 70, "floatPeak": 1})");
+  EXPECT_THAT(Verdict(job, R"({"sqnrDb": 69})").fix(), HasSubstr("Lower --min-sqnr"));
+}
+
 TEST_F(CheckTest, ASimulationTellsTheQuantizersLossFromAMiscompile) {
   GiveLayers(R"({"sqnrDb": 3, "simulatedSqnrDb": 48})");
   EXPECT_THAT(Verdict(Checked("8a8w"), R"({"sqnrDb": 3})").fix(), HasSubstr("computes that operator wrongly"));
@@ -186,16 +194,21 @@ TEST_F(CheckTest, OneBinaryForSeveralSocsIsCheckedThroughATwinForEach) {
   EXPECT_EQ(job.targets(0).validation().twin(), "for SM8650 alone");
   EXPECT_EQ(job.targets(1).validation().twin(), "for SM8550 alone");
   EXPECT_EQ(job.targets(0).artifacts(0).sha256(), job.targets(1).artifacts(0).sha256());
+  request.set_no_cache(true);
+  EXPECT_THAT(Verdict(request, R"({"sqnrDb": 3})").summary(), HasSubstr("its twin, compiled for SM8650 alone"));
 }
 
 TEST_F(CheckTest, AGateAloneNeedsNoFarmButTakesAPhoneThatIsThere) {
   v1::Job request = Checked();
   request.mutable_compile()->mutable_validation()->set_farm_optional(true);
   EXPECT_EQ(Complete(request).state(), v1::STATE_SUCCEEDED);
-  const v1::Worker farm = Farm("phone", "SM8650", /*emulated=*/false);
+  v1::Worker farm = Farm("phone", "SM8650", /*emulated=*/false);
   Announce(farm);
   EXPECT_EQ(Complete(request).state(), v1::STATE_RUNNING);
   EXPECT_TRUE(Claim(farm));
+  farm.mutable_devices(0)->set_state(v1::DEVICE_STATE_UNAVAILABLE);
+  Announce(farm);
+  EXPECT_EQ(Complete(request).state(), v1::STATE_SUCCEEDED);
 }
 
 TEST_F(CheckTest, QuantizingWithoutCalibrationIsRefusedBeforeAnyStep) {

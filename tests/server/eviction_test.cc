@@ -1,5 +1,5 @@
 #include "common/os/digest.h"
-#include "tests/server/service.h"
+#include "tests/server/batch_fixture.h"
 
 namespace hexforge {
 namespace {
@@ -100,6 +100,22 @@ TEST_F(SharesTest, ARefusalSaysWhetherWaitingCanHelp) {
   EXPECT_THAT(Send(kProject, 1000, "a step").ToString(),
               AllOf(HasSubstr("files in use"), Not(HasSubstr("waiting will not help"))));
   EXPECT_THAT(Send(kProject, 1000, other.steps(0).id()).ToString(), HasSubstr("waiting will not help"));
+}
+
+TEST_F(SharesTest, AFileLargerThanTheBudgetIsRefusedBeforeItsOffsetIsLookedAt) {
+  EXPECT_THAT(core_->blobs.Upload({kProject, Sha256Hex("")}, 1001, 1002).status().ToString(), HasSubstr("is smaller"));
+}
+
+TEST_F(BatchTest, AResultMayWaitForTheRoomOfAnotherBatchButNotOfItsOwn) {
+  options_.blobs = {.budget_bytes = 1000};
+  Restart();
+  Start("socs: SM8650\nmodels: a.onnx");
+  Drive();
+  const auto refusal = [&](const std::string& step_id) {
+    return core_->blobs.Upload({kProject, Sha256Hex("")}, 1000, 0, step_id).status().ToString();
+  };
+  EXPECT_THAT(refusal("a step"), AllOf(HasSubstr("files in use"), Not(HasSubstr("waiting will not help"))));
+  EXPECT_THAT(refusal(Claim(worker_)->step_id()), HasSubstr("waiting will not help"));
 }
 
 }  // namespace

@@ -93,6 +93,18 @@ TEST_F(ToolchainUpgradeTest, UpgradingOnePoolStrandsNoneOfItsJobs) {
   for (const v1::Job& job : {before, both}) EXPECT_EQ(Get(job).state(), v1::STATE_SUCCEEDED);
 }
 
+TEST_F(ToolchainUpgradeTest, AStepFollowsTheOnlyWorkerThatCanRunItThroughAnUpgrade) {
+  Start("one pool", kFull, "old", {"SM8550"});
+  Start("every pool", kFull, "old");
+  v1::Job job = Request(0, {"SM8550", "SM8650"});
+  job.mutable_compile()->set_one_binary(true);
+  job = Submit(job);
+  const v1::Worker upgraded = Start("every pool", kFull, "new");
+  Pass(absl::Seconds(1));
+  Drain(upgraded);
+  EXPECT_EQ(Get(job).state(), v1::STATE_SUCCEEDED);
+}
+
 TEST_F(ToolchainUpgradeTest, AnUpgradeKeepsAJobsFinishedTargets) {
   const v1::Worker old = Start("w", kFull, "old");
   const v1::Job job = Submit(Request(0, {"SM8550", "SM8650", "SM8750"}));

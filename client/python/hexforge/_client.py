@@ -195,7 +195,7 @@ class Client:
         )
         files = Inputs(self._remote.blobs.check_size)
         for key, part in parts:
-            fields = files.add_graph(part, validated=validation is not None, name=name)
+            fields = files.add_graph(part, name=name)
             spec.graphs.append(message("Graph", name=key, **fields))
         request.job.compile.CopyFrom(spec)
         return Job(self._remote, self._submit(request, files).job, files)
@@ -236,7 +236,7 @@ class Client:
         others = against if isinstance(against, list | tuple) else [against]
         binaries = [_binary_fields(item, files) for item in (binary, *others)]
         if model is not None:
-            graph = files.add_graph(Graph(model, example_inputs, inputs=inputs, shapes=shapes), validated=True)
+            graph = files.add_graph(Graph(model, example_inputs, inputs=inputs, shapes=shapes))
         elif example_inputs is not None or shapes is not None:
             raise InputError("example_inputs and shapes are for the float model: give `model`, or use `inputs`")
         else:

@@ -24,11 +24,6 @@ def as_path(value: object) -> Path | None:
     return Path(os.path.expanduser(os.fsdecode(value))) if isinstance(value, str | os.PathLike) else None
 
 
-def _is_data(example: Mapping[str, _samples.Array]) -> bool:
-    """Zeros or ones that only give a shape would hide a miscompile. Beside real data, they may be a mask."""
-    return any((array != array.flat[0]).any() for array in example.values() if array.size)
-
-
 class Inputs:
     """What it wrote is kept until `discard`, in case the server loses a file and asks for it again."""
 
@@ -77,7 +72,7 @@ class Inputs:
         except InputError as error:
             raise InputError(f"{what}: {error}") from None
 
-    def add_graph(self, graph: Graph, *, validated: bool, name: str | None = None) -> dict[str, Any]:
+    def add_graph(self, graph: Graph, *, name: str | None = None) -> dict[str, Any]:
         """Gives the fields of a `Graph` message, but for its name. `name` is the stem of the model's file."""
         is_module = _export.is_module(graph.model)
         path = as_path(graph.model)
@@ -88,14 +83,11 @@ class Inputs:
         shapes, inputs = dict(graph.shapes or {}), graph.inputs
         word = graph.calibration.strip().lower() if isinstance(graph.calibration, str) else None
         stand_in, samples = (word, None) if word in ("example", "random") else (None, graph.calibration)
+        example = None
         if graph.example_inputs is not None and not is_module and ranks:
-            example = _samples.name_arrays(graph.example_inputs, ranks)
-            shapes = {key: array.shape for key, array in example.items()} | shapes
-            if stand_in == "example":
-                # The file may hold another example, or none.
-                stand_in, samples = None, example
-            elif validated and inputs is None and samples is None and _is_data(example):
-                inputs = example
+            arrays = _samples.name_arrays(graph.example_inputs, ranks)
+            shapes = {key: array.shape for key, array in arrays.items()} | shapes
+            example = self.add_samples("example", arrays, ranks) if samples is None else None
         calibration = self.add_samples("calibration", samples, ranks)
         return {
             "model": model,
@@ -103,6 +95,7 @@ class Inputs:
             "shapes": [{"name": key, "dims": dims} for key, dims in shapes.items()],
             "calibration": calibration,
             "calibration_stand_in": stand_in,
+            "example": example,
             "inputs": calibration if inputs is samples else self.add_samples("inputs", inputs, ranks),
         }
 

@@ -20,10 +20,12 @@ constexpr int64_t kEnoughValues = 16;
 constexpr double kGap = 8;
 constexpr double kGapForFewValues = 32;
 // A small part matters if it reaches the size of a score, or if it is a fair share of the output and more than the
-// residue of rounding.
+// residue of rounding. One slice alone must be long, since a single score may be near zero by chance.
 constexpr double kScoreSize = 0.05;
 constexpr double kFairShare = 0.1;
+constexpr int64_t kLongSlice = 256;
 constexpr double kResidue = 1e-4;
+constexpr double kResidueOfLargest = 1e-6;
 
 struct Part {
   void Add(const Slice& slice, int64_t index) {
@@ -48,6 +50,8 @@ std::optional<Part> SmallPart(const std::vector<Slice>& slices) {
     if (slices[i].peak > 0) order.push_back(i);
   }
   std::ranges::sort(order, {}, [&](int64_t i) { return slices[i].peak; });
+  if (order.empty()) return std::nullopt;
+  const double residue = std::max(kResidue, kResidueOfLargest * slices[order.back()].peak);
   std::optional<Part> weakest;
   Part below;
   for (size_t i = 0; i + 1 < order.size(); ++i) {
@@ -55,8 +59,9 @@ std::optional<Part> SmallPart(const std::vector<Slice>& slices) {
     const double peak = below.sum.peak;
     const bool apart =
         slices[order[i + 1]].peak >= peak * (below.sum.values >= kEnoughValues ? kGap : kGapForFewValues);
-    const bool fair_share = i > 0 && static_cast<double>(i + 1) >= kFairShare * static_cast<double>(order.size());
-    const bool matters = peak >= kScoreSize || (fair_share && peak >= kResidue * slices[order.back()].peak);
+    const bool fair_share = (i > 0 || below.sum.values >= kLongSlice) &&
+                            static_cast<double>(i + 1) >= kFairShare * static_cast<double>(order.size());
+    const bool matters = peak >= kScoreSize || (fair_share && peak >= residue);
     if (apart && matters && (!weakest || IsWeaker(below.sum, weakest->sum))) weakest = below;
   }
   return weakest;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "common/qnn/accuracy/gates.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/kind/results.h"
 
@@ -79,7 +80,11 @@ void ShowLayers(const records::Node& layers, v1::Target& target) {
     absl::StrAppend(diagnosis.mutable_summary(), " On the emulator, no single layer is below the gate.");
   }
   const int last = found ? static_cast<int>(bad - report.layers().begin()) : report.layers_size() - 1;
-  if (target.report().precision() == kFp16 && ExplainRange(report, last, diagnosis)) return;
+  const bool fp16 = target.report().precision() == kFp16;
+  if (fp16 && ExplainRange(report, last, diagnosis)) return;
+  if (WorstSqnrDb(target.validation()) >= Gates::Default(fp16).sqnr_db) {
+    return diagnosis.set_fix("That is within the usual rounding. Lower --min-sqnr, or use a wider precision.");
+  }
   if (found) return ExplainLayer(*bad, gate, diagnosis);
   diagnosis.set_fix(
       "The error comes from layers that the compiler fuses or that only move values, or from the device. Try another "

@@ -69,7 +69,7 @@ class Planner {
     const v1::ValidationSpec& validation = spec_.validation();
     if (!spec_.has_validation()) return false;
     if (!validation.farm_optional() || !validation.on().empty() || validation.has_profile()) return true;
-    return !plan_.ChooseDevice("", soc.name(), Format()).emulated();
+    return plan_.HasPhoneAtHand(soc.name(), Format());
   }
 
   // A twin's profile would say nothing of the binary.

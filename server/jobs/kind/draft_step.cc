@@ -24,6 +24,10 @@ v1::TaskGraph DraftStep::AddModelToRun(const UserGraph& graph, const v1::File* s
   v1::TaskGraph described = AddModel(graph, "graph");
   if (samples == nullptr) {
     content_[described.model()] = graph.checked.model().content_sha256();
+    if (graph.given.has_example()) {
+      described.set_example("example.npz");
+      AddInput(node_, graph.given.example(), described.example());
+    }
   } else {
     described.set_samples("samples.npz");
     AddInput(node_, *samples, described.samples());

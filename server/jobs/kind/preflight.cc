@@ -1,11 +1,10 @@
 #include "server/jobs/kind/preflight.h"
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "absl/synchronization/mutex.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/model_info.h"
+#include "server/jobs/kind/passed_checks.h"
 
 namespace hexforge {
 namespace {
@@ -30,27 +29,6 @@ absl::StatusOr<v1::ModelInfo> DescribeModel(Database& database, BlobStore& store
   return model;
 }
 
-// The checks of samples that found nothing, by a digest of all that they depend on. A check reads much of its file,
-// which a cache hit must not pay for. Thread-safe.
-class PassedChecks {
- public:
-  bool Has(const std::string& key) {
-    const absl::MutexLock lock(&mutex_);
-    return keys_.contains(key);
-  }
-
-  void Add(const std::string& key) {
-    constexpr size_t kMostKeys = 10'000;
-    const absl::MutexLock lock(&mutex_);
-    if (keys_.size() >= kMostKeys) keys_.clear();
-    keys_.insert(key);
-  }
-
- private:
-  absl::Mutex mutex_;
-  absl::flat_hash_set<std::string> keys_ ABSL_GUARDED_BY(mutex_);
-};
-
 template <typename Problems>
 void AddProblems(records::Job& job, const v1::File& about, const Problems& problems) {
   for (v1::Diagnosis problem : problems) {
@@ -74,6 +52,7 @@ Files FilesOf(const v1::Graph& graph) {
   if (graph.has_model()) *files.Add() = graph.model();
   if (graph.has_calibration()) *files.Add() = graph.calibration();
   if (graph.has_inputs()) *files.Add() = graph.inputs();
+  if (graph.has_example()) *files.Add() = graph.example();
   return files;
 }
 

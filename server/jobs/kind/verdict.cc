@@ -82,6 +82,12 @@ v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& 
 
 }  // namespace
 
+void BlameTwin(const std::string& twin, v1::Diagnosis& diagnosis) {
+  diagnosis.set_summary(absl::StrCat("The check of its twin, compiled ", twin, ", failed. ", diagnosis.summary()));
+  if (diagnosis.fault() != v1::FAULT_MODEL) return;
+  absl::StrAppend(diagnosis.mutable_fix(), " The binary itself has not run: only --on hardware checks it.");
+}
+
 void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target) {
   v1::Validation& validation = *target.mutable_validation();
   validation.set_passed(true);

@@ -1,6 +1,8 @@
 // Whether a binary's outputs are right, and if not, why.
 #pragma once
 
+#include <string>
+
 #include "hexforge/v1/job.pb.h"
 
 namespace hexforge {
@@ -11,5 +13,8 @@ inline constexpr char kAccuracyBelowGate[] = "accuracy_below_gate";
 // Holds the target's validation against the spec's gates, or the defaults for fp16 or a quantized binary. Sets the
 // target's diagnosis unless it passes.
 void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target);
+
+// For a failure of the stage that runs a twin. `twin` is as in Validation.
+void BlameTwin(const std::string& twin, v1::Diagnosis& diagnosis);
 
 }  // namespace hexforge

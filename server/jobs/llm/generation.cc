@@ -42,7 +42,7 @@ GenerationPlanner::GenerationPlanner(PlanBuilder& plan, const v1::GenerationSpec
     : plan_(plan), spec_(spec), build_(build), soc_(std::move(soc)) {
   emulated_ =
       venue == Venue::kWorker || plan.IsEmulated(plan.ChooseDevice(spec.on(), soc_, v1::MODEL_FORMAT_PT2), soc_);
-  on_worker_ = emulated_ && venue != Venue::kFarm;
+  on_worker_ = venue == Venue::kWorker;
   max_new_tokens_ = spec.max_new_tokens() > 0 ? spec.max_new_tokens() : emulated_ ? kEmulatedTokens : kHardwareTokens;
 }
 

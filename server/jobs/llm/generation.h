@@ -14,7 +14,7 @@ namespace hexforge {
 absl::Status CleanGeneration(v1::GenerationSpec& spec);
 
 // Who runs the binary. A worker has only the emulator, and what it finds is cached.
-enum class Venue { kFarm, kHardwareOrWorker, kWorker };
+enum class Venue { kFarm, kWorker };
 
 // Plans one target's generation. The calls come in the order in which they stand here.
 class GenerationPlanner {

@@ -58,8 +58,8 @@ class Planner {
 
   Venue ChooseVenue() const {
     if (!spec_.has_generation()) return Venue::kWorker;
-    return spec_.generation().farm_optional() && spec_.generation().on().empty() ? Venue::kHardwareOrWorker
-                                                                                 : Venue::kFarm;
+    if (!spec_.generation().farm_optional() || !spec_.generation().on().empty()) return Venue::kFarm;
+    return plan_.HasPhoneAtHand(soc_.name(), v1::MODEL_FORMAT_PT2) ? Venue::kFarm : Venue::kWorker;
   }
 
   bool SettleSharing() {

@@ -15,6 +15,7 @@ absl::Status Compile(const std::filesystem::path& model, const std::string& soc,
 
   hexforge::v1::Job job;
   job.mutable_compile()->add_socs(soc);
+  job.mutable_compile()->set_no_validate(true);
   *job.mutable_compile()->add_graphs()->mutable_model() = file.file;
   HF_ASSIGN_OR_RETURN(job, hexforge::SubmitJob(connection, job, /*request_id=*/""));
   HF_ASSIGN_OR_RETURN(job, hexforge::WatchJob(connection, job.id(), [](const auto&) { return absl::OkStatus(); }));

@@ -53,7 +53,8 @@ class Member:
 
     def request(self, model, **compile_fields):
         graphs = [{"model": self.upload(model, "net.onnx")}]
-        return {"compile": {"graphs": graphs, "socs": ["SM8650"], **compile_fields}}
+        unchecked = {"no_validate": "validation" not in compile_fields}
+        return {"compile": {"graphs": graphs, "socs": ["SM8650"], **unchecked, **compile_fields}}
 
     def submit(self, model, request_id="", **compile_fields):
         return self.ask("SubmitJob", job=self.request(model, **compile_fields), request_id=request_id).job

@@ -115,6 +115,25 @@ def test_values_on_which_the_float_model_gives_nan_are_passed_over():
     assert np.min(chosen.values[1:]) > 0
 
 
+def test_an_example_that_makes_the_float_model_infinite_is_passed_over():
+    assert stand_ins(Function(lambda x: np.log(x * x), example=np.zeros((1, 50)))).source == "INPUT_SOURCE_RANDOM"
+    assert len(stand_ins(Function(lambda x: np.where(x > 0, x, -np.inf))).values) == 3
+
+
+@pytest.mark.parametrize("names", [["masked_image", "mask"], ["mask"]])
+def test_data_is_seeded_whatever_it_is_called(names):
+    hints = samples.Hints({name: np.zeros((1, 50), np.float32) for name in names})
+    first, *_ = seeded.draw([Tensor(name, "float32", (1, 50)) for name in names], hints, np.random.default_rng(0))
+    assert len(np.unique(first)) == 50
+
+
+def test_an_example_beside_the_model_is_checked_with_values_like_it(tmp_path):
+    beside = Graph("forward", None, "", [X], None, example=rows(tmp_path / "e.npz", 200))
+    chosen = validation_samples.choose(beside, Function())
+    assert (chosen.source, firsts(chosen.values)[0]) == ("INPUT_SOURCE_EXAMPLE_AND_RANDOM", 200)
+    assert np.min(chosen.values) >= 200
+
+
 def test_a_model_that_takes_only_its_zeros_needs_real_inputs():
     with pytest.raises(TaskError, match="gives NaN") as refusal:
         stand_ins(Function(lambda x: np.sqrt(-x * x), example=np.zeros((1, 50))))
@@ -125,8 +144,8 @@ def test_seeded_tokens_stay_in_their_table_and_a_mask_keeps_its_padding():
     inputs = [Tensor("ids", "int64", (1, 200)), Tensor("attention_mask", "int64", (1, 200))]
     ids, mask = seeded.draw(inputs, samples.Hints(index_limits={"ids": 5}), np.random.default_rng(0))
     assert set(ids.ravel()) == {0, 1, 2, 3, 4}
-    assert mask.all()
-    padded = (np.arange(200) < 150)[None].astype(np.int64)
+    assert mask.ravel().tolist() == [1] * 150 + [0] * 50
+    padded = (np.arange(200) < 20)[None].astype(np.int64)
     _, mask = seeded.draw(inputs, samples.Hints({"attention_mask": padded}), np.random.default_rng(0))
     assert np.array_equal(mask, padded)
 

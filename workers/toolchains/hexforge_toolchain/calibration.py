@@ -17,6 +17,7 @@ def choose(graph: Graph, hints: samples.Hints, step: Step) -> list[samples.Sampl
         values = samples.read(graph.samples, graph.inputs)
         _refuse_infinity(graph, values)
         return samples.hold_out(values)[0] if graph.holds_out else values
+    hints = hints.for_graph(graph)
     if graph.stand_in == "example":
         values, words = [_example(graph, hints)], "the one example that the model was exported with"
     elif graph.stand_in == "random":

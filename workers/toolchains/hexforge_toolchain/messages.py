@@ -54,6 +54,7 @@ class Graph:
     calibration: Path | None = None
     # `example`, `random` or empty.
     stand_in: str = ""
+    example: Path | None = None
 
     @classmethod
     def from_json(cls, message: Json, folder: Path) -> Self:
@@ -66,6 +67,7 @@ class Graph:
             holds_out=message.get("holdsOut", False),
             calibration=folder / message["calibration"] if message.get("calibration") else None,
             stand_in=_STAND_INS.get(message.get("calibrationStandIn", ""), ""),
+            example=folder / message["example"] if message.get("example") else None,
         )
 
     def check_input_names(self, names: list[str]) -> None:

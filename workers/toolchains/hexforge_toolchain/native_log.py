@@ -68,7 +68,7 @@ class Recording:
             for word in re.findall(r"[\w/.]*\w", line):
                 if (name := word.partition("_token_")[0]) in nodes:
                     print_failing_node(name, *nodes[name])
-                    return name
+                    return str(name)
         return ""
 
 

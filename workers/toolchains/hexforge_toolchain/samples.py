@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hexforge_toolchain.messages import TaskError, Tensor
+from hexforge_toolchain.messages import Graph, TaskError, Tensor
 
 Array = NDArray[Any]
 # One array for each input of a model, in order: C-contiguous, with the input's own shape and type.
@@ -31,6 +31,17 @@ class Hints:
     example: Mapping[str, Array] = field(default_factory=dict)
     # For an input that indexes a table: how many rows the table has.
     index_limits: Mapping[str, int] = field(default_factory=dict)
+
+    def like(self, inputs: list[Tensor], sample: Sample) -> "Hints":
+        """With this sample as the example."""
+        return Hints({tensor.name: array for tensor, array in zip(inputs, sample, strict=True)}, self.index_limits)
+
+    def for_graph(self, graph: Graph) -> "Hints":
+        """With the example that came beside the model, unless that only told the shapes and fits no input."""
+        with contextlib.suppress(TaskError):
+            if graph.example:
+                return self.like(graph.inputs, read(graph.example, graph.inputs)[0])
+        return self
 
     def example_for(self, inputs: list[Tensor]) -> Sample | None:
         """The example, if it is whole and has these shapes."""

@@ -1,6 +1,8 @@
 """Picks the samples on which a binary is compared with its float model. None is one that it was calibrated on."""
 
+import collections
 import dataclasses
+import itertools
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,6 +15,7 @@ from hexforge_toolchain.messages import Graph, TaskError
 _STAND_INS = 3
 # Calibration has another.
 _SEED = 1
+_NONE, _INFINITY = "", "gives infinity"
 _STAND_IN_WORDS = {
     "INPUT_SOURCE_EXAMPLE": "the one example that the model was exported with",
     "INPUT_SOURCE_RANDOM": "seeded random values",
@@ -47,7 +50,7 @@ class Chosen:
 
 def choose(graph: Graph, model: FloatModel | None) -> Chosen:
     """Gives at least one sample. It may run the model, and then restarts it."""
-    hints = model.hints() if model else samples.Hints()
+    hints = (model.hints() if model else samples.Hints()).for_graph(graph)
     if not graph.samples:
         example = None if graph.stand_in == "example" else hints.example_for(graph.inputs)
         return _stand_ins(graph, model, hints, example)
@@ -57,8 +60,7 @@ def choose(graph: Graph, model: FloatModel | None) -> Chosen:
     if held := samples.hold_out(given)[1]:
         text = f"{graph.name} is checked on {len(held)} of the {len(given)} calibration samples, which calibration "
         return Chosen(held, "INPUT_SOURCE_HELD_OUT", {"samples_held_out": text + "leaves out. --inputs gives others."})
-    like = {tensor.name: array for tensor, array in zip(graph.inputs, given[0], strict=True)}
-    return _stand_ins(graph, model, dataclasses.replace(hints, example=like), None)
+    return _stand_ins(graph, model, hints.like(graph.inputs, given[0]), None)
 
 
 def _without_calibration(graph: Graph, given: list[samples.Sample]) -> Chosen:
@@ -78,36 +80,44 @@ def _without_calibration(graph: Graph, given: list[samples.Sample]) -> Chosen:
 def _stand_ins(graph: Graph, model: FloatModel | None, hints: samples.Hints, example: samples.Sample | None) -> Chosen:
     """The example and seeded values, as far as the float model can take them."""
     generator = np.random.default_rng(_SEED)
-    trouble: list[str] = []
-    values = [example] if example is not None and _works(model, example, trouble) else []
-    examples = len(values)
+    drawn = (seeded.draw(graph.inputs, hints, generator, mild=n >= _STAND_INS) for n in range(2 * _STAND_INS))
     # Without a model to compare with, the samples only make the binary run.
-    wanted = _STAND_INS if model and graph.inputs else 1
-    for attempt in range(2 * _STAND_INS):
-        if len(values) == wanted:
-            break
-        sample = seeded.draw(graph.inputs, hints, generator, mild=attempt >= _STAND_INS)
-        if _works(model, sample, trouble):
-            values.append(sample)
+    wanted = _STAND_INS if model else 1
+    by_trouble: dict[str, list[samples.Sample]] = collections.defaultdict(list)
+    seen = set()
+    for sample in itertools.chain([] if example is None else [example], drawn):
+        if len(by_trouble[_NONE]) < wanted and samples.digest(sample) not in seen:
+            seen.add(samples.digest(sample))
+            by_trouble[_trouble(model, sample)].append(sample)
     if model:
         model.restart()
-    if not values or (trouble and not any(array.any() for sample in values for array in sample)):
-        summary = f"There is nothing to check {graph.name} on: given seeded values, the float model {trouble[-1]}."
+    values = by_trouble[_NONE]
+    if _only_zeros(values):
+        # The model may mean its infinities, as one that masks its scores does.
+        values = (values + by_trouble[_INFINITY])[:wanted]
+    if _only_zeros(values):
+        trouble = max((key for key, failed in by_trouble.items() if failed), default=_NONE) or "is given only zeros"
+        summary = f"There is nothing to check {graph.name} on: with seeded values, the float model {trouble}."
         raise TaskError("no_usable_inputs", summary, "Pass real samples with --inputs.")
-    kinds = ["EXAMPLE"] * examples + ["RANDOM"] * (len(values) > examples)
-    source = "INPUT_SOURCE_" + "_AND_".join(kinds)
+    examples = sum(sample is example for sample in values)
+    source = "INPUT_SOURCE_" + "_AND_".join(["EXAMPLE"] * examples + ["RANDOM"] * (len(values) > examples))
     text = f"NO HELD-OUT INPUTS: {graph.name} is validated on {_STAND_IN_WORDS[source]}, which says little of its "
     return Chosen(values, source, {"no_validation_inputs": text + "accuracy on real data. Pass --inputs."})
 
 
-def _works(model: FloatModel | None, sample: samples.Sample, trouble: list[str]) -> bool:
-    """If not, adds what the model does to `trouble`."""
+def _only_zeros(values: list[samples.Sample]) -> bool:
+    """A model without inputs has nothing else to be checked on."""
+    return all(any(array.size for array in sample) and not any(array.any() for array in sample) for sample in values)
+
+
+def _trouble(model: FloatModel | None, sample: samples.Sample) -> str:
+    """What the float model does wrong with it."""
     try:
-        if not model or not any(np.isnan(output).any() for output in model.run(sample)):
-            return True
-        trouble.append("gives NaN")
+        outputs = model.run(sample) if model else []
     except (TaskError, MemoryError):
         raise
     except Exception as error:
-        trouble.append(f"fails ({' '.join(str(error).split())[:300]})")
-    return False
+        return f"fails ({' '.join(str(error).split())[:300]})"
+    if any(np.isnan(output).any() for output in outputs):
+        return "gives NaN"
+    return _INFINITY if any(np.isinf(output).any() for output in outputs) else _NONE

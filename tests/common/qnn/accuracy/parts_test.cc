@@ -63,6 +63,12 @@ TEST(Parts, ScoresJoinedToBoxesAreLostOnAnyAxis) {
   EXPECT_EQ(MissOf(Quantized({200'000}, Detector([](int64_t i) { return i >= 150'000; }))), Miss::kPart);
 }
 
+TEST(Parts, ScoresAreLostAlsoWhereNoSampleHoldsAnObject) {
+  const Values nothing_seen = [](int64_t i, Random& random) { return Uniform(random, 0, i / 100 >= 4 ? 0.004F : 640); };
+  EXPECT_EQ(MissOf(Quantized({1, 24, 100}, nothing_seen)), Miss::kPart);
+  EXPECT_EQ(MissOf(Quantized({1, 5, 100}, nothing_seen)), Miss::kPart);
+}
+
 TEST(Parts, SixteenBitsKeepTheScores) {
   EXPECT_EQ(MissOf(Quantized({1, 10, 64}, Detector([](int64_t i) { return i / 64 >= 4; }), 65535)), Miss::kNone);
 }

@@ -14,7 +14,7 @@ export const ROLES = {
 export type Role = keyof typeof ROLES;
 
 export const CHECKS = {
-  default: "On the emulator",
+  default: "As by default: needs no farm",
   device: "On a farm's device",
   none: "Not checked",
 };
