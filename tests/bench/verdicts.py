@@ -39,9 +39,10 @@ def judge(binary, fresh):
     print(f"{'right' if all(right for right, _ in verdicts) else 'WRONG'}: {', '.join(text for _, text in verdicts)}")
 
 
-def try_case(service, model):
+def try_case(service, model, precision):
     out = model.with_suffix(".out")
-    done = service.cli("compile", model, "--soc", "SM8650", "-o", out, "--json", status=None)
+    flags = [] if precision == "fp16" else ["--precision", precision, "--calibration", "random"]
+    done = service.cli("compile", model, "--soc", "SM8650", *flags, "-o", out, "--json", status=None)
     (target,) = json.loads(done.stdout)["targets"]
     if done.returncode:
         line = f"{target['diagnosis']['cause']}: {target['diagnosis']['summary']}"
@@ -60,6 +61,7 @@ def main():
     parser.add_argument("--executorch", type=int, default=100, help="how many of its cases")
     parser.add_argument("--onnx", type=int, default=100, help="how many of its operators")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--precision", default="fp16", help="another is calibrated on seeded values")
     flags = parser.parse_args()
     # It takes seconds to import.
     from tests.bench import operator_cases
@@ -69,7 +71,7 @@ def main():
     models = operator_cases.save_executorch(folder, flags.executorch, flags.seed)
     models += operator_cases.save_onnx(folder, flags.onnx, flags.seed) if flags.onnx else []
     with Service(folder, farm=None) as service, ThreadPoolExecutor(2) as pool:
-        counts = collections.Counter(pool.map(lambda model: try_case(service, model), models))
+        counts = collections.Counter(pool.map(lambda model: try_case(service, model, flags.precision), models))
     for (suffix, outcome), count in sorted(counts.items()):
         print(f"{count:4} {suffix:6} {outcome}")
     return any(outcome == "WRONG" for _, outcome in counts)

@@ -64,7 +64,7 @@ def test_a_dynamic_shape_is_never_frozen_and_is_reported_with_all_else(service, 
 def test_a_model_that_eats_all_memory_fails_alone_and_is_not_retried(service, conv_net, tmp_path):
     hog = coded_model.save(tmp_path / "hog.pt2", "kept = []\nwhile True: kept.append(b'x' * 2**26)")
     other = service.start_cli("compile", conv_net, "--soc", "SM8650")
-    job = service.json("compile", hog, "--soc", "SM8650", status=1)
+    job = service.json("compile", hog, "--soc", "SM8650", "--no-validate", status=1)
     assert job["targets"][0]["diagnosis"]["cause"] == "memory_limit_exceeded"
     assert job["steps"][0]["attempts"] == 1
     service.finish_cli(other)
@@ -73,7 +73,7 @@ def test_a_model_that_eats_all_memory_fails_alone_and_is_not_retried(service, co
 def test_a_model_that_hangs_holds_up_no_other_and_a_cancel_ends_its_processes(service, conv_net, tmp_path):
     worker = service.processes["worker"].pid
     hanging = coded_model.save(tmp_path / "hang.pt2", HANG)
-    job_id = service.json("compile", hanging, "--soc", "SM8650", "--no-wait")["id"]
+    job_id = service.json("compile", hanging, "--soc", "SM8650", "--no-validate", "--no-wait")["id"]
     wait_for(lambda: "hanging" in service.cli("logs", job_id).stdout, "the model to hang")
     service.cli("compile", conv_net, "--soc", "SM8650")
     _fork_server, *step = descendants(worker)

@@ -87,7 +87,7 @@ def test_a_language_model_is_found_and_planned(service, tmp_path):
     language_models.save_model(tmp_path / "tiny")
     entry = "{path: tiny, llm: {mode: kv, context_len: 96}, gates: {min_token_agreement: 0.5}}"
     plan = service.json("batch", write(tmp_path / "s.yaml", f"socs: SM8650\nmodels: {entry}\n"), "--dry-run")
-    assert plan["cells"][0]["steps"][-1] == "run" and "compile" in plan["cells"][0]["steps"]
+    assert plan["cells"][0]["steps"][-1] == "check" and "compile" in plan["cells"][0]["steps"]
 
 
 def test_users_text_stays_text_in_every_report(idle, tmp_path):

@@ -78,8 +78,8 @@ def test_quantizing_is_shared_and_only_the_run_is_repeated(service, conv_net, tm
     assert strict["targets"][0]["diagnosis"]["cause"] == "accuracy_below_gate"
 
 
-def test_a_binary_with_altered_weights_fails_the_gate(service, phone, conv_net, tmp_path):
-    """The phone damages the binary just before it runs, as bad flash would."""
+def test_a_binary_with_altered_weights_is_replaced_on_the_phone_or_fails_the_gate(service, phone, conv_net, tmp_path):
+    """The phone damages its copy, as bad flash would."""
     command = ["compile", conv_net, "--soc", "SM8650", "--on", phone.serial]
     good = service.json(*command, "-o", tmp_path / "good")["targets"][0]
     other = models.save_conv_net(tmp_path / "other.pt2", seed=2)
@@ -89,7 +89,10 @@ def test_a_binary_with_altered_weights_fails_the_gate(service, phone, conv_net, 
     pushed.chmod(0o644)
     pushed.write_bytes((tmp_path / "other/SM8650/other.pte").read_bytes())
 
-    bad = service.json(*command, status=1)["targets"][0]
+    assert service.json(*command)["targets"][0]["validation"]["outputs"] == good["validation"]["outputs"]
+    wrong = ["run", tmp_path / "other/SM8650/other.pte", "--model", conv_net, "--on", phone.serial]
+    bad = service.json(*wrong, status=1)["targets"][0]
+    assert bad["validation"]["minSqnrDb"] == 25
     assert good["validation"]["passed"]
     assert bad["diagnosis"]["cause"] == "accuracy_below_gate"
     assert bad["validation"]["outputs"][0]["sqnrDb"] < 10

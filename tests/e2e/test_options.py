@@ -68,7 +68,7 @@ def test_a_quantized_model_keeps_its_own_precision(service, tmp_path, monkeypatc
 
 def test_a_precision_for_one_layer_changes_the_accuracy(service, tmp_path):
     model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=16)
-    samples = models.save_conv_net_samples(tmp_path / "samples.npz", count=16)
+    samples = models.save_conv_net_samples(tmp_path / "samples.npz", count=64)
     command = ["compile", model, *EMULATED, "--precision", "16a8w", "--calibration", samples, "--min-sqnr", 0]
     whole, coarse = (service.json(*command, *more) for more in ([], ["--layer-precision", "head=16a4w"]))
     assert sqnrs(whole)["forward"] > sqnrs(coarse)["forward"] + 10

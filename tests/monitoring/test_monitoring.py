@@ -65,7 +65,7 @@ def lab(tmp_path_factory):
     with Service(folder, server=server, worker=[*both, "--slots", 1, "--soc", "SM8650"], farm=both) as service:
         model = onnx_models.save_conv_net(folder / "net.onnx")
         service.validated = service.json("compile", model, "--soc", "SM8650", "--validate")
-        service.json("compile", model, "--soc", "SM8650")
+        service.json("compile", model, "--soc", "SM8650", "--no-validate")
         service.lost = lose_a_lease(service, model)
         for program in ("worker", "farm"):
             port = port_of(service, program)

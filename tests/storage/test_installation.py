@@ -51,8 +51,8 @@ class Installation:
         return f"{self.blobs.split('/', 3)[3]}/default/{sha256}"
 
 
-def compile_flags(model, out):
-    return ["compile", model, "--soc", "SM8650", "-o", out]
+def compile_flags(model, out, check="--no-validate"):
+    return ["compile", model, "--soc", "SM8650", "-o", out, check]
 
 
 def all_rows(data):
@@ -74,7 +74,7 @@ def original(stack, tmp_path_factory):
     original.out = folder / "out"
     original.backup = folder / "my backup é"
     with original.service(worker=["--slots", 1], farm=[]) as service:
-        original.job = service.json(*compile_flags(original.model, original.out), "--validate")
+        original.job = service.json(*compile_flags(original.model, original.out, "--validate"))
         original.log = service.cli("logs", original.job["id"]).stdout
         assert "(1 jobs)" in original.command("backup", original.backup)
     return original

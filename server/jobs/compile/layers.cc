@@ -74,8 +74,8 @@ void ShowLayers(const records::Node& layers, v1::Target& target) {
   if (found) {
     report.set_first_bad_node(bad->node());
     Blame(*bad, diagnosis);
-    absl::StrAppendFormat(diagnosis.mutable_summary(), " The first layer below the gate is %s, at %.1f dB.",
-                          NameOf(*bad), bad->sqnr_db());
+    absl::StrAppendFormat(diagnosis.mutable_summary(), " The first layer below it is %s, at %.1f dB.", NameOf(*bad),
+                          bad->sqnr_db());
   } else {
     absl::StrAppend(diagnosis.mutable_summary(), " On the emulator, no single layer is below the gate.");
   }

@@ -88,7 +88,7 @@ void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   } else if (options.precision().empty()) {
     options.set_precision(options.backend() == v1::BACKEND_LPAI ? "8a8w" : kFp16);
   }
-  if (settled.quantizes()) return RequireCalibration(job.view().compile(), settled);
+  if (settled.quantizes()) return;
   if (!options.layer_precisions().empty()) {
     Refuse(settled, "option_conflict", "Precisions for single layers apply only to a model that is quantized here.",
            "Give a float model and a --precision such as 8a8w, or drop the layer precisions.");
@@ -240,6 +240,7 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& 
   } else {
     CheckCompiler(spec, toolchain, *compiler, settled);
   }
+  if (settled.quantizes()) RequireCalibration(spec, settled);
 
   if (options.backend() == v1::BACKEND_HTP) {
     v1::HtpOptions& htp = *options.mutable_htp();

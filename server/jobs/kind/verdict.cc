@@ -64,7 +64,7 @@ v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& 
     const bool not_finite = output.max_abs_error() == std::numeric_limits<double>::max();
     return MakeDiagnosis(
         v1::FAULT_MODEL, kAccuracyBelowGate,
-        not_finite ? absl::StrCat("The output ", name, " has NaN, or an infinity that differs from the float model's.")
+        not_finite ? absl::StrCat("The output ", name, " has NaN or a wrong infinity, and so misses the gate.")
                    : absl::StrFormat("The output %s has an SQNR of %.1f dB, below the gate of %g dB.", name,
                                      output.sqnr_db(), gates.sqnr_db),
         AccuracyFix(target));

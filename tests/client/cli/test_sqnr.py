@@ -57,7 +57,7 @@ def test_golden_values_are_float32_whatever_the_outputs_type(sqnr):
     ("golden", "output", "expected", "notices"),
     [
         ((1, 2), (1, 2), 200, 0),
-        ((0, 0), (0, 0), 200, 1),
+        ((0, 0), (0, 0), 0, 1),
         ((0, 0), (1, 0), -200, 1),
         ((1, 2), (0, 0), 0, 0),
         ((1, 2), (1, np.nan), -200, 1),

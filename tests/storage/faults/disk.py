@@ -1,7 +1,9 @@
 """A disk that fails on request, and forgets what was not synced. See faulty_disk/faulty_disk.cc."""
 
+import contextlib
 import ctypes
 import mmap
+import os
 import shutil
 
 from tests.support.service import BIN
@@ -31,6 +33,7 @@ class Plan(ctypes.Structure):
 
 class Disk:
     def __init__(self, home):
+        self._held = contextlib.ExitStack()
         self.home = home.resolve()
         self.live = self.home / "live"
         self.synced = self.home / "synced"
@@ -55,7 +58,10 @@ class Disk:
         """Takes all that is there as synced."""
         shutil.rmtree(self.synced)
         self.synced.mkdir()
+        self._held.close()
         for path in [self.live, *self.live.rglob("*")]:
+            # Or a new folder could get a removed file's number, and with it that file's synced bytes.
+            self._held.callback(os.close, os.open(path, os.O_PATH))
             lines = (f"{inode} {kind} {name}\n" for name, (inode, kind) in _entries(path).items())
             content = "".join(lines).encode() if path.is_dir() else path.read_bytes()
             (self.synced / str(path.stat().st_ino)).write_bytes(content)
