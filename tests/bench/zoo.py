@@ -81,7 +81,9 @@ def run_every_soc(service: Client, folder: Path) -> None:
 
     socs = ",".join(soc["name"] for soc in service.json("socs")["socs"])
     model = models.save_conv_net(folder / "small.pt2")
-    submit(service, job_file(folder, "every_soc"), model, "--soc", socs, "--precision", "8a8w")
+    submit(
+        service, job_file(folder, "every_soc"), model, "--soc", socs, "--precision", "8a8w", "--calibration", "random"
+    )
 
 
 def cell(path: Path) -> Json:

@@ -52,7 +52,7 @@ def test_a_rerun_compiles_nothing_and_only_a_damaged_model_is_worse(service, tmp
     for seed, name in enumerate("abc", 7000):
         onnx_models.save_conv_net(tmp_path / f"{name}.onnx", seed=seed)
     (tmp_path / "data").mkdir()
-    np.savez(tmp_path / "data/images.npz", x=np.random.default_rng(0).standard_normal((2, 3, 16, 16), np.float32))
+    np.savez(tmp_path / "data/images.npz", x=np.random.default_rng(0).standard_normal((40, 3, 16, 16), np.float32))
     suite = write(tmp_path / "suite.yaml", SUITE)
 
     first = service.cli("batch", suite, "--save-baseline", "e2e", "--label", "commit=good").stdout
