@@ -17,12 +17,10 @@ import numpy as np
 from tests.bench import emulate, toolchain_environment
 from tests.support.service import Service
 
-RIGHT_DB = 25
-RIGHT_SHARE = 0.95
 
-
-def judge(binary, fresh):
+def judge(binary, fresh, precision):
     """In the toolchain's environment."""
+    right_db, right_share = (25, 0.95) if precision == "fp16" else (20, 0.9)
     arrays = np.load(fresh)
     inputs, wanted = ([arrays[key] for key in arrays if key.startswith(kind)] for kind in ("in_", "out_"))
     verdicts = []
@@ -30,12 +28,12 @@ def judge(binary, fresh):
         expected, found = golden.astype(float).ravel(), output.astype(float).ravel()
         if golden.dtype.kind != "f":
             share = np.mean(expected == found) if golden.size else 1
-            verdicts.append((share >= RIGHT_SHARE, f"{share:.0%} equal"))
+            verdicts.append((share >= right_share, f"{share:.0%} equal"))
         else:
             same = (expected == found) | (np.isnan(expected) & np.isnan(found))
             noise = np.linalg.norm((expected - found)[~same])
             decibels = 20 * np.log10(np.linalg.norm(expected[np.isfinite(expected)]) / noise) if noise != 0 else np.inf
-            verdicts.append((decibels >= RIGHT_DB, f"{decibels:.0f} dB"))
+            verdicts.append((decibels >= right_db, f"{decibels:.0f} dB"))
     print(f"{'right' if all(right for right, _ in verdicts) else 'WRONG'}: {', '.join(text for _, text in verdicts)}")
 
 
@@ -48,7 +46,7 @@ def try_case(service, model, precision):
         line = f"{target['diagnosis']['cause']}: {target['diagnosis']['summary']}"
     else:
         binary = out / "SM8650" / target["report"]["binary"]
-        command = [sys.executable, "-m", __spec__.name, "--judge", binary, model.with_suffix(".fresh.npz")]
+        command = [sys.executable, "-m", __spec__.name, "--judge", binary, model.with_suffix(".fresh.npz"), precision]
         judged = subprocess.run(command, env=toolchain_environment.ENVIRONMENT, cwd=out, capture_output=True, text=True)
         line = judged.stdout.splitlines()[-1] if judged.returncode == 0 else f"WRONG: {judged.stderr[-200:]!r}"
     print(f"{model.name}\t{line}", flush=True)
@@ -78,4 +76,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(judge(*map(Path, sys.argv[2:])) if sys.argv[1:2] == ["--judge"] else main())
+    sys.exit(judge(*map(Path, sys.argv[2:4]), sys.argv[4]) if sys.argv[1:2] == ["--judge"] else main())

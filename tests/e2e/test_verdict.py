@@ -143,6 +143,15 @@ def test_nothing_on_the_npu_fails_with_the_reason(service, tmp_path):
     assert (diagnosis["cause"], diagnosis["operator"]) == ("nothing_on_npu", "Erf")
 
 
+@pytest.mark.parametrize(
+    ("operator", "cause"), [("ReduceMin", "process_crashed"), ("ReduceL2", "op_validation_failed")]
+)
+def test_a_compiler_that_trips_over_an_empty_tensor_is_not_left_unknown(service, tmp_path, operator, cause):
+    signature = "(float[2, 0, 4] x) => (float[2, 1, 4] y)"
+    model = onnx_models.save(tmp_path / "m.onnx", signature, f"y = {operator}(x, axes)", {"axes": np.array([1])}, 18)
+    assert service.json("compile", model, "--soc", "SM8650", status=1)["targets"][0]["diagnosis"]["cause"] == cause
+
+
 def test_shared_weights_are_checked_through_a_twin(service, tmp_path):
     first, second = (models.save_linear(tmp_path / f"{rows}.pt2", rows, seed=14) for rows in (4, 2))
     command = ["compile", first, "--graph", f"decode={second}", "--soc", "SM8650"]

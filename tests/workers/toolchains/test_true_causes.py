@@ -28,6 +28,11 @@ def test_a_model_that_folds_away_has_nothing_to_delegate(bench, tmp_path):
     assert bench.compile(graph(model, [tensor("x", 2, 3)])).report["partitions"] == 0
 
 
+def test_an_opset_that_is_too_old_is_named(bench, tmp_path):
+    model = onnx_models.save(tmp_path / "m.onnx", "(bool[4] x) => (bool[4] y)", "y = Not(x)", opset=1)
+    assert bench.compile(graph(model, [tensor("x", 4, dtype="bool")])).failure["cause"] == "older_onnx"
+
+
 def test_other_inputs_are_not_asked_for_where_the_cpu_lacks_an_operator(bench, tmp_path):
     model = onnx_models.save(tmp_path / "m.onnx", "(double[4] x) => (double[4] y)", "y = Acosh(x)")
     assert bench.reference(graph(model, [tensor("x", 4, dtype="float64")])).failure["cause"] == "no_float_reference"

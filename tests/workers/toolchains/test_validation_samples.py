@@ -109,6 +109,16 @@ def test_an_example_of_another_shape_only_lends_its_range():
     assert 100.5 <= np.min(chosen.values) < np.max(chosen.values) <= 200.5
 
 
+def test_seeded_values_pass_the_extremes_of_a_bell_curve_but_not_of_an_even_spread():
+    def reach(example):
+        hints = samples.Hints({"x": example.astype(np.float32)})
+        (values,) = seeded.draw([Tensor("x", "float32", (5000,))], hints, np.random.default_rng(0))
+        return np.abs(values).max() / np.abs(example).max()
+
+    assert reach(np.random.default_rng(1).standard_normal(100)) > 1.1
+    assert 0.99 < reach(np.linspace(-1, 1, 100)) <= 1
+
+
 def test_values_on_which_the_float_model_gives_nan_are_passed_over():
     chosen = stand_ins(Function(lambda x: np.log(x) / x.max(), example=np.zeros((1, 50))))
     assert len(chosen.values) == 3

@@ -9,6 +9,8 @@ from hexforge_toolchain.messages import Tensor
 from hexforge_toolchain.samples import Array, Hints, Sample
 
 _MASK = re.compile(r"masks?(?![a-z])", re.IGNORECASE)
+# Among this many values, a bell curve has some beyond two deviations, and an even spread has none.
+_ENOUGH_TO_TELL = 64
 
 
 def draw(inputs: list[Tensor], hints: Hints, generator: np.random.Generator, *, mild: bool = False) -> Sample:
@@ -62,8 +64,13 @@ def _with_padding(mask: Array) -> Array:
 
 
 def _spread_like(example: Array, shape: tuple[int, ...], generator: np.random.Generator) -> Any:
-    """Within the example's range and as dense. Whole numbers, which may be ids or flags, stay the example's own."""
+    """Whole numbers, which may be ids or flags, stay the example's own, and so do bounds that seem meant."""
     values = np.sort(example, axis=None)
     if values.dtype.kind != "f" or not np.isfinite(values).all() or (values == values.round()).all():
         return generator.choice(values, shape)
+    mean, deviation = values.mean(dtype=np.float64), values.std(dtype=np.float64)
+    bounded = values.size >= _ENOUGH_TO_TELL and max(values[-1] - mean, mean - values[0]) < 2 * deviation
+    if values[0] < 0 < values[-1] and not bounded:
+        # Real inputs pass the extremes of one example. Values that never did would flatter a quantized range.
+        return generator.normal(mean, deviation, shape)
     return np.interp(generator.uniform(0, values.size - 1, shape), np.arange(values.size), values)

@@ -7,13 +7,14 @@ from typing import Any
 
 import onnx
 
-from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc
+from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc, TaskError
 from hexforge_toolchain.native_log import recorded
 from hexforge_toolchain.ort import masks, nodes, provider
 from hexforge_toolchain.ort.model import Model
 from hexforge_toolchain.step import Step
 
 _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
+_OLDEST_OPSET = 7
 
 
 def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step: Step) -> Compiled:
@@ -81,6 +82,9 @@ def _compile(model: Model, binary: Path, provider_options: dict[str, str]) -> Js
         if not path.exists() and not model.folded(Path(folder)).graph.node:
             # Its outputs are constants, so the provider was never asked.
             return {"summary": {"supported_nodes": 0}, "unsupported_nodes": []}
+        if not path.exists() and (opset := nodes.opset(model.proto)) < _OLDEST_OPSET:
+            summary = f"The model has ONNX opset {opset}, and the QNN provider takes none before {_OLDEST_OPSET}."
+            raise TaskError("older_onnx", summary, "Export it again, or convert it with onnx.version_converter.")
         if not path.exists():
             # ONNX Runtime only logs this, and leaves every node to the CPU.
             raise RuntimeError("The QNN provider did not start")

@@ -13,6 +13,12 @@ def attribute(node: Any, name: str, default: Any = None) -> Any:
     return next((onnx.helper.get_attribute_value(found) for found in node.attribute if found.name == name), default)
 
 
+def opset(proto: Any) -> int:
+    """The version of a model's standard operators, or the newest if it has none."""
+    versions = (each.version for each in proto.opset_import if each.domain in ("", "ai.onnx"))
+    return int(next(versions, onnx.defs.onnx_opset_version()))
+
+
 def name_all(graph: Any) -> None:
     """Names the nodes that have no name after their first output, so that reports and rules can refer to them."""
     for node in graph.node:

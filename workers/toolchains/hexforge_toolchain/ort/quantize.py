@@ -82,12 +82,8 @@ def _require_finite_ranges(graph: Any) -> None:
                 raise calibration.range_not_finite(node.op_type, nodes.source(node))
 
 
-def _opset(proto: Any) -> int:
-    return int(next(opset.version for opset in proto.opset_import if opset.domain in ("", "ai.onnx")))
-
-
 def _upgrade(model: Model) -> None:
-    if _opset(model.proto) < _OPSET:
+    if nodes.opset(model.proto) < _OPSET:
         model.proto = onnx.version_converter.convert_version(model.proto, _OPSET)
         model.proto.ir_version = max(model.proto.ir_version, 10)
 
