@@ -254,7 +254,8 @@ absl::StatusOr<Fd> TakeDataFolder(const fs::path& data) {
 // listed, so that a new one is dropped too.
 void DropOtherServicesVariables() {
   constexpr absl::string_view kLocal[] = {"HEXFORGE_CONFIG",   "HEXFORGE_HOME",          "HEXFORGE_LOG_FORMAT",
-                                          "HEXFORGE_SOC_FILE", "HEXFORGE_TOOLCHAIN_DIR", "HEXFORGE_TOOLS_DIR"};
+                                          "HEXFORGE_SOC_FILE", "HEXFORGE_TOOLCHAIN_DIR", "HEXFORGE_TOOLS_DIR",
+                                          "HEXFORGE_UV"};
   std::vector<std::string> names;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));
