@@ -74,7 +74,10 @@ class Model:
         """An ONNX model has no state."""
 
     def draws_random_numbers(self) -> bool:
-        return any(_draws(node, self.proto.graph) for node in _all(self.proto, onnx.NodeProto))
+        graph = self.proto.graph
+        constants = {tensor.name: tensor for tensor in graph.initializer}
+        constants |= {n.output[0]: nodes.attribute(n, "value") for n in graph.node if n.op_type == "Constant"}
+        return any(_draws(node, constants) for node in _all(self.proto, onnx.NodeProto))
 
     def embed(self, tensors: Iterable[Any] | None = None) -> None:
         """Reads the external data of these tensors, or of all, into `proto`."""
@@ -138,12 +141,10 @@ def _all(message: Any, kind: type) -> Iterator[Any]:
                 yield from _all(child, kind)
 
 
-def _draws(node: Any, graph: Any) -> bool:
+def _draws(node: Any, constants: dict[str, Any]) -> bool:
     if node.op_type != "Dropout":
         return node.op_type in _RANDOM
     # Its third input turns training on, unless that is a constant false.
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    constants |= {n.output[0]: nodes.attribute(n, "value") for n in graph.node if n.op_type == "Constant"}
     switch = node.input[2] if len(node.input) > 2 else ""
     return bool(switch) and (constants.get(switch) is None or bool(onnx.numpy_helper.to_array(constants[switch])))
 
