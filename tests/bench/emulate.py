@@ -14,7 +14,7 @@ def _random(shape: Any) -> Any:
 def outputs(binary: Path, inputs: list[Any] | None = None) -> list[Any]:
     """Without `inputs`, the binary must take one float tensor."""
     if binary.suffix == ".onnx":
-        from hexforge_toolchain.ort import provider
+        from hexforge_toolchain.runtimes.onnxruntime import provider
 
         session = provider.htp_session(binary, provider.session_options(), {})
         taken = session.get_inputs()

@@ -11,7 +11,7 @@ from executorch.backends.qualcomm.utils.utils import (
     generate_qnn_executorch_compiler_spec,
     to_edge_transform_and_lower_to_qnn,
 )
-from hexforge_toolchain.ort import provider
+from hexforge_toolchain.runtimes.onnxruntime import provider
 
 from tests.support.onnx_models import save, save_conv_net, save_fallback_net
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from executorch.runtime import Runtime
-from hexforge_toolchain.pt2 import cpu_kernels
+from hexforge_toolchain.runtimes.executorch import cpu_kernels
 from torch import nn
 
 from tests.support import models

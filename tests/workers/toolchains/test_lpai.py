@@ -6,9 +6,9 @@ from executorch.backends.qualcomm.serialization import qc_schema
 from executorch.backends.qualcomm.serialization.qc_schema_serialize import flatbuffer_to_option
 from executorch.backends.qualcomm.utils import utils as upstream
 from executorch.exir._serialize._program import deserialize_pte_binary
-from hexforge_toolchain import toolchain
+from hexforge_toolchain import qnn_sdk, toolchain
 from hexforge_toolchain.messages import Options, Soc
-from hexforge_toolchain.pt2 import compile_spec
+from hexforge_toolchain.runtimes.executorch import compile_spec
 
 from tests.support import models
 from tests.workers.toolchains.workbench import graph
@@ -22,7 +22,7 @@ def sdk_double(warm_tasks, tmp_path, monkeypatch):
     """The real libraries, and a file that has only the name of the LPAI's."""
     libraries = tmp_path / "sdk/lib/x86_64-linux-clang"
     libraries.mkdir(parents=True)
-    for library in toolchain.qnn_library("QnnHtp").parent.glob("*.so"):
+    for library in qnn_sdk.library("QnnHtp").parent.glob("*.so"):
         (libraries / library.name).symlink_to(library)
     (libraries / "libQnnLpai.so").write_text("a test double")
     monkeypatch.setenv("QNN_SDK_ROOT", str(tmp_path / "sdk"))

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from google.protobuf.message import DecodeError
 from hexforge_toolchain import toolchain
-from hexforge_toolchain.ort import weights_in_place
+from hexforge_toolchain.formats.onnx import weights_in_place
 
 from tests.bench import emulate
 from tests.support import onnx_models

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hexforge_toolchain import tasks, toolchain
+from hexforge_toolchain import qnn_sdk, tasks, toolchain
 
 from tests.support import models
 from tests.workers.toolchains.workbench import IMAGE, SOCS, graph
@@ -50,7 +50,7 @@ def test_a_warm_process_has_one_thread_and_its_child_imports_nothing_more(warm_t
 def test_the_name_gives_the_pinned_versions_and_starts_with_the_folders(warm_tasks):
     pins = (Path(__file__).parents[3] / "deploy/requirements/toolchain.txt").read_text()
     torch, ort = (re.search(rf"^{package}==([\d.]+)", pins, re.MULTILINE)[1] for package in ("torch", "onnxruntime"))
-    folder = toolchain.qnn_library("QnnHtp").parents[3].name
+    folder = qnn_sdk.library("QnnHtp").parents[3].name
     assert toolchain.name() == f"{folder}-torch-{torch}-ort-{ort}"
 
 
@@ -78,12 +78,12 @@ def test_the_fingerprint_follows_the_libraries_and_the_source_but_not_place_or_c
     package = shutil.copytree(Path(toolchain.__file__).parent, tmp_path / "package")
     libraries = tmp_path / "lib" / "x86_64-linux-clang"
     libraries.mkdir(parents=True)
-    for library in toolchain.qnn_library("QnnHtp").parent.glob("*.so"):
+    for library in qnn_sdk.library("QnnHtp").parent.glob("*.so"):
         (libraries / library.name).symlink_to(library)
     monkeypatch.setattr(toolchain, "__file__", str(package / "toolchain.py"))
     monkeypatch.setenv("QNN_SDK_ROOT", str(tmp_path))
     assert toolchain.describe()["fingerprint"] == original
-    source = package / "pt2" / "lower.py"
+    source = package / "runtimes/executorch/lower.py"
     source.write_text("# A comment.\n\n" + source.read_text().replace('"""Compiles', '"""It compiles'))
     assert toolchain.describe()["fingerprint"] == original
     source.write_text(source.read_text().replace("skip_mutable_buffer=True", "skip_mutable_buffer=False"))

@@ -6,8 +6,8 @@ import zipfile
 from ctypes import POINTER, byref, c_char_p, c_float, c_int32, c_uint8, c_uint32, c_uint64, c_void_p
 from typing import Any
 
+from hexforge_toolchain import qnn_sdk
 from hexforge_toolchain.messages import Json, Tensor
-from hexforge_toolchain.toolchain import qnn_library
 
 _LAYOUT_VERSION = 3
 _SCALE_AND_OFFSET = 0
@@ -85,7 +85,7 @@ def _first_context(dlc: bytes) -> bytes | None:
 
 
 def _graphs(context: bytes) -> list[Json]:
-    library = ctypes.CDLL(str(qnn_library("QnnSystem")))
+    library = ctypes.CDLL(str(qnn_sdk.library("QnnSystem")))
     providers, count = POINTER(POINTER(_Interface))(), c_uint32()
     _check(library.QnnSystemInterface_getProviders(byref(providers), byref(count)))
     interface, handle, binary = providers[0][0], c_void_p(), POINTER(_Binary)()

@@ -1,7 +1,8 @@
-"""What a source format and a runtime must each provide. `formats.py` lists those that there are."""
+"""What a source format and a runtime must each provide. `registry.py` lists those that there are."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from hexforge_toolchain.check import Emulated, Method
 from hexforge_toolchain.layer_accuracy import Probe
@@ -9,23 +10,42 @@ from hexforge_toolchain.messages import Compiled, Graph, Options, Quantization, 
 from hexforge_toolchain.step import Step
 from hexforge_toolchain.validation_samples import FloatModel
 
+Model = TypeVar("Model", bound=FloatModel)
 
-@dataclass(frozen=True)
-class Runtime:
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    # Those whose code can change its results. A toolchain shows the version of the first.
+    packages: tuple[str, ...]
+    # Does in the fork server what every step would repeat. It must start no thread.
+    warm: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceFormat(Part, Generic[Model]):
+    """A kind of file that holds a model."""
+
+    load: Callable[[Graph], Model]
+    # Writes the quantized model, in the same format, into the step's outputs.
+    quantize: Callable[[Graph, Quantization, Step], None]
+    # Prints the node that an error was raised at, if the traceback shows one of this format.
+    print_failing_node: Callable[[Exception], None] = lambda _: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime(Part, Generic[Model]):
     """What an app loads a binary with."""
 
+    # The precisions, backends and options that it cannot take, each with the reason and what to do.
+    lacks: Callable[[], dict[str, str]]
     # Writes one binary for these graphs into the step's outputs.
     compile: Callable[[list[Graph], list[Soc], Options, Step], Compiled]
     emulate: Callable[[Method], Emulated]
-    # From the float graph and the one that was compiled: a binary that gives out every layer.
-    probe: Callable[[Graph, Graph, Soc, Options, Step], Probe]
+    # From the float model, which it may edit, and the graph that was compiled: a binary that gives out every layer.
+    probe: Callable[[Model, Graph, Soc, Options, Step], Probe]
 
 
 @dataclass(frozen=True)
-class SourceFormat:
-    """A kind of file that holds a model."""
-
-    load: Callable[[Graph], FloatModel]
-    # Writes the quantized model, in the same format, into the step's outputs.
-    quantize: Callable[[Graph, Quantization, Step], None]
-    runtime: Runtime
+class Compiler(Generic[Model]):
+    source: SourceFormat[Model]
+    runtime: Runtime[Model]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hexforge_toolchain.ort import provider
+from hexforge_toolchain.runtimes.onnxruntime import provider
 from hexforge_toolchain.samples import Array
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}

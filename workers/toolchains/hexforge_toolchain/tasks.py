@@ -4,15 +4,11 @@ import contextlib
 import dataclasses
 import errno
 import functools
-import importlib
 import sys
 import tempfile
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-
-from executorch.backends.qualcomm.utils.qnn_sdk_setup import disable_mkldnn_on_amd
-from torch._export import utils as export_utils
 
 from hexforge_toolchain import (
     capabilities,
@@ -23,47 +19,19 @@ from hexforge_toolchain import (
     toolchain,
     validation_samples,
 )
-from hexforge_toolchain.formats import FORMATS
 from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc, TaskError
-from hexforge_toolchain.pt2 import nodes as pt2_nodes
-from hexforge_toolchain.step import Step, print_failing_node
+from hexforge_toolchain.registry import COMPILERS, PARTS
+from hexforge_toolchain.step import Step
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
 _SOURCES_AT_START = toolchain.sources()
-# What the vendors' packages import only when they first need it.
-_LATE_IMPORTS = (
-    "executorch.backends.qualcomm._passes.backends.gpu.qnn_gpu_pass_manager",
-    "executorch.backends.qualcomm._passes.backends.htp.qnn_htp_pass_manager",
-    "executorch.backends.qualcomm._passes.backends.lpai.qnn_lpai_pass_manager",
-    "executorch.backends.qualcomm.quantizer.annotators.htp_rules",
-    "executorch.data.bin",
-    "executorch.extension.flat_tensor.serialize.serialize",
-    "sympy.tensor.tensor",
-    "torch._export.db.logging",
-    "torch._export.passes._node_metadata_hook",
-    "torch._export.passes.replace_autocast_with_hop_pass",
-    "torch._export.passes.replace_set_grad_with_hop_pass",
-    "torch._functorch._aot_autograd.subclass_parametrization",
-    "torch._inductor.compiler_bisector",
-    "torch._inductor.fx_passes.dedupe_symint_uses",
-    "torch._subclasses.schema_check_mode",
-    "torch.export._trace",
-    "torch.export._unlift",
-    "torch.fx.experimental.validator",
-    "torch.utils.serialization",
-)
 
 
 def warm() -> None:
     """Does once what every task would repeat. It starts no thread, so the process can fork afterwards."""
-    for module in _LATE_IMPORTS:
-        importlib.import_module(module)
-    # Its first call takes a second to ask which CPU this is.
-    disable_mkldnn_on_amd()
+    for part in PARTS:
+        part.warm()
     toolchain.versions()
-    # PyTorch would list every C++ operator again for each library, in each pass: a fifth of a small compile.
-    export_utils._materialize_cpp_cia_ops = functools.cache(export_utils._materialize_cpp_cia_ops)
-    export_utils._collect_all_valid_cia_ops()
     if toolchain.is_tuned():
         # Other versions may lack what it imports.
         from hexforge_toolchain.tuned import warm_start
@@ -121,8 +89,8 @@ def _failure(error: Exception) -> Json:
     traceback.print_exception(error)
     if isinstance(error, TaskError) and not _is_machines_fault(error):
         return error.diagnosis
-    if node := pt2_nodes.in_hand(error):
-        print_failing_node(node.name, pt2_nodes.operator_name(node), pt2_nodes.source(node))
+    for compiler in COMPILERS.values():
+        compiler.source.print_failing_node(error)
     return {"fault": "FAULT_MACHINE" if _is_machines_fault(error) else "FAULT_MODEL"}
 
 
@@ -138,8 +106,9 @@ def _is_machines_fault(error: BaseException | None) -> bool:
 def _quantize(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
     wanted = Quantization.from_json(message)
-    capabilities.require(graph.format, [wanted.precision, wanted.backend], lpai=toolchain.has_lpai())
-    FORMATS[graph.format].quantize(graph, wanted, step)
+    compiler = COMPILERS[graph.format]
+    capabilities.require([wanted.precision, wanted.backend], compiler.runtime.lacks())
+    compiler.source.quantize(graph, wanted, step)
     return {}
 
 
@@ -149,9 +118,10 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
     options = Options.from_json(message.get("options", {}), len(graphs))
     several = ["several_graphs"] if len(graphs) > 1 else []
     backend = message.get("options", {}).get("backend", "")
-    capabilities.require(graphs[0].format, [backend, *several], lpai=toolchain.has_lpai())
+    runtime = COMPILERS[graphs[0].format].runtime
+    capabilities.require([backend, *several], runtime.lacks())
     _check_combination(options, socs)
-    compiled = FORMATS[graphs[0].format].runtime.compile(graphs, socs, options, step)
+    compiled = runtime.compile(graphs, socs, options, step)
     return {"compile": compile_report.write(compiled, options.precision, step)}
 
 
@@ -176,12 +146,12 @@ def _reference(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
     if not message["graph"].get("model"):
         return {"reference": reference.write_without_model(graph, step)}
-    return {"reference": reference.write(FORMATS[graph.format].load(graph), graph, step)}
+    return {"reference": reference.write(COMPILERS[graph.format].source.load(graph), graph, step)}
 
 
 def _run(message: Json, inputs: Path, step: Step) -> Json:
     for number, each in enumerate(message["runs"]):
-        check.run(FORMATS[each["format"]].runtime.emulate, each, inputs, f"output_{number}", step)
+        check.run(COMPILERS[each["format"]].runtime.emulate, each, inputs, f"output_{number}", step)
     return {"validation": {}}
 
 
@@ -193,9 +163,10 @@ def _layers(message: Json, inputs: Path, step: Step) -> Json:
         raise TaskError("unsupported_option", summary, "Compile for the HTP to find the layer.")
     # How a binary is loaded has no effect on its values.
     options = dataclasses.replace(options, online_prepare=False, direct=False, shared_spill_fill=False)
-    source = FORMATS[graph.format]
-    values = validation_samples.choose(float_graph, source.load(float_graph)).values
-    probe = source.runtime.probe(float_graph, graph, Soc.from_json(message["soc"]), options, step)
+    compiler = COMPILERS[graph.format]
+    float_model = compiler.source.load(float_graph)
+    values = validation_samples.choose(float_graph, float_model).values
+    probe = compiler.runtime.probe(float_model, graph, Soc.from_json(message["soc"]), options, step)
     return {"layers": layer_accuracy.compare(probe, values, step)}
 
 

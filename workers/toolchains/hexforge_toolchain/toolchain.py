@@ -1,38 +1,25 @@
-"""Names this installation of the compilers, and says what it can do. It imports none of them."""
+"""Names this installation of the compilers, and says what it can do."""
 
 import ast
 import base64
 import functools
 import hashlib
-import os
-import re
-import sys
 from importlib import metadata
 from pathlib import Path
 
-from hexforge_toolchain import capabilities
+from hexforge_toolchain import capabilities, qnn_sdk
 from hexforge_toolchain.messages import Json
+from hexforge_toolchain.registry import COMPILERS, PARTS
 
-_COMPONENTS = ("executorch", "torch", "onnx", "onnxruntime")
 # Every package whose code can change a result.
-_PACKAGES = (*_COMPONENTS, "onnxruntime-qnn", "torchao", "numpy", "sympy", "protobuf", "flatbuffers", "tokenizers")
+_PACKAGES = ("numpy", "tokenizers", *(package for part in PARTS for package in part.packages))
 # The versions whose internals `tuned` knows. Any others compile by upstream's plain path.
 TUNED_FOR = {"executorch": "1.6.0", "torch": "2.15.0", "torchao": "0.18.0", "onnxruntime": "1.32.0"}
 
 
-def qnn_library(name: str) -> Path:
-    """Where the QNN library `name`, such as `QnnHtp`, is or would be."""
-    root = Path(os.environ.get("QNN_SDK_ROOT") or Path(sys.prefix) / "qnn")
-    return root / "lib" / "x86_64-linux-clang" / f"lib{name}.so"
-
-
-def has_lpai() -> bool:
-    return qnn_library("QnnLpai").exists()
-
-
 @functools.cache
 def versions() -> dict[str, str]:
-    return {"qnn": _qnn_version(), **{package: metadata.version(package) for package in _COMPONENTS}}
+    return {"qnn": qnn_sdk.version(), **{part.packages[0]: metadata.version(part.packages[0]) for part in PARTS}}
 
 
 @functools.cache
@@ -45,7 +32,7 @@ def name() -> str:
     """Any leading part of it selects the toolchain too, so what matters most comes first."""
     release = {component: version.partition("+")[0] for component, version in versions().items()}
     # The full SDK can do more than the wheel of the same version, so a job must be able to choose it.
-    qnn = release["qnn"] + ("-sdk" if has_lpai() else "")
+    qnn = release["qnn"] + ("-sdk" if qnn_sdk.has_lpai() else "")
     return f"executorch-{release['executorch']}-qnn-{qnn}-torch-{release['torch']}-ort-{release['onnxruntime']}"
 
 
@@ -55,17 +42,10 @@ def describe() -> Json:
         "name": name(),
         "fingerprint": _fingerprint(),
         "versions": dict(versions()),
-        "compilers": capabilities.compilers(lpai=has_lpai()),
+        "compilers": [
+            {"format": key, **capabilities.describe(each.runtime.lacks())} for key, each in COMPILERS.items()
+        ],
     }
-
-
-def _qnn_version() -> str:
-    # The smallest library that carries the build's id.
-    library = qnn_library("QnnSaver")
-    build = re.search(rb"v(\d+\.\d+\.\d+)\.\d{12}", library.read_bytes())
-    if not build:
-        raise RuntimeError(f"{library} does not name its QNN version")
-    return build[1].decode()
 
 
 def _fingerprint() -> str:
@@ -99,7 +79,7 @@ def _library_digests() -> dict[Path, str]:
         for file in metadata.files("onnxruntime-qnn") or []
         if file.hash and file.suffix == ".so"
     }
-    libraries = sorted(qnn_library("QnnHtp").parent.glob("*.so"))
+    libraries = sorted(qnn_sdk.library("QnnHtp").parent.glob("*.so"))
     return {path: recorded.get((path.resolve(), path.stat().st_size)) or _digest(path) for path in libraries}
 
 

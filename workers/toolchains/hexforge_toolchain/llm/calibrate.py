@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from hexforge_toolchain.formats.pt2.quantize import drop_float_weights
 from hexforge_toolchain.llm import calibration_text, decoder, scale_search, tokenizer, upstream
 from hexforge_toolchain.llm.build import DECODE_GRAPH, Build
-from hexforge_toolchain.pt2.quantize import drop_float_weights
 from hexforge_toolchain.step import Step
 
 CONSTANTS_FILE = "constants.json"

@@ -12,8 +12,8 @@ from executorch.exir.passes import MemoryPlanningPass
 from hexforge_toolchain.llm import calibrate, decoder, params, weight_copies
 from hexforge_toolchain.llm.build import Build
 from hexforge_toolchain.messages import Compiled, Options, Soc
-from hexforge_toolchain.pt2 import compile_spec, cpu_kernels
-from hexforge_toolchain.pt2 import lower as pt2_lower
+from hexforge_toolchain.runtimes.executorch import compile_spec, cpu_kernels
+from hexforge_toolchain.runtimes.executorch import lower as pt2_lower
 from hexforge_toolchain.step import Step
 
 # ExecuTorch puts this operator, which only passes a tensor on, between two shards.

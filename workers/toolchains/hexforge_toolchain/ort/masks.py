@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
-
 from hexforge_toolchain import attention_mask
 from hexforge_toolchain.attention_mask import Kind, Value, number
-from hexforge_toolchain.ort import nodes
+from hexforge_toolchain.formats.onnx import nodes
 from hexforge_toolchain.samples import Array, Sample
 from hexforge_toolchain.step import Step
+from onnx import numpy_helper
 
 # Reads the external data of some tensors into them.
 Embed = Callable[[list[Any]], None]

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 from executorch.backends.transforms.decompose_sdpa import DecomposeScaledDotProductAttention
-from torch.fx.graph_module import _get_attr
-
 from hexforge_toolchain import attention_mask
 from hexforge_toolchain.attention_mask import Kind, Value, number
-from hexforge_toolchain.pt2 import model, nodes
+from hexforge_toolchain.formats.pt2 import model, nodes
 from hexforge_toolchain.samples import Array, Sample
 from hexforge_toolchain.step import Step
+from torch.fx.graph_module import _get_attr
 
 _SOFTMAXES = ("softmax", "_softmax", "_safe_softmax")
 _MOVES = (

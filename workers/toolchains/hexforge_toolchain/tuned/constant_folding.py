@@ -5,7 +5,7 @@ from typing import Any
 
 from torchao.quantization.pt2e.constant_fold import ConstantFolder
 
-from hexforge_toolchain.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import nodes
 from hexforge_toolchain.tuned.wrapping import Patch, around
 
 

@@ -13,7 +13,7 @@ from executorch.exir.program import _program
 from torch._ops import OperatorBase, OpOverload
 from torch.export import ExportedProgram
 
-from hexforge_toolchain.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import nodes
 from hexforge_toolchain.tuned.wrapping import Patch, around
 
 aten = torch.ops.aten

@@ -10,7 +10,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
-from hexforge_toolchain.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import nodes
 from hexforge_toolchain.tuned import fake_values, replay
 from hexforge_toolchain.tuned.wrapping import Patch, around
 

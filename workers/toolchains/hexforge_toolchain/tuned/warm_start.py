@@ -2,7 +2,7 @@
 
 import ctypes
 
-from hexforge_toolchain import toolchain
+from hexforge_toolchain import qnn_sdk, toolchain
 from hexforge_toolchain.tuned import shortcuts
 
 # Its libraries start no thread as they load.
@@ -13,6 +13,6 @@ def prepare() -> None:
     # Taking them once imports all that they need.
     with shortcuts.taken():
         pass
-    if toolchain.versions()["qnn"] == _KNOWN_QNN and not toolchain.has_lpai():
+    if toolchain.versions()["qnn"] == _KNOWN_QNN and not qnn_sdk.has_lpai():
         for name in ("QnnHtp", "HtpPrepare", "QnnSystem"):
-            ctypes.CDLL(str(toolchain.qnn_library(name)))
+            ctypes.CDLL(str(qnn_sdk.library(name)))

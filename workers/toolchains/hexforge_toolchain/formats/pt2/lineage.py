@@ -5,7 +5,7 @@ Quantizing splits, fuses and renames nodes. A mark in the module stack outlasts 
 
 from typing import Any
 
-from hexforge_toolchain.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import nodes
 
 _ANCESTOR = "hexforge_ancestor"
 

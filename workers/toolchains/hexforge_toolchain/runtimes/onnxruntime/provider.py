@@ -10,7 +10,7 @@ from typing import Any
 import onnxruntime
 import onnxruntime_qnn
 
-from hexforge_toolchain.toolchain import qnn_library
+from hexforge_toolchain import qnn_sdk
 
 _VERBOSE, _INFO, _WARNING = 0, 1, 2
 
@@ -42,7 +42,7 @@ def cpu_session(model: bytes, options: Any) -> Any:
 
 def htp_session(model: bytes | Path, options: Any, provider_options: dict[str, str]) -> Any:
     """Opening it compiles the model, or loads its contexts. If QNN fails, it raises: it does not retry on the CPU."""
-    options.add_provider_for_devices(_devices(), {"backend_path": str(qnn_library("QnnHtp")), **provider_options})
+    options.add_provider_for_devices(_devices(), {"backend_path": str(qnn_sdk.library("QnnHtp")), **provider_options})
     return onnxruntime.InferenceSession(model, options, enable_fallback=False)
 
 

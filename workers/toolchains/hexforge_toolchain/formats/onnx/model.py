@@ -11,8 +11,9 @@ from onnx import external_data_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 from hexforge_toolchain import samples
+from hexforge_toolchain.formats.onnx import nodes, weights_in_place
 from hexforge_toolchain.messages import Graph, TaskError
-from hexforge_toolchain.ort import nodes, provider, weights_in_place
+from hexforge_toolchain.runtimes.onnxruntime import provider
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Slice")
 _RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
@@ -71,7 +72,8 @@ class Model:
             ) from error
 
     def restart(self) -> None:
-        """An ONNX model has no state."""
+        """An ONNX model has no state, but the next run sees edits to `proto`."""
+        self._session = None
 
     def draws_random_numbers(self) -> bool:
         graph = self.proto.graph

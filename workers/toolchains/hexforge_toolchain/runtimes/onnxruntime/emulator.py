@@ -1,7 +1,7 @@
 """Runs an EPContext `.onnx` on the x86 HTP emulator."""
 
 from hexforge_toolchain import check, samples
-from hexforge_toolchain.ort import provider
+from hexforge_toolchain.runtimes.onnxruntime import provider
 
 
 def load(method: check.Method) -> check.Emulated:

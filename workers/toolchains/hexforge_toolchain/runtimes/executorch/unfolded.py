@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from hexforge_toolchain.formats.pt2 import nodes
 from hexforge_toolchain.messages import TaskError
-from hexforge_toolchain.pt2 import nodes
 
 _HAS_WEIGHT = ("convolution", "conv1d", "conv2d", "conv3d", "linear")
 

@@ -14,9 +14,10 @@ from onnxruntime.quantization.fusions import FusionGelu, FusionLayerNormalizatio
 from onnxruntime.quantization.onnx_model import ONNXModel
 
 from hexforge_toolchain import calibration, layer_precisions, samples
+from hexforge_toolchain.formats.onnx import nodes
+from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Graph, Quantization
-from hexforge_toolchain.ort import masks, nodes
-from hexforge_toolchain.ort.model import Model
+from hexforge_toolchain.ort import masks
 from hexforge_toolchain.step import Step
 
 # The types of activations, and of the weights of convolutions and matrix products.

@@ -9,9 +9,11 @@ from typing import Any
 import torch
 
 from hexforge_toolchain import check, layer_accuracy, samples
+from hexforge_toolchain.formats.pt2 import lineage, nodes
+from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Options, Soc
-from hexforge_toolchain.pt2 import emulator, lineage, lower, masks, nodes
-from hexforge_toolchain.pt2.model import Model, to_torch
+from hexforge_toolchain.pt2 import masks
+from hexforge_toolchain.runtimes.executorch import emulator, lower
 from hexforge_toolchain.step import Step
 
 # These only pass values on, so their error is that of the layer before them.
@@ -22,8 +24,8 @@ _MOVES_VALUES = {
 }
 
 
-def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: Step) -> layer_accuracy.Probe:
-    float_model, model = Model(float_graph), Model(graph)
+def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: Step) -> layer_accuracy.Probe:
+    model = Model(graph)
     float_module, module = float_model.editable(), model.editable()
     if options.precision in ("fp16", "prequantized"):
         lineage.mark(module.graph)

@@ -13,7 +13,7 @@ from executorch.backends.qualcomm.builders.node_visitor_manager import _node_vis
 from executorch.backends.qualcomm.python import PyQnnManagerAdaptor
 from executorch.backends.qualcomm.utils.constants import QCOM_QUANT_ATTRS
 
-from hexforge_toolchain.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import nodes
 
 # Its own module does not keep the class under its name.
 _UpstreamCast: Any = _node_visitor_dict["aten._to_copy.default"]

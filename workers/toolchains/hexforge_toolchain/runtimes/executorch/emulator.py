@@ -1,7 +1,7 @@
 """Runs a `.pte` on the x86 HTP emulator."""
 
 from hexforge_toolchain import check, samples
-from hexforge_toolchain.pt2.model import to_torch
+from hexforge_toolchain.formats.pt2.model import to_torch
 
 
 def load(method: check.Method) -> check.Emulated:

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 
 from hexforge_toolchain import calibration, samples
-from hexforge_toolchain.pt2 import nodes
-from hexforge_toolchain.pt2.model import to_torch
+from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.formats.pt2.model import to_torch
 
 
 class _Search(torch.fx.Interpreter):  # type: ignore[misc]

@@ -11,9 +11,11 @@ from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
 from hexforge_toolchain import native_log
+from hexforge_toolchain.formats.pt2 import float_layers, nodes
+from hexforge_toolchain.formats.pt2.model import Model
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
-from hexforge_toolchain.pt2 import compile_spec, cpu_kernels, float_layers, masks, nodes, partitioning, unfolded
-from hexforge_toolchain.pt2.model import Model
+from hexforge_toolchain.pt2 import masks
+from hexforge_toolchain.runtimes.executorch import compile_spec, cpu_kernels, partitioning, unfolded
 from hexforge_toolchain.step import Step
 
 

@@ -11,10 +11,11 @@ from torchao.quantization.pt2e import MinMaxObserver, PerChannelMinMaxObserver
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from hexforge_toolchain import calibration, layer_precisions
-from hexforge_toolchain.capabilities import PT2_PRECISIONS
+from hexforge_toolchain.capabilities import PRECISIONS
+from hexforge_toolchain.formats.pt2 import float_layers, lineage, nodes, ranges
+from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, LayerPrecision, Quantization
-from hexforge_toolchain.pt2 import float_layers, lineage, masks, nodes, ranges
-from hexforge_toolchain.pt2.model import Model, to_torch
+from hexforge_toolchain.pt2 import masks
 from hexforge_toolchain.step import Step
 
 # How many input channels share a scale in 16a4w_block.
@@ -99,7 +100,7 @@ def _mark(graph: Any, rules: list[LayerPrecision]) -> None:
         layer_precisions.Layer(node.name, nodes.module_paths(node), nodes.operator_names(node))
         for node in nodes.calls(graph)
     ]
-    assigned = layer_precisions.assign(layers, rules, PT2_PRECISIONS)
+    assigned = layer_precisions.assign(layers, rules, PRECISIONS)
     for node in graph.nodes:
         if node.name in assigned:
             node.meta["nn_module_stack"] = {**node.meta.get("nn_module_stack", {}), _RULE: ("", assigned[node.name])}

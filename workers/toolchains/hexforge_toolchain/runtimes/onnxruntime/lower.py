@@ -7,10 +7,12 @@ from typing import Any
 
 import onnx
 
+from hexforge_toolchain.formats.onnx import nodes
+from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc, TaskError
 from hexforge_toolchain.native_log import recorded
-from hexforge_toolchain.ort import masks, nodes, provider
-from hexforge_toolchain.ort.model import Model
+from hexforge_toolchain.ort import masks
+from hexforge_toolchain.runtimes.onnxruntime import provider
 from hexforge_toolchain.step import Step
 
 _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")

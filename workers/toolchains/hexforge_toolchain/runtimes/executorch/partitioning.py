@@ -14,8 +14,8 @@ from executorch.backends.qualcomm.partition.utils import has_data_dependent_shap
 from executorch.exir.delegate import executorch_call_delegate
 
 from hexforge_toolchain import native_log
+from hexforge_toolchain.formats.pt2 import nodes
 from hexforge_toolchain.messages import Fallback
-from hexforge_toolchain.pt2 import nodes
 
 _REASON = "hexforge_fallback_reason"
 _PLUMBING = {operator.getitem, executorch_call_delegate, *q_ops, *dq_ops}

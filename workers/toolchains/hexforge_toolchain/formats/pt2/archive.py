@@ -13,8 +13,8 @@ from torch._export.serde import schema, serialize
 from torch.export.pt2_archive import _package
 from torch.utils import _pytree as pytree
 
+from hexforge_toolchain.formats.pt2 import tree_names
 from hexforge_toolchain.messages import Json, TaskError
-from hexforge_toolchain.pt2 import tree_names
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from torch._export.utils import _check_input_constraints_for_graph
 from torch.utils import _pytree as pytree
 
 from hexforge_toolchain import samples
+from hexforge_toolchain.formats.pt2 import archive, nodes
 from hexforge_toolchain.messages import Graph, TaskError
-from hexforge_toolchain.pt2 import archive, nodes
 
 aten = torch.ops.aten
 _FIRST_SENTENCE = re.compile(r"\. |\n")

@@ -8,9 +8,11 @@ from typing import Any
 import onnx
 
 from hexforge_toolchain import layer_accuracy
+from hexforge_toolchain.formats.onnx import nodes
+from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Graph, Options, Soc
-from hexforge_toolchain.ort import lower, masks, nodes, provider
-from hexforge_toolchain.ort.model import Model
+from hexforge_toolchain.ort import masks
+from hexforge_toolchain.runtimes.onnxruntime import lower, provider
 from hexforge_toolchain.step import Step
 
 # These only pass values on, so their error is that of the layer before them.
@@ -21,15 +23,16 @@ _MOVES_VALUES = {
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 
 
-def build(float_graph: Graph, graph: Graph, soc: Soc, options: Options, step: Step) -> layer_accuracy.Probe:
+def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: Step) -> layer_accuracy.Probe:
     """Quantizing keeps the name of each value that it does not fuse away."""
-    float_model, model = Model(float_graph), Model(graph)
+    model = Model(graph)
     kept = {name for node in model.proto.graph.node for name in node.output}
     chosen = [node for node in _layers(float_model.proto) if node.output[0] in kept]
     layer_accuracy.require_layers(len(chosen))
     layers = {node.name: nodes.origin(node) for node in chosen}
     values = [node.output[0] for node in chosen]
     _give_out(float_model.proto.graph, values)
+    float_model.restart()
     _give_out(model.proto.graph, values)
     with tempfile.TemporaryDirectory() as folder:
         scratch = dataclasses.replace(step, outputs=Path(folder))

@@ -1,0 +1,1 @@
+"""One folder for each source format. Its `source_format.py` gives an `interfaces.SourceFormat`."""

@@ -1,0 +1,1 @@
+"""`.pt2` models, which `torch.export` writes."""

@@ -1,1 +1,0 @@
-"""ONNX models, through ONNX Runtime's QNN provider. Nothing here imports PyTorch."""

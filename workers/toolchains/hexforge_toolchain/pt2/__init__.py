@@ -1,1 +1,0 @@
-"""`.pt2` models, through ExecuTorch's Qualcomm backend."""

@@ -1,0 +1,1 @@
+"""One folder for each runtime. Its `runtime.py` gives an `interfaces.Runtime`."""

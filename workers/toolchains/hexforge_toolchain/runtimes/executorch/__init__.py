@@ -1,0 +1,1 @@
+"""ExecuTorch, with its Qualcomm backend. It takes `.pt2` models."""

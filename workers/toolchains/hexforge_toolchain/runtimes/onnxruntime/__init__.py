@@ -1,0 +1,1 @@
+"""ONNX Runtime, with its QNN provider. It takes ONNX models. Nothing here imports PyTorch."""
