@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/job_text.h"
 #include "client/cli/validation_text.h"
+#include "common/ids/ids.h"
 #include "common/qnn/accuracy/gates.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
@@ -26,8 +27,8 @@ constexpr const char* kPrecisions[] = {"16a4w", "16a4w_block", "8a8w", "16a8w", 
 constexpr double kSizeTolerance = 1.05;
 
 bool Holds(const v1::PrecisionTrial& trial) { return trial.result().state() == v1::STATE_SUCCEEDED; }
-bool MissedGate(const v1::Target& result) { return result.diagnosis().cause() == "accuracy_below_gate"; }
-bool IsUnsupported(const v1::Target& result) { return result.diagnosis().cause() == "precision_unsupported"; }
+bool MissedGate(const v1::Target& result) { return result.diagnosis().cause() == Cause::kAccuracyBelowGate; }
+bool IsUnsupported(const v1::Target& result) { return result.diagnosis().cause() == Cause::kPrecisionUnsupported; }
 
 std::string Choose(const v1::TunedTarget& target) {
   const auto smallest = absl::c_find_if(target.trials(), Holds);
@@ -100,7 +101,7 @@ std::string FormatRemarks(const v1::Tuning& tuning) {
       if (shown.has_validation()) sources.insert(shown.validation().input_source());
       // fp16 gets the calibration file only so that every precision is judged on the same samples.
       auto& notices = *shown.mutable_notices();
-      const auto unused = [](const v1::Notice& notice) { return notice.id() == "calibration_unused"; };
+      const auto unused = [](const v1::Notice& notice) { return notice.id() == Notice::kCalibrationUnused; };
       notices.erase(std::remove_if(notices.begin(), notices.end(), unused), notices.end());
     }
   }

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/ids/ids.h"
 
 namespace hexforge {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 std::string Verdict(const v1::Target& target) {
   const v1::Validation& validation = target.validation();
   if (validation.outputs().empty()) return "ran, with no float model to compare with,";
-  if (!validation.passed() && target.diagnosis().cause() != "accuracy_below_gate") return "FAILED";
+  if (!validation.passed() && target.diagnosis().cause() != Cause::kAccuracyBelowGate) return "FAILED";
   return absl::StrFormat("%s the gate of %g dB", validation.passed() ? "passed" : "MISSED", validation.min_sqnr_db());
 }
 

@@ -1,1 +1,1 @@
-hexforge_library(hexforge_lease hexforge_connection hexforge_monitoring)
+hexforge_library(hexforge_lease hexforge_ids hexforge_connection hexforge_monitoring)

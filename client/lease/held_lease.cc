@@ -169,7 +169,7 @@ absl::Status HeldLease::Publish(std::stop_token stop) {
     const absl::Status uploaded = UploadOutputs();
     if (!uploaded.ok() && !over_.stop_requested()) {
       const bool full = absl::IsResourceExhausted(uploaded);
-      Fail(full ? "server_storage_full" : "upload_failed", uploaded,
+      Fail(full ? Cause::kServerStorageFull : Cause::kUploadFailed, uploaded,
            full ? "Free space on the server's disk, or raise its --blob-budget." : "See the server's log.");
     }
     if (!heartbeat_.Flush()) return absl::CancelledError("stopped");
@@ -180,34 +180,30 @@ absl::Status HeldLease::Publish(std::stop_token stop) {
     }
     if (tries == kFinishTries - 1) {
       finish_.clear_result();
-      Fail("result_refused", Annotate(finished, "the server refused the step's result"), "See the server's log.");
+      Fail(Cause::kResultRefused, Annotate(finished, "the server refused the step's result"), "See the server's log.");
     }
   }
 }
 
-void HeldLease::Fail(const std::string& cause, const absl::Status& trouble, const std::string& fix) {
+void HeldLease::Fail(Cause cause, const absl::Status& trouble, const std::string& fix) {
   const std::string summary = Printable(trouble.message());
   heartbeat_.Log(absl::StrCat(summary, "\n"));
   outputs_.clear();
   finish_.mutable_result()->clear_files();
   if (finish_.result().has_failure()) return;
   finish_.clear_result();
-  v1::Diagnosis& failure = *finish_.mutable_result()->mutable_failure();
-  failure.set_fault(v1::FAULT_MACHINE);
-  failure.set_cause(cause);
-  failure.set_summary(summary);
-  failure.set_fix(fix);
+  *finish_.mutable_result()->mutable_failure() = MakeDiagnosis(cause, summary, fix);
 }
 
 void HeldLease::FailToWork(const absl::Status& trouble) {
   if (absl::IsResourceExhausted(trouble)) {
-    Fail("disk_full", trouble, "Free space in the work folder of the machine that ran the step.");
+    Fail(Cause::kDiskFull, trouble, "Free space in the work folder of the machine that ran the step.");
   } else if (absl::IsInvalidArgument(trouble)) {
-    Fail("bad_step_file", trouble, "Run the same version of Hexforge on the server and on all workers and farms.");
+    Fail(Cause::kBadStepFile, trouble, "Run the same version of Hexforge on the server and on all workers and farms.");
   } else if (absl::IsInternal(trouble) || absl::IsUnknown(trouble)) {
-    Fail("input_unreadable", trouble, "See the logs of the server and of the machine that ran the step.");
+    Fail(Cause::kInputUnreadable, trouble, "See the logs of the server and of the machine that ran the step.");
   } else {
-    Fail("work_folder_failed", trouble, "Check the work folder of the machine that ran the step.");
+    Fail(Cause::kWorkFolderFailed, trouble, "Check the work folder of the machine that ran the step.");
   }
 }
 

@@ -10,6 +10,7 @@
 #include "client/lease/heartbeat.h"
 #include "client/lease/kept_inputs.h"
 #include "client/lease/lease_loop.h"
+#include "common/ids/ids.h"
 
 namespace hexforge {
 
@@ -31,7 +32,7 @@ class HeldLease {
   absl::Status UploadOutputs();
   absl::Status Publish(std::stop_token stop);
   // Makes the result a fault of this machine, unless the step has failed already.
-  void Fail(const std::string& cause, const absl::Status& trouble, const std::string& fix);
+  void Fail(Cause cause, const absl::Status& trouble, const std::string& fix);
   void FailToWork(const absl::Status& trouble);
 
   Connection& connection_;

@@ -1,4 +1,4 @@
 add_subdirectory(inside)
 add_subdirectory(forks)
-hexforge_library(hexforge_sandbox hexforge_sandbox_inside hexforge_os hexforge_text hexforge_proto)
+hexforge_library(hexforge_sandbox hexforge_ids hexforge_sandbox_inside hexforge_os hexforge_text hexforge_proto)
 add_dependencies(hexforge_sandbox hexforge-sandbox)

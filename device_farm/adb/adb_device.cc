@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/ids/ids.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/os/stop.h"
@@ -66,12 +67,9 @@ void StopIfSilent(std::stop_token done, const Adb& adb, std::stop_source run) {
 }
 
 v1::Diagnosis Hang() {
-  v1::Diagnosis hang;
-  hang.set_fault(v1::FAULT_MODEL);
-  hang.set_cause("time_limit_exceeded");
-  hang.set_summary("The binary was still running on the device at the step's time limit.");
-  hang.set_fix("Raise the farm's --step-timeout, or validate on fewer samples.");
-  return hang;
+  return MakeDiagnosis(Cause::kTimeLimitExceeded,
+                       "The binary was still running on the device at the step's time limit.",
+                       "Raise the farm's --step-timeout, or validate on fewer samples.");
 }
 
 // By path among the bundles, the SHA-256 of each file in these bundles' folders.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/time/clock.h"
+#include "common/ids/ids.h"
 #include "common/os/log.h"
 #include "common/text/printable.h"
 #include "device_farm/adb/adb.h"
@@ -56,13 +57,14 @@ void Recovery::AfterStep(const std::string& serial, const v1::DeviceSettings& se
                          std::stop_token stop) {
   // No reboot mends these.
   const std::string& cause = failure.cause();
-  if (!settings.enrolled() || cause == "device_full" || cause == "device_unfit" || cause == "work_folder_failed")
+  if (!settings.enrolled() || cause == Cause::kDeviceFull || cause == Cause::kDeviceUnfit ||
+      cause == Cause::kWorkFolderFailed)
     return;
   absl::ReleasableMutexLock lock(&mutex_);
   Case& device = cases_[serial];
   device.last_sound = absl::Now();
   device.troubles = failure.fault() == v1::FAULT_MACHINE ? device.troubles + 1 : 0;
-  const bool reconnect = failure.cause() == "device_lost" && device.troubles >= kTroublesToReconnect;
+  const bool reconnect = failure.cause() == Cause::kDeviceLost && device.troubles >= kTroublesToReconnect;
   const bool reboot = TakeReboot(device, settings);
   lock.Release();
   if (reconnect) Reconnect(serial, stop);

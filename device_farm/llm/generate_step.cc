@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/strip.h"
+#include "common/ids/ids.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/binary.h"
@@ -45,7 +46,7 @@ class Step {
       return result;
     }
     *result.mutable_generation() = std::move(generation_);
-    result.mutable_notices()->Assign(bench_.notices().begin(), bench_.notices().end());
+    *result.mutable_notices() = bench_.notices();
     return result;
   }
 
@@ -143,7 +144,7 @@ class Step {
     if (emulated_) return std::nullopt;
     ReadSpeed(bench_.printed(), generation_);
     if (!generation_.has_time_to_first_token())
-      bench_.Notice("no_latency", "The runner printed no times: see the log.");
+      AddNotice(Notice::kNoLatency, "The runner printed no times: see the log.", bench_.notices());
     return std::nullopt;
   }
 

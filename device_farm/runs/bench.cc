@@ -27,13 +27,6 @@ absl::Status Convert(const Edge& edge, const fs::path& from, const fs::path& to)
 
 }  // namespace
 
-void Bench::Notice(const std::string& id, absl::string_view text) {
-  const std::string line = Printable(text);
-  if (std::ranges::count(notices_, line, &v1::Notice::text) > 0) return;
-  notices_.emplace_back().set_id(id);
-  notices_.back().set_text(line);
-}
-
 MaybeFailure Bench::Prepare(const RunPlan& plan, int64_t output_bytes) {
   attempt_.set_stage(absl::StrCat("preparing ", description_.serial()));
   std::vector<Bundle> bundles = plan.bundles;

@@ -7,6 +7,7 @@
 
 #include "absl/time/time.h"
 #include "client/lease/lease_loop.h"
+#include "common/ids/ids.h"
 #include "device_farm/runs/run_plan.h"
 #include "device_farm/runs/run_step.h"
 
@@ -30,10 +31,7 @@ class Bench {
   const v1::Device& description() const { return description_; }
   // What the last program printed.
   absl::string_view printed() const { return printed_; }
-  const std::vector<v1::Notice>& notices() const { return notices_; }
-
-  // Once, however often it is said.
-  void Notice(const std::string& id, absl::string_view text);
+  Notices& notices() { return notices_; }
 
   MaybeFailure Prepare(const RunPlan& plan, int64_t output_bytes);
   // `doing` is the step's stage, such as "running".
@@ -57,7 +55,7 @@ class Bench {
   absl::Duration time_left_;
   absl::Duration patience_left_;
   std::string printed_;
-  std::vector<v1::Notice> notices_;
+  Notices notices_;
 };
 
 }  // namespace hexforge

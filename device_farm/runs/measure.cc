@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/os/file.h"
 #include "device_farm/profile/records.h"
 #include "device_farm/profile/summary.h"
@@ -83,15 +84,17 @@ class Meter {
       profile.set_throttled_repeats(profile.throttled_repeats() + 1);
       bench_.attempt().log("The device throttled: measuring again.\n");
     }
-    bench_.Notice("throttled", "The device throttled each time that it was measured: try fewer iterations.");
+    AddNotice(Notice::kThrottled, "The device throttled each time that it was measured: try fewer iterations.",
+              bench_.notices());
     return std::nullopt;
   }
 
   // Counting cycles slows the NPU, so it has a run of its own.
   MaybeFailure ListOperators(v1::Profile& profile) {
     if (emulated_) {
-      bench_.Notice("emulated_profile",
-                    "The emulator gives no latency, and its cycle counts only time this host, so they are left out.");
+      AddNotice(Notice::kEmulatedProfile,
+                "The emulator gives no latency, and its cycle counts only time this host, so they are left out.",
+                bench_.notices());
     }
     if (plan_.runner == RunnerKind::kOnnxEmulator || !CanRecord()) return std::nullopt;
     Invocation command = Command(kFirstSample, kOutputFolder);
@@ -109,10 +112,11 @@ class Meter {
       *profile.add_operators() = std::move(cost);
     }
     if (!emulated_ && std::ranges::none_of(profile.operators(), &v1::OperatorCost::has_cycles)) {
-      bench_.Notice("no_cycles",
-                    plan_.runner == RunnerKind::kDirect
-                        ? "The direct runner cannot be asked for cycles: profile a binary that is not direct."
-                        : "The runner recorded no cycles for any operator.");
+      AddNotice(Notice::kNoCycles,
+                plan_.runner == RunnerKind::kDirect
+                    ? "The direct runner cannot be asked for cycles: profile a binary that is not direct."
+                    : "The runner recorded no cycles for any operator.",
+                bench_.notices());
     }
     AddLayers(profile);
     return std::nullopt;
@@ -129,7 +133,8 @@ class Meter {
   bool CanRecord() {
     const auto is_viewer = [](const BundleFile& file) { return file.path.filename() == kProfileViewer; };
     if (plan_.runner != RunnerKind::kNetRun || std::ranges::any_of(plan_.bundles[0].files, is_viewer)) return true;
-    bench_.Notice("no_latency", "To profile an ONNX model, add the SDK's qnn-profile-viewer for Android to the kit.");
+    AddNotice(Notice::kNoLatency, "To profile an ONNX model, add the SDK's qnn-profile-viewer for Android to the kit.",
+              bench_.notices());
     return false;
   }
 
@@ -191,13 +196,16 @@ class Meter {
       const double total = ReadPrintedTotal(printed).value_or(0);
       const double recorded = std::accumulate(record.inferences_ms.begin(), record.inferences_ms.end(), 0.0);
       if (std::abs(recorded - total) >= kTolerance * total) {
-        bench_.Notice("no_latency", "The direct runner's ETDump does not agree with the total time in the step's log.");
+        AddNotice(Notice::kNoLatency,
+                  "The direct runner's ETDump does not agree with the total time in the step's log.", bench_.notices());
         return false;
       }
     }
     if (std::ssize(record.inferences_ms) == Inferences()) return true;
-    bench_.Notice("no_latency", absl::StrCat("The runner gave ", record.inferences_ms.size(), " times for ",
-                                             Inferences(), " inferences: see the step's log."));
+    AddNotice(Notice::kNoLatency,
+              absl::StrCat("The runner gave ", record.inferences_ms.size(), " times for ", Inferences(),
+                           " inferences: see the step's log."),
+              bench_.notices());
     return false;
   }
 
@@ -216,8 +224,10 @@ class Meter {
     if (absl::StatusOr<RunnerRecord> read = ReadEtDump(bytes); read.ok()) {
       record = *std::move(read);
     } else {
-      bench_.Notice("no_etdump", bytes.empty() ? "The runner wrote no ETDump: build it with the event tracer."
-                                               : "The runner's ETDump is damaged, so it is left out.");
+      AddNotice(Notice::kNoEtdump,
+                bytes.empty() ? "The runner wrote no ETDump: build it with the event tracer."
+                              : "The runner's ETDump is damaged, so it is left out.",
+                bench_.notices());
     }
     return std::nullopt;
   }
@@ -226,7 +236,9 @@ class Meter {
     const absl::StatusOr<std::string> layers = ReadFile(fs::path(plan_.binary.path).replace_filename("layers.json"));
     if (absl::IsNotFound(layers.status())) return;
     const absl::Status status = layers.ok() ? NameLayers(*layers, profile) : layers.status();
-    if (!status.ok()) bench_.Notice("no_layers", absl::StrCat("layers.json cannot be read: ", status.message(), "."));
+    if (!status.ok())
+      AddNotice(Notice::kNoLayers, absl::StrCat("layers.json cannot be read: ", status.message(), "."),
+                bench_.notices());
   }
 
   Bench& bench_;

@@ -44,7 +44,7 @@ class Step {
       *result_.mutable_failure() = *std::move(failure);
     } else {
       *result_.mutable_validation() = std::move(validation_);
-      result_.mutable_notices()->Assign(bench_.notices().begin(), bench_.notices().end());
+      *result_.mutable_notices() = bench_.notices();
     }
     return std::move(result_);
   }

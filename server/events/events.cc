@@ -1,6 +1,7 @@
 #include "server/events/events.h"
 
 #include "absl/strings/strip.h"
+#include "common/ids/ids.h"
 #include "common/monitoring/metrics.h"
 #include "common/os/log.h"
 #include "common/os/log_fields.h"
@@ -87,7 +88,7 @@ void RecordStepEnded(const v1::Step& step) {
 
 void RecordMachineFault(const v1::Step& step, std::vector<std::string> jobs, const v1::Diagnosis& diagnosis) {
   ProcessMetrics().Add(kFaults, {{"cause", diagnosis.cause()}});
-  if (diagnosis.cause() == "lease_lost") ProcessMetrics().Add(kLostLeases);
+  if (diagnosis.cause() == Cause::kLeaseLost) ProcessMetrics().Add(kLostLeases);
   const LogSubject subject(std::move(jobs), step.id());
   LogWarning("step ", step.id(), " on ", step.worker(), ": ", diagnosis.summary());
 }

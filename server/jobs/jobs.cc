@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/text/units.h"
@@ -219,12 +220,13 @@ absl::Status Jobs::Sweep() {
     for (const std::string& id : OverdueJobs(tx)) {
       records::Job job = LoadJob(tx, id);
       const std::string waiting = Snapshot(tx, job).waiting_reason();
-      const v1::Diagnosis late = MakeDiagnosis(
-          waiting.empty() ? v1::FAULT_MODEL : v1::FAULT_MACHINE, "deadline_exceeded",
+      v1::Diagnosis late = MakeDiagnosis(
+          Cause::kDeadlineExceeded,
           absl::StrCat("The job was still ", waiting.empty() ? "running" : absl::StrCat("waiting (", waiting, ")"),
                        " after its timeout of ", absl::FormatDuration(FromProto(job.view().timeout())), "."),
           waiting.empty() ? "Raise --timeout. The steps that had finished are cached."
                           : "Add the worker or device that it waited for, or raise --timeout.");
+      if (!waiting.empty()) late.set_fault(v1::FAULT_MACHINE);
       End(tx, job, v1::STATE_FAILED, &late);
       SaveJob(tx, job);
     }

@@ -4,10 +4,10 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "server/cache/results.h"
 #include "server/jobs/kind/verdict.h"
 #include "server/jobs/kinds.h"
-#include "server/scheduler/failure.h"
 #include "server/scheduler/steps.h"
 
 namespace hexforge {
@@ -89,7 +89,7 @@ class Progress {
     if (node.restarts() <= kMaxRestarts) return;
     node.set_state(v1::STATE_FAILED);
     *node.mutable_result()->mutable_failure() =
-        MakeDiagnosis(v1::FAULT_MACHINE, "blob_lost", "The server keeps losing the files that this job needs.",
+        MakeDiagnosis(Cause::kBlobLost, "The server keeps losing the files that this job needs.",
                       "Check the disk that holds the server's blobs, and that nothing else removes files there.");
   }
 
@@ -108,7 +108,7 @@ class Progress {
       break;
     }
     if (target.has_diagnosis()) state = v1::STATE_FAILED;
-    if (plan.has_explainer() && target.diagnosis().cause() == kAccuracyBelowGate) {
+    if (plan.has_explainer() && target.diagnosis().cause() == Cause::kAccuracyBelowGate) {
       if (IsLive(Need(plan.explainer()))) {
         state = v1::STATE_RUNNING;
       } else {

@@ -1,6 +1,6 @@
 #include "server/regression/batch_update.h"
 
-#include "common/text/printable.h"
+#include "common/ids/ids.h"
 #include "common/text/units.h"
 #include "server/jobs/job_table.h"
 #include "server/jobs/reader.h"
@@ -8,7 +8,6 @@
 #include "server/regression/verdicts/comparison.h"
 #include "server/regression/verdicts/gates.h"
 #include "server/regression/verdicts/tally.h"
-#include "server/scheduler/failure.h"
 #include "server/scheduler/steps.h"
 
 namespace hexforge {
@@ -19,7 +18,7 @@ v1::Job MissingJob(const records::Cell& cell, const std::string& why) {
   v1::Job job;
   job.set_state(v1::STATE_FAILED);
   job.set_toolchain(cell.view().toolchain());
-  *job.add_problems() = MakeDiagnosis(v1::FAULT_MACHINE, "job_missing", Printable(why), "Run the suite again.");
+  *job.add_problems() = MakeDiagnosis(Cause::kJobMissing, why, "Run the suite again.");
   return job;
 }
 
@@ -140,15 +139,14 @@ void BatchUpdate::End() {
   *view.mutable_end_time() = ToProto(tx_.Now());
   if (const std::string& name = view.options().save_baseline(); !name.empty()) {
     const std::string why_not = WhyNotBaseline(tx_, batch_);
-    v1::Notice& notice = *view.add_notices();
     if (why_not.empty()) {
       StoreBaseline(tx_, blobs_, name, batch_, {ArtifactsOf(AllCells(tx_, id())), batch_.lost_binaries()});
-      notice.set_id("baseline_saved");
-      notice.set_text(absl::StrCat("It is now the baseline ", name, "."));
+      AddNotice(Notice::kBaselineSaved, absl::StrCat("It is now the baseline ", name, "."), view);
     } else {
-      notice.set_id("baseline_not_saved");
-      notice.set_text(absl::StrCat("It ", why_not, ", so it was not saved as the baseline ", name,
-                                   ". `hexforge baselines --save NAME --from ", id(), "` saves it as it is."));
+      AddNotice(Notice::kBaselineNotSaved,
+                absl::StrCat("It ", why_not, ", so it was not saved as the baseline ", name,
+                             ". `hexforge baselines --save NAME --from ", id(), "` saves it as it is."),
+                view);
     }
   }
   blobs_.Unpin(tx_, BatchHolder(id()));

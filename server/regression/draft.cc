@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/text/units.h"
@@ -24,12 +25,6 @@ namespace {
 constexpr int kDefaultPriority = -50;
 constexpr int kMostLabels = 32;
 constexpr int kMostToolchains = 16;
-
-void Note(const std::string& id, const std::string& text, records::Batch& batch) {
-  v1::Notice& notice = *batch.mutable_view()->add_notices();
-  notice.set_id(id);
-  notice.set_text(text);
-}
 
 absl::StatusOr<SuiteContext> ReadContext(Database& database, const SocCatalogue& socs) {
   SuiteContext context{socs};
@@ -193,12 +188,14 @@ absl::Status Drafter::AttachBaseline(DraftBatch& draft) {
     return absl::OkStatus();
   });
   if (absl::IsNotFound(found) && name == view.options().save_baseline()) {
-    Note("first_baseline", absl::StrCat("There was no baseline ", name, " yet, so every cell is new."), draft.batch);
+    AddNotice(Notice::kFirstBaseline, absl::StrCat("There was no baseline ", name, " yet, so every cell is new."),
+              *draft.batch.mutable_view());
     return absl::OkStatus();
   }
   HF_RETURN_IF_ERROR(found);
   if (const int dropped = MatchCells(old_cells, draft.cells); dropped > 0) {
-    Note("cells_dropped", absl::StrCat("The baseline has ", Cells(dropped), " that this suite lacks."), draft.batch);
+    AddNotice(Notice::kCellsDropped, absl::StrCat("The baseline has ", Cells(dropped), " that this suite lacks."),
+              *draft.batch.mutable_view());
   }
   // Otherwise nothing would be compared, and the batch would pass.
   return Require(absl::c_any_of(draft.cells, [](const records::Cell& cell) { return cell.has_before(); }),

@@ -2,22 +2,14 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/qnn/diagnosis/diagnose.h"
 
 namespace hexforge {
 
-v1::Diagnosis MakeDiagnosis(v1::Fault fault, std::string cause, std::string summary, std::string fix) {
-  v1::Diagnosis diagnosis;
-  diagnosis.set_fault(fault);
-  diagnosis.set_cause(std::move(cause));
-  diagnosis.set_summary(std::move(summary));
-  diagnosis.set_fix(std::move(fix));
-  return diagnosis;
-}
-
 v1::Diagnosis DiagnoseAttempt(const v1::Diagnosis& reported, absl::string_view log) {
   v1::Diagnosis diagnosis = reported.cause().empty() ? DiagnoseFailure(log) : reported;
-  if (diagnosis.cause() == "unknown" && !reported.summary().empty()) diagnosis.set_summary(reported.summary());
+  if (diagnosis.cause() == Cause::kUnknown && !reported.summary().empty()) diagnosis.set_summary(reported.summary());
   // A holder that blames its machine has seen what no log shows; one that blames the model has only seen it fail.
   if (reported.fault() == v1::FAULT_MACHINE || diagnosis.fault() == v1::FAULT_UNSPECIFIED) {
     diagnosis.set_fault(reported.fault() == v1::FAULT_UNSPECIFIED ? v1::FAULT_MODEL : reported.fault());
@@ -45,20 +37,20 @@ std::optional<v1::Diagnosis> FindFlaw(const v1::Task& task, const v1::TaskResult
   } else {
     return std::nullopt;
   }
-  return MakeDiagnosis(v1::FAULT_MACHINE, "incomplete_result", absl::StrCat("The step ended without ", lacks, "."),
+  return MakeDiagnosis(Cause::kIncompleteResult, absl::StrCat("The step ended without ", lacks, "."),
                        "Check that the worker or farm is of the same release as the server.");
 }
 
 bool IsInconclusive(const v1::Diagnosis& diagnosis) {
-  constexpr absl::string_view kCauses[] = {
-      "context_binary_sdk_mismatch", "deadline_exceeded",   "device_too_small", "emulator_unsupported",
-      "memory_limit_exceeded",       "time_limit_exceeded", "worker_too_small"};
+  constexpr Cause kCauses[] = {
+      Cause::kContextBinarySdkMismatch, Cause::kDeadlineExceeded,  Cause::kDeviceTooSmall, Cause::kEmulatorUnsupported,
+      Cause::kMemoryLimitExceeded,      Cause::kTimeLimitExceeded, Cause::kWorkerTooSmall};
   return diagnosis.fault() == v1::FAULT_MACHINE || absl::c_linear_search(kCauses, diagnosis.cause());
 }
 
 v1::Diagnosis LeaseLost(const std::string& summary) {
   return MakeDiagnosis(
-      v1::FAULT_MACHINE, "lease_lost", summary + ".",
+      Cause::kLeaseLost, summary + ".",
       "Look in that machine's log for a crash, a lack of memory or a network fault, then submit again.");
 }
 

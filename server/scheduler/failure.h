@@ -9,8 +9,6 @@
 
 namespace hexforge {
 
-v1::Diagnosis MakeDiagnosis(v1::Fault fault, std::string cause, std::string summary, std::string fix);
-
 // What the lease's holder reported, completed from the attempt's log. It always has a cause and a fault.
 v1::Diagnosis DiagnoseAttempt(const v1::Diagnosis& reported, absl::string_view log);
 

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/log.h"
 #include "common/text/printable.h"
@@ -22,9 +23,9 @@ constexpr double kAmpleSqnrDb = 40;
 constexpr double kTrialMarginDb = 3;
 
 // The farm's host or the server failed, or the device was only too hot or too low to measure.
-constexpr std::array kBlamelessCauses = {"bad_step_file",       "device_unfit",  "disk_full",
-                                         "input_unreadable",    "lease_lost",    "result_refused",
-                                         "server_storage_full", "upload_failed", "work_folder_failed"};
+constexpr std::array kBlamelessCauses = {Cause::kBadStepFile,       Cause::kDeviceUnfit,  Cause::kDiskFull,
+                                         Cause::kInputUnreadable,   Cause::kLeaseLost,    Cause::kResultRefused,
+                                         Cause::kServerStorageFull, Cause::kUploadFailed, Cause::kWorkFolderFailed};
 
 double WorstSqnrDb(const records::Step& step) {
   std::optional<double> worst;

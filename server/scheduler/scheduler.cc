@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
+#include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
@@ -324,11 +325,11 @@ void Scheduler::Publish(Transaction& tx, records::Step& step, const v1::TaskResu
 
 bool Scheduler::MayRetry(Transaction& tx, const records::Step& step, const v1::Diagnosis& diagnosis) const {
   // Its holder has waited for room as long as that made sense, and any other would meet the same server.
-  if (diagnosis.cause() == "server_storage_full") return false;
+  if (diagnosis.cause() == Cause::kServerStorageFull) return false;
   if (step.faults() < options_.max_attempts) return true;
   const records::Needs& needs = step.work().needs();
   if (!needs.has_device() || step.faults() >= 3 * options_.max_attempts) return false;
-  return diagnosis.cause() == "device_lost" || HasUntriedRunner(Fleet(tx), needs, step.submitter());
+  return diagnosis.cause() == Cause::kDeviceLost || HasUntriedRunner(Fleet(tx), needs, step.submitter());
 }
 
 void Scheduler::Fail(Transaction& tx, records::Step& step, const records::Lease& lease,

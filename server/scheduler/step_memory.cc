@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "server/scheduler/queue.h"
 
 namespace hexforge {
@@ -17,7 +18,7 @@ int64_t MemoryLimit(const Runner& runner) {
 
 bool AskForMoreMemory(const Fleet& fleet, const records::Lease& lease, const v1::Diagnosis& failure,
                       records::Step& step) {
-  if (failure.cause() != "memory_limit_exceeded") return false;
+  if (failure.cause() != Cause::kMemoryLimitExceeded) return false;
   const std::optional<Runner> runner = fleet.Find(lease.worker_id(), lease.device());
   const int64_t limit = runner ? MemoryLimit(*runner) : 0;
   records::Needs& needs = *step.mutable_work()->mutable_needs();

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/registry.h"
+#include "common/ids/ids.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/accuracy/accuracy_meter.h"
@@ -66,12 +67,6 @@ absl::StatusOr<std::vector<v1::Tensor>> DescribeOutputs(const SqnrFlags& flags) 
   return tensors;
 }
 
-void AddNotice(const char* id, const v1::Tensor& tensor, absl::string_view text, v1::Validation& result) {
-  v1::Notice& notice = *result.add_notices();
-  notice.set_id(id);
-  notice.set_text(absl::StrCat(tensor.name(), ": ", text));
-}
-
 absl::Status Measure(const std::string& golden, const std::string& output, const v1::Tensor& tensor,
                      v1::Validation& result) {
   HF_ASSIGN_OR_RETURN(AccuracyMeter meter, AccuracyMeter::Create(tensor));
@@ -80,9 +75,10 @@ absl::Status Measure(const std::string& golden, const std::string& output, const
     return absl::InvalidArgumentError("both files are empty");
   }
   *result.add_outputs() = meter.Result();
-  if (!meter.Caveat().empty()) AddNotice("degenerate_output", tensor, meter.Caveat(), result);
+  const std::string lead = tensor.name() + ": ";
+  if (!meter.Caveat().empty()) AddNotice(Notice::kDegenerateOutput, absl::StrCat(lead, meter.Caveat()), result);
   if (tensor.zero_point() < 0 && tensor.dtype().starts_with("uint")) {
-    AddNotice("negative_zero_point", tensor, "its zero point is negative: if that is QNN's offset, drop the sign",
+    AddNotice(Notice::kNegativeZeroPoint, lead + "its zero point is negative: if that is QNN's offset, drop the sign",
               result);
   }
   return absl::OkStatus();

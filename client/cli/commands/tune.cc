@@ -7,6 +7,7 @@
 #include "client/cli/target_folder.h"
 #include "client/cli/tuning.h"
 #include "client/connection/jobs.h"
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 
 namespace hexforge {
@@ -37,11 +38,10 @@ void AddFlags(const FlagGroup& group, TuneFlags& tune) {
 // Without calibration, fp16 would win for want of a rival.
 absl::Status CheckIsTunable(const v1::Job& job) {
   for (const v1::Diagnosis& problem : job.problems()) {
-    if (problem.cause() != "no_calibration_data") continue;
+    if (problem.cause() != Cause::kNoCalibrationData) continue;
     return absl::InvalidArgumentError(absl::StrCat(problem.summary(), " ", problem.fix()));
   }
-  const auto quantized = [](const v1::Notice& notice) { return notice.id() == "already_quantized"; };
-  if (absl::c_none_of(job.notices(), quantized)) return absl::OkStatus();
+  if (!HasNotice(job, Notice::kAlreadyQuantized)) return absl::OkStatus();
   return absl::InvalidArgumentError("the model is already quantized, so there is nothing to tune: give the float one");
 }
 

@@ -1,1 +1,1 @@
-hexforge_library(hexforge_accuracy hexforge_os hexforge_proto hexforge_text)
+hexforge_library(hexforge_accuracy hexforge_ids hexforge_os hexforge_proto hexforge_text)

@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "common/ids/ids.h"
 #include "common/os/status.h"
 
 namespace hexforge {
@@ -197,9 +198,7 @@ absl::string_view AccuracyMeter::Caveat() const {
 void AccuracyMeter::AddResult(const std::string& graph, v1::Validation& validation) const {
   (*validation.add_outputs() = Result()).set_graph(graph);
   if (Caveat().empty()) return;
-  v1::Notice& notice = *validation.add_notices();
-  notice.set_id("degenerate_output");
-  notice.set_text(absl::StrCat("Output '", tensor_.name(), "': ", Caveat(), "."));
+  AddNotice(Notice::kDegenerateOutput, absl::StrCat("Output '", tensor_.name(), "': ", Caveat(), "."), validation);
 }
 
 }  // namespace hexforge

@@ -1,6 +1,6 @@
 find_package(tomlplusplus CONFIG REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
-hexforge_library(hexforge_diagnosis hexforge_text PkgConfig::RE2)
+hexforge_library(hexforge_diagnosis hexforge_ids hexforge_text PkgConfig::RE2)
 target_link_libraries(hexforge_diagnosis PRIVATE tomlplusplus::tomlplusplus)
 
 set(rules "${CMAKE_CURRENT_SOURCE_DIR}/rules")

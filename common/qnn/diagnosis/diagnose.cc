@@ -8,6 +8,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/qnn/diagnosis/error_codes.h"
 #include "common/qnn/diagnosis/excerpts.h"
 #include "common/qnn/diagnosis/rule_book.h"
@@ -21,7 +22,6 @@ constexpr int kMaxLines = 10;
 constexpr int kMaxCodes = 12;
 // A refused operator that could not fall back beats a bare failure, but not another named fault.
 constexpr int kDeadEndRank = 4;
-constexpr absl::string_view kUnknown = "unknown";
 
 void SortByLine(Sightings& sightings) {
   absl::c_stable_sort(sightings, [](const Sighting& a, const Sighting& b) { return a.line < b.line; });
@@ -58,11 +58,10 @@ class Verdict {
     } else if (known_to_have_failed) {
       GiveUp("It failed, but its log has no error.", scan_.last_lines);
     } else {
-      result_.set_cause("none");
-      result_.set_summary("The log shows no failure.");
+      result_ = MakeDiagnosis(Cause::kNone, "The log shows no failure.", "");
     }
     for (const Rule* rule : fitting) {
-      if (WasSurvived(*rule, fitting)) AddNotice(*rule);
+      if (WasSurvived(*rule, fitting)) NoteSurvived(*rule);
     }
     Quote(scan_.of(book_.noise), kMaxLines, result_.evidence(), *result_.mutable_noise());
     AddCodes(result_.evidence());
@@ -137,15 +136,13 @@ class Verdict {
 
   void Blame(const Rule& rule) {
     Captures captures = CapturesOf(rule);
-    result_.set_cause(rule.cause);
+    result_ = MakeDiagnosis(rule.cause, FillIn(rule.summary, captures), FillIn(rule.fix, captures));
     result_.set_fault(rule.fault);
-    result_.set_summary(FillIn(rule.summary, captures));
-    result_.set_fix(FillIn(rule.fix, captures));
     LogLines& evidence = *result_.mutable_evidence();
     Quote(scan_.of(rule.match), kMaxMatchLines, {}, evidence);
     Quote(scan_.of(rule.needs), evidence.size() + 1, {}, evidence);
     Quote(ContextOf(rule), kMaxLines - 1, {}, evidence);
-    if (rule.cause == kUnknown) QuoteLast(UnexplainedErrors());
+    if (rule.cause == Cause::kUnknown) QuoteLast(UnexplainedErrors());
     if (rule.fault != v1::FAULT_MACHINE) NameCulprit(std::move(captures));
   }
 
@@ -167,9 +164,8 @@ class Verdict {
   }
 
   void GiveUp(absl::string_view summary, const Sightings& lines) {
-    result_.set_cause(std::string(kUnknown));
-    result_.set_summary(std::string(summary));
-    result_.set_fix(
+    result_ = MakeDiagnosis(
+        Cause::kUnknown, summary,
         "Read the log upwards from its first error: the later ones usually follow from it. For a failure on a "
         "device, explain the output of `adb logcat -d` too.");
     QuoteLast(lines);
@@ -181,7 +177,7 @@ class Verdict {
   }
 
   void AddEchoes(const std::vector<const Rule*>& outranked) {
-    if (result_.cause() == kUnknown) return;
+    if (result_.cause() == Cause::kUnknown) return;
     Sightings echoes = scan_.of(book_.echo);
     absl::c_copy(scan_.of(book_.dead_end), std::back_inserter(echoes));
     for (const Rule* rule : outranked) {
@@ -193,13 +189,11 @@ class Verdict {
     Quote(echoes, kMaxLines, result_.evidence(), *result_.mutable_echoes());
   }
 
-  void AddNotice(const Rule& rule) {
-    if (rule.cause == result_.cause()) return;
-    if (absl::c_any_of(result_.notices(), [&](const v1::Notice& other) { return other.id() == rule.cause; })) return;
-    v1::Notice& notice = *result_.add_notices();
-    notice.set_id(rule.cause);
-    notice.set_text(
-        absl::StrCat(FillIn(rule.notice, CapturesOf(rule)), " See line ", scan_.of(rule.match).front().line, "."));
+  void NoteSurvived(const Rule& rule) {
+    if (rule.cause == result_.cause() || HasNotice(result_, rule.cause)) return;
+    AddNotice(rule.cause,
+              absl::StrCat(FillIn(rule.notice, CapturesOf(rule)), " See line ", scan_.of(rule.match).front().line, "."),
+              result_);
   }
 
   void AddCodes(const LogLines& lines) {

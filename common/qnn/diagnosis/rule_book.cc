@@ -93,7 +93,9 @@ class Parser {
     for (const auto& [field, value] : table) {
       if (!absl::c_linear_search(kRuleFields, field.str())) return Mistake(value, "a rule has no such field");
     }
-    Rule rule{.cause = table["cause"].value_or("")};
+    const std::optional<Cause> cause = FindCause(table["cause"].value_or("?"));
+    if (!cause) return Mistake(table, "a rule needs a cause that common/ids/ids.def lists");
+    Rule rule{.cause = *cause, .fault = UsualFault(*cause)};
     // A further rule for a cause takes the fault and the words that it does not give from the first.
     const auto first = absl::c_find_if(book_.rules, [&](const Rule& other) { return other.cause == rule.cause; });
     if (first != book_.rules.end()) rule = *first;
@@ -109,8 +111,8 @@ class Parser {
     HF_ASSIGN_OR_RETURN(rule.needs, AddSign(table, "needs"));
     HF_ASSIGN_OR_RETURN(rule.unless, AddSign(table, "unless"));
     HF_ASSIGN_OR_RETURN(rule.context, AddSign(table, "context"));
-    if (rule.cause.empty() || rule.rank <= 0 || rule.summary.empty() || rule.fix.empty() || rule.match == kNoSign) {
-      return Mistake(table, "a rule needs cause, rank, summary, fix and match");
+    if (rule.rank <= 0 || rule.summary.empty() || rule.fix.empty() || rule.match == kNoSign) {
+      return Mistake(table, "a rule needs rank, summary, fix and match");
     }
     book_.rules.push_back(std::move(rule));
     return absl::OkStatus();

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/ids/ids.h"
 #include "common/qnn/diagnosis/keyword_index.h"
 #include "hexforge/v1/diagnosis.pb.h"
 
@@ -29,7 +30,7 @@ struct Pattern {
 };
 
 struct Rule {
-  std::string cause;
+  Cause cause;
   // The lowest rank wins; within a rank, the rule that fits the earliest line.
   int rank = 0;
   v1::Fault fault = v1::FAULT_UNSPECIFIED;

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/ids/ids.h"
 #include "common/qnn/language_models/file_names.h"
 #include "common/qnn/models/json_walk.h"
 #include "common/qnn/models/problem.h"
@@ -56,12 +57,12 @@ class Reader {
   }
 
  private:
-  void Refuse(absl::string_view cause, absl::string_view summary, absl::string_view fix) {
-    if (!problem_) problem_ = Problem(cause, summary, fix);
+  void Refuse(Cause cause, absl::string_view summary, absl::string_view fix) {
+    if (!problem_) problem_ = MakeDiagnosis(cause, summary, fix);
   }
 
   void Damaged(absl::string_view how) {
-    Refuse("bad_model_file", absl::StrCat(name_, " does not describe a language model: ", how, "."),
+    Refuse(Cause::kBadModelFile, absl::StrCat(name_, " does not describe a language model: ", how, "."),
            "Give the model's own files, as they were saved.");
   }
 
@@ -83,16 +84,17 @@ class Reader {
                      ". For another model, export it yourself and use `hexforge compile`.");
     const std::string& head = values_["architectures"];
     if (type.empty()) {
-      Refuse("unsupported_architecture", absl::StrCat(name_, " names no model_type."), supported);
+      Refuse(Cause::kUnsupportedArchitecture, absl::StrCat(name_, " names no model_type."), supported);
     } else if (ChooseRecipe(type, 0) == nullptr) {
-      Refuse("unsupported_architecture",
+      Refuse(Cause::kUnsupportedArchitecture,
              absl::StrCat("ExecuTorch has no recipe for the model type ", Quoted(type), "."), supported);
     } else if (absl::StrContains(head, "For") && !head.ends_with("ForCausalLM")) {
-      Refuse("unsupported_architecture", absl::StrCat("A ", Quoted(head), " does not generate text."), supported);
+      Refuse(Cause::kUnsupportedArchitecture, absl::StrCat("A ", Quoted(head), " does not generate text."), supported);
     } else if (values_.contains("moe_args") || values_.contains("vision_chunk_size")) {
-      Refuse("unsupported_architecture", "This Llama has experts or reads pictures.", supported);
+      Refuse(Cause::kUnsupportedArchitecture, "This Llama has experts or reads pictures.", supported);
     } else if (values_.contains("quantization_config") || values_.contains("quantization_args")) {
-      Refuse("already_quantized", "The model's weights are quantized already, in a form that the NPU does not take.",
+      Refuse(Cause::kAlreadyQuantized,
+             "The model's weights are quantized already, in a form that the NPU does not take.",
              "Give the float model that they came from.");
     }
   }

@@ -5,11 +5,11 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/qnn/language_models/file_names.h"
 #include "common/qnn/models/json_walk.h"
 #include "common/qnn/models/limits.h"
 #include "common/qnn/models/little_endian.h"
-#include "common/qnn/models/problem.h"
 #include "common/qnn/models/zip_archive.h"
 
 namespace hexforge {
@@ -45,12 +45,12 @@ std::string CheckpointFlaw(absl::string_view bytes) {
 
 std::optional<v1::Diagnosis> CheckWeights(absl::string_view name, absl::string_view bytes) {
   if (absl::StartsWith(bytes, "version https://git-lfs")) {
-    return Problem("bad_model_file", absl::StrCat(name, " is a Git LFS pointer, not the weights."),
-                   "Run `git lfs pull` in the model's folder.");
+    return MakeDiagnosis(Cause::kBadModelFile, absl::StrCat(name, " is a Git LFS pointer, not the weights."),
+                         "Run `git lfs pull` in the model's folder.");
   }
   const std::string flaw = absl::EndsWith(name, kHubWeightsSuffix) ? SafetensorsFlaw(bytes) : CheckpointFlaw(bytes);
   if (flaw.empty()) return std::nullopt;
-  return Problem("bad_model_file", absl::StrCat(name, " cannot be read: ", flaw, "."), "Get it anew.");
+  return MakeDiagnosis(Cause::kBadModelFile, absl::StrCat(name, " cannot be read: ", flaw, "."), "Get it anew.");
 }
 
 }  // namespace hexforge

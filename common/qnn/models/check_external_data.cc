@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/problem.h"
 
@@ -24,16 +25,16 @@ std::vector<v1::Diagnosis> CheckExternalData(const v1::ModelInfo& model, const v
   }
   std::vector<v1::Diagnosis> problems;
   if (!missing.empty()) {
-    problems.push_back(Problem("missing_external_data",
-                               absl::StrCat("The model's external data is missing: ", QuotedList(missing), "."),
-                               "Put each file in the model's folder, under the name that it was exported with."));
+    problems.push_back(MakeDiagnosis(Cause::kMissingExternalData,
+                                     absl::StrCat("The model's external data is missing: ", QuotedList(missing), "."),
+                                     "Put each file in the model's folder, under the name that it was exported with."));
   }
   if (!cut_off.empty()) {
     problems.push_back(
-        Problem("corrupt_external_data",
-                absl::StrCat("The model's external data is cut off: ", QuotedList(cut_off), ". ",
-                             cut_off.size() > 1 ? "The first" : "It", " has ", first_cut, "."),
-                "Copy it again from the same export as the model. In a Git repository, run `git lfs pull`."));
+        MakeDiagnosis(Cause::kCorruptExternalData,
+                      absl::StrCat("The model's external data is cut off: ", QuotedList(cut_off), ". ",
+                                   cut_off.size() > 1 ? "The first" : "It", " has ", first_cut, "."),
+                      "Copy it again from the same export as the model. In a Git repository, run `git lfs pull`."));
   }
   return problems;
 }

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/exported_program.h"
-#include "common/qnn/models/problem.h"
 #include "re2/re2.h"
 
 namespace hexforge {
@@ -36,16 +36,17 @@ std::vector<v1::Diagnosis> CheckPt2(const v1::ModelInfo& model, const v1::Toolch
                                        " (pip install 'torch==", Format(*ours), ".*')");
   const std::string saver = theirs ? absl::StrCat(" (", model.torch_version(), ")") : "";
   if (theirs > ours || (model.format_version() > kProgramSchema && *ours <= kLastKnownWithSchema)) {
-    return {Problem(
-        "newer_pytorch",
+    return {MakeDiagnosis(
+        Cause::kNewerPytorch,
         absl::StrCat("The model was saved by a newer PyTorch", saver, " than the toolchain's ", Format(*ours), "."),
         fix + ", or pick a newer toolchain with --toolchain.")};
   }
   if (model.format_version() < kProgramSchema && *ours >= kFirstWithSchema) {
-    return {Problem("older_pytorch",
-                    absl::StrCat("The model was saved by an old PyTorch", saver, ", in a format (schema ",
-                                 model.format_version(), ") that the toolchain's ", Format(*ours), " no longer loads."),
-                    fix + ".")};
+    return {MakeDiagnosis(
+        Cause::kOlderPytorch,
+        absl::StrCat("The model was saved by an old PyTorch", saver, ", in a format (schema ", model.format_version(),
+                     ") that the toolchain's ", Format(*ours), " no longer loads."),
+        fix + ".")};
   }
   return {};
 }
@@ -67,10 +68,10 @@ std::vector<v1::Diagnosis> CheckOnnx(const v1::ModelInfo& model, const v1::Toolc
     const auto check = [&](absl::string_view what, int64_t version, int64_t newest, absl::string_view how) {
       if (version <= newest) return;
       problems.push_back(
-          Problem("newer_onnx",
-                  absl::StrCat("The model has ONNX ", what, " ", version, ", and the toolchain's ONNX Runtime ",
-                               Format(*ours), " loads none past ", newest, "."),
-                  absl::StrCat(how, newest, ", or pick a newer toolchain with --toolchain.")));
+          MakeDiagnosis(Cause::kNewerOnnx,
+                        absl::StrCat("The model has ONNX ", what, " ", version, ", and the toolchain's ONNX Runtime ",
+                                     Format(*ours), " loads none past ", newest, "."),
+                        absl::StrCat(how, newest, ", or pick a newer toolchain with --toolchain.")));
     };
     check("IR version", model.format_version(), support.ir_version, "Save it with model.ir_version = ");
     check("opset", model.opset_version(), support.opset, "Export it with opset_version=");

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/foreign_file.h"
@@ -119,8 +120,8 @@ class SampleChecker {
   }
 
  private:
-  void Report(absl::string_view cause, absl::string_view summary, absl::string_view fix) {
-    problems_.push_back(Problem(cause, summary, fix));
+  void Report(Cause cause, absl::string_view summary, absl::string_view fix) {
+    problems_.push_back(MakeDiagnosis(cause, summary, fix));
   }
 
   std::string HowToSave() const {
@@ -132,15 +133,15 @@ class SampleChecker {
 
   void ReportForeign(const ForeignFile& file) {
     if (file.failed_download) return Report(file.cause, absl::StrCat(file_, " is ", file.what, "."), file.fix);
-    Report("not_samples", absl::StrCat(file_, " is no .npz or .npy file: it is ", file.what, "."), HowToSave());
+    Report(Cause::kNotSamples, absl::StrCat(file_, " is no .npz or .npy file: it is ", file.what, "."), HowToSave());
   }
 
   void ReportUnreadable(absl::string_view subject, const absl::Status& error) {
     if (absl::IsResourceExhausted(error)) {
-      return Report("samples_too_large", absl::StrCat(subject, " is past a limit: ", error.message(), "."),
+      return Report(Cause::kSamplesTooLarge, absl::StrCat(subject, " is past a limit: ", error.message(), "."),
                     "Save fewer samples, in one array for each input. A few hundred are enough to calibrate.");
     }
-    Report("corrupt_samples", absl::StrCat(subject, " is cut off or damaged: ", error.message(), "."),
+    Report(Cause::kCorruptSamples, absl::StrCat(subject, " is cut off or damaged: ", error.message(), "."),
            "Save or download it again.");
   }
 
@@ -152,7 +153,7 @@ class SampleChecker {
       return;
     }
     if (inputs_.empty()) return;
-    Report("sample_name", absl::StrCat(file_, " holds one array, and the model has ", inputs_.size(), " inputs."),
+    Report(Cause::kSampleName, absl::StrCat(file_, " holds one array, and the model has ", inputs_.size(), " inputs."),
            HowToSave());
   }
 
@@ -190,7 +191,7 @@ class SampleChecker {
     const std::optional<UnfitValue> unfit = FindUnfitValue(start, array, input.dtype(), use_.calibrates);
     if (!unfit) return;
     const auto refuse = [&](absl::string_view what, absl::string_view why, absl::string_view fix) {
-      Report("sample_value", absl::StrCat(subject, " holds ", what, " at ", unfit->place, why, "."), fix);
+      Report(Cause::kSampleValue, absl::StrCat(subject, " holds ", what, " at ", unfit->place, why, "."), fix);
     };
     if (std::isnan(unfit->value)) return refuse("NaN", "", "Remove that sample, or mend the step that made it.");
     const absl::string_view fix =
@@ -220,7 +221,7 @@ class SampleChecker {
     }
     const std::vector<std::string> near = NearestChoices(missing.front(), spare);
     Report(
-        "sample_name",
+        Cause::kSampleName,
         absl::StrCat(file_, " has no array for the input", missing.size() > 1 ? "s " : " ", QuotedList(missing),
                      ". Its arrays: ", QuotedList(arrays), "."),
         absl::StrCat(
@@ -234,16 +235,16 @@ class SampleChecker {
     if (input.dtype().empty()) return;
     const std::string takes = absl::StrCat(", and the input ", Quoted(input.name()), " takes ");
     if (FamilyOf(array->dtype) != FamilyOf(input.dtype())) {
-      Report("sample_type", absl::StrCat(subject, " has the type ", array->dtype, takes, input.dtype(), "."),
+      Report(Cause::kSampleType, absl::StrCat(subject, " has the type ", array->dtype, takes, input.dtype(), "."),
              TypeHint(*array, input));
     }
     // The shape of an array of objects says nothing of what is in them.
     if (array->dtype == "object") return;
     const std::optional<int64_t> count = CountSamples(array->shape, input.shape());
     if (count == 0 || (!count && !array->shape.empty() && array->shape[0] == 0)) {
-      Report("no_samples", absl::StrCat(subject, " holds no samples."), "Save at least one sample.");
+      Report(Cause::kNoSamples, absl::StrCat(subject, " holds no samples."), "Save at least one sample.");
     } else if (!count) {
-      Report("sample_shape",
+      Report(Cause::kSampleShape,
              absl::StrCat(subject, " is ", FormatShape(array->shape), takes, FormatShape(input.shape()), "."),
              ShapeHint(array->shape, input.shape()));
     } else if (*count > 0) {
@@ -255,7 +256,7 @@ class SampleChecker {
     const auto differs = [&](const auto& count) { return count.second != counts_.front().second; };
     const auto odd = std::find_if(counts_.begin(), counts_.end(), differs);
     if (odd == counts_.end()) return;
-    Report("sample_count",
+    Report(Cause::kSampleCount,
            absl::StrCat(file_, " has unequal numbers of samples: ", counts_.front().second, " for ",
                         Quoted(counts_.front().first), " and ", odd->second, " for ", Quoted(odd->first), "."),
            "Save as many samples for each input. Repeat an input that never changes.");
@@ -267,7 +268,7 @@ class SampleChecker {
     const int64_t count = counts_.front().second;
     const int64_t most = kMaxValidationTensors / (std::ssize(inputs_) + (use_.has_float_model ? 1 : 0));
     if (count <= most) return;
-    Report("too_many_samples",
+    Report(Cause::kTooManySamples,
            absl::StrCat(file_, " has ", count,
                         " samples to validate on, whose inputs and outputs together pass the limit of ",
                         kMaxValidationTensors, " tensors."),

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/qnn/models/debug_field_filter.h"
 #include "common/qnn/models/json_walk.h"
@@ -87,16 +88,16 @@ class ProgramReader {
     for (const std::string& name : inputs_) HF_RETURN_IF_ERROR(AddInput(name));
     if (!scalar_inputs_.empty()) {
       *info_.add_problems() =
-          Problem("unsupported_input",
-                  absl::StrCat("A binary takes only tensors, and these inputs are variable numbers or objects: ",
-                               QuotedList(scalar_inputs_), "."),
-                  "Pass them as tensors, or export with them as constants: leave them out of dynamic_shapes.");
+          MakeDiagnosis(Cause::kUnsupportedInput,
+                        absl::StrCat("A binary takes only tensors, and these inputs are variable numbers or objects: ",
+                                     QuotedList(scalar_inputs_), "."),
+                        "Pass them as tensors, or export with them as constants: leave them out of dynamic_shapes.");
     }
     if (observed_) {
       *info_.add_problems() =
-          Problem("unconverted_qat",
-                  "The model still has the observers of quantization-aware training: it was never converted.",
-                  "Call convert_pt2e on the trained model, then export and save the result.");
+          MakeDiagnosis(Cause::kUnconvertedQat,
+                        "The model still has the observers of quantization-aware training: it was never converted.",
+                        "Call convert_pt2e on the trained model, then export and save the result.");
     }
     return absl::OkStatus();
   }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "common/ids/ids.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/dynamic_dimension.h"
 #include "common/qnn/models/exported_program.h"
@@ -70,7 +71,8 @@ class Fixer {
 
   FixedInputs Fix(const v1::Graph& graph) && {
     if (static_cast<uint64_t>(graph.shapes_size()) > kMaxInputs) {
-      Report("bad_shape", absl::StrCat("There are more than ", kMaxInputs, " shapes."), "Give one for each input.");
+      Report(Cause::kBadShape, absl::StrCat("There are more than ", kMaxInputs, " shapes."),
+             "Give one for each input.");
     } else {
       for (const v1::InputShape& shape : graph.shapes()) Apply(shape);
     }
@@ -93,8 +95,8 @@ class Fixer {
     return found == index_.end() ? nullptr : &inputs_[found->second];
   }
 
-  void Report(absl::string_view cause, absl::string_view summary, absl::string_view fix) {
-    result_.problems.push_back(Problem(cause, summary, fix));
+  void Report(Cause cause, absl::string_view summary, absl::string_view fix) {
+    result_.problems.push_back(MakeDiagnosis(cause, summary, fix));
   }
 
   void Apply(const v1::InputShape& given) {
@@ -103,14 +105,14 @@ class Fixer {
     const Shape shape(given.dims().begin(), given.dims().end());
     if (const v1::InputShape* earlier = std::exchange(input->given, &given)) {
       if (shape == Shape(earlier->dims().begin(), earlier->dims().end())) return;
-      return Report("bad_shape", absl::StrCat("--shape gives ", Quoted(input->name), " two different shapes."),
+      return Report(Cause::kBadShape, absl::StrCat("--shape gives ", Quoted(input->name), " two different shapes."),
                     "Give each input one shape. For several shapes, compile once for each.");
     }
     const std::vector<std::string> faults = Faults(*input, shape);
     if (!faults.empty()) {
       const bool fixed = input->dynamic.empty() && !input->unranked;
       return Report(
-          "bad_shape",
+          Cause::kBadShape,
           absl::StrCat("--shape ", Quoted(input->name), " does not fit the model: ", absl::StrJoin(faults, "; "), "."),
           fixed ? "Leave it out: this input's shape is fixed. For another shape, export the model again."
                 : absl::StrCat("Give a shape that fits, such as ", SuggestAlone(*input), "."));
@@ -124,7 +126,7 @@ class Fixer {
     // Comparing with every name is slow, and only the first few problems get read.
     const bool suggest = result_.problems.size() < 8 && name.size() <= 200;
     const std::vector<std::string> near = suggest ? NearestChoices(name, names_) : std::vector<std::string>();
-    Report("unknown_input", absl::StrCat("--shape names ", Quoted(name), ", which is no input of the model."),
+    Report(Cause::kUnknownInput, absl::StrCat("--shape names ", Quoted(name), ", which is no input of the model."),
            absl::StrCat(near.empty() ? "" : absl::StrCat("Did you mean ", Quoted(near.front()), "? "),
                         "The model's inputs: ", QuotedList(names_), "."));
   }
@@ -172,7 +174,7 @@ class Fixer {
         input.shape[dimension->axis()] = *size;
         continue;
       }
-      Report("bad_shape",
+      Report(Cause::kBadShape,
              absl::StrCat("The size of ", Where(symbols_.Source(*dimension)), " makes ", Where(*dimension), " ", *size,
                           ", but that takes ", Allowed(*dimension), "."),
              "Give a size that suits both.");
@@ -214,7 +216,7 @@ class Fixer {
     }
     if (places.empty()) return;
     Report(
-        "dynamic_shape",
+        Cause::kDynamicShape,
         absl::StrCat("The NPU needs static shapes, and the model has dynamic ones: ", absl::StrJoin(places, ", "), "."),
         absl::StrCat(guessed ? "Give the sizes that your app uses, for example: "
                              : "Give the sizes that your app uses. For those of the export's example: ",

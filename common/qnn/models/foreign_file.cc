@@ -22,22 +22,24 @@ constexpr absl::string_view kUnpack = "Unpack it, and give the .pt2 or .onnx fil
 constexpr absl::string_view kGiveSamples =
     "Give a .pt2 or an .onnx as the model; samples go to --calibration or --inputs.";
 
-constexpr ForeignFile kEmpty{"empty_file", "empty", "Save or download it again, and check that the disk has room.",
+constexpr ForeignFile kEmpty{Cause::kEmptyFile, "empty", "Save or download it again, and check that the disk has room.",
                              true};
-constexpr ForeignFile kLfsPointer{"git_lfs_pointer", "a Git LFS pointer, not the content that it stands for",
+constexpr ForeignFile kLfsPointer{Cause::kGitLfsPointer, "a Git LFS pointer, not the content that it stands for",
                                   "Run `git lfs install && git lfs pull` in its repository.", true};
-constexpr ForeignFile kHtml{"html_page", "an HTML page, as a download gives when it meets a login or a preview",
+constexpr ForeignFile kHtml{Cause::kHtmlPage, "an HTML page, as a download gives when it meets a login or a preview",
                             "Download it again from its raw link (on Hugging Face, /resolve/ in place of /blob/), "
                             "signed in if the site asks for that.",
                             true};
 constexpr ForeignFile kStateDict{
-    "state_dict", "a state dict or another pickle, as torch.save writes, with no exported graph", kLoadAndExport};
-constexpr ForeignFile kSafetensors{"safetensors_file", "a safetensors file: weights with no graph", kLoadAndExport};
-constexpr ForeignFile kTorchScript{"torchscript_model",
+    Cause::kStateDict, "a state dict or another pickle, as torch.save writes, with no exported graph", kLoadAndExport};
+constexpr ForeignFile kSafetensors{Cause::kSafetensorsFile, "a safetensors file: weights with no graph",
+                                   kLoadAndExport};
+constexpr ForeignFile kTorchScript{Cause::kTorchscriptModel,
                                    "a TorchScript archive from torch.jit.save, not an exported program",
                                    "Export the original nn.Module: torch.export.save(torch.export.export(model.eval(), "
                                    "example_inputs), 'model.pt2')."};
-constexpr ForeignFile kAotInductor{"aotinductor_package", "an AOTInductor package, already compiled for a CPU or a GPU",
+constexpr ForeignFile kAotInductor{Cause::kAotinductorPackage,
+                                   "an AOTInductor package, already compiled for a CPU or a GPU",
                                    "Save the exported program with torch.export.save, not aoti_compile_and_package."};
 
 struct Signature {
@@ -47,22 +49,22 @@ struct Signature {
 };
 
 constexpr Signature kSignatures[] = {
-    {0, "GGUF", {"gguf_file", "a GGUF file, which holds weights for llama.cpp and no graph", kExport}},
-    {4, "TFL3", {"tflite_model", "a TensorFlow Lite (LiteRT) model", kConvert}},
+    {0, "GGUF", {Cause::kGgufFile, "a GGUF file, which holds weights for llama.cpp and no graph", kExport}},
+    {4, "TFL3", {Cause::kTfliteModel, "a TensorFlow Lite (LiteRT) model", kConvert}},
     {4,
      "ET12",
-     {"already_compiled", "an ExecuTorch .pte, which is already compiled",
+     {Cause::kAlreadyCompiled, "an ExecuTorch .pte, which is already compiled",
       "Give the .pt2 that it was made from. `hexforge inspect` and `hexforge run` take a .pte."}},
-    {4, "ORTM", {"not_a_model", "in ONNX Runtime's .ort format", "Give the .onnx file that it was made from."}},
-    {0, "\x93NUMPY", {"numpy_file", "a NumPy .npy array", kGiveSamples}},
-    {0, "\x89HDF", {"not_a_model", "an HDF5 file, as Keras writes", kConvert}},
-    {0, "\x89PNG", {"not_a_model", "a PNG image", kExport}},
-    {0, "\xFF\xD8\xFF", {"not_a_model", "a JPEG image", kExport}},
-    {0, "\177ELF", {"not_a_model", "a program or a shared library", kExport}},
-    {0, "\x1F\x8B", {"not_a_model", "a gzip archive", kUnpack}},
-    {0, "\3757zXZ", {"not_a_model", "an xz archive", kUnpack}},
-    {0, "\x28\xB5\x2F\xFD", {"not_a_model", "a Zstandard archive", kUnpack}},
-    {0, "7z\xBC\xAF", {"not_a_model", "a 7-Zip archive", kUnpack}},
+    {4, "ORTM", {Cause::kNotAModel, "in ONNX Runtime's .ort format", "Give the .onnx file that it was made from."}},
+    {0, "\x93NUMPY", {Cause::kNumpyFile, "a NumPy .npy array", kGiveSamples}},
+    {0, "\x89HDF", {Cause::kNotAModel, "an HDF5 file, as Keras writes", kConvert}},
+    {0, "\x89PNG", {Cause::kNotAModel, "a PNG image", kExport}},
+    {0, "\xFF\xD8\xFF", {Cause::kNotAModel, "a JPEG image", kExport}},
+    {0, "\177ELF", {Cause::kNotAModel, "a program or a shared library", kExport}},
+    {0, "\x1F\x8B", {Cause::kNotAModel, "a gzip archive", kUnpack}},
+    {0, "\3757zXZ", {Cause::kNotAModel, "an xz archive", kUnpack}},
+    {0, "\x28\xB5\x2F\xFD", {Cause::kNotAModel, "a Zstandard archive", kUnpack}},
+    {0, "7z\xBC\xAF", {Cause::kNotAModel, "a 7-Zip archive", kUnpack}},
     {0, "\x80\x02", kStateDict},
     {0, "\x80\x03", kStateDict},
     {0, "\x80\x04", kStateDict},
@@ -108,22 +110,22 @@ ForeignFile RecognizeArchive(const ZipArchive& archive) {
   if (has(absl::EndsWith, "/constants.pkl")) return kTorchScript;
   if (has(absl::EndsWith, "/data.pkl")) return kStateDict;
   if (has(absl::EndsWith, ".pt2") || has(absl::EndsWith, ".onnx")) {
-    return {"not_a_model", "a zip archive around a model", kUnpack};
+    return {Cause::kNotAModel, "a zip archive around a model", kUnpack};
   }
-  if (has(absl::EndsWith, ".npy")) return {"numpy_file", "a NumPy .npz archive", kGiveSamples};
-  if (has(absl::EndsWith, ".weights.h5")) return {"not_a_model", "a Keras archive", kConvert};
+  if (has(absl::EndsWith, ".npy")) return {Cause::kNumpyFile, "a NumPy .npz archive", kGiveSamples};
+  if (has(absl::EndsWith, ".weights.h5")) return {Cause::kNotAModel, "a Keras archive", kConvert};
   if (has(absl::EndsWith, "archive_format")) {
-    return {"not_a_model", "a PT2 archive with no exported program where torch.export.load looks for it", kExport};
+    return {Cause::kNotAModel, "a PT2 archive with no exported program where torch.export.load looks for it", kExport};
   }
-  return {"not_a_model", "a zip archive of other files", kExport};
+  return {Cause::kNotAModel, "a zip archive of other files", kExport};
 }
 
 ForeignFile UnknownFile(absl::string_view bytes) {
-  if (absl::StartsWith(absl::ClippedSubstr(bytes, 257), "ustar")) return {"not_a_model", "a tar archive", kUnpack};
+  if (absl::StartsWith(absl::ClippedSubstr(bytes, 257), "ustar")) return {Cause::kNotAModel, "a tar archive", kUnpack};
   const std::string text = Opening(bytes);
   const bool binary =
       std::any_of(text.begin(), text.end(), [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
-  return {"not_a_model", binary ? "of an unknown format" : "plain text", kExport};
+  return {Cause::kNotAModel, binary ? "of an unknown format" : "plain text", kExport};
 }
 
 }  // namespace hexforge

@@ -4,12 +4,13 @@
 #include <optional>
 
 #include "absl/strings/string_view.h"
+#include "common/ids/ids.h"
 #include "common/qnn/models/zip_archive.h"
 
 namespace hexforge {
 
 struct ForeignFile {
-  absl::string_view cause;
+  Cause cause;
   // Follows "The file is".
   absl::string_view what;
   // How to come by a model.

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/foreign_file.h"
@@ -16,7 +17,7 @@ namespace hexforge {
 namespace {
 
 absl::Status Refuse(const ForeignFile& file, v1::ModelInfo& info) {
-  *info.add_problems() = Problem(file.cause, absl::StrCat("The model file is ", file.what, "."), file.fix);
+  *info.add_problems() = MakeDiagnosis(file.cause, absl::StrCat("The model file is ", file.what, "."), file.fix);
   return absl::OkStatus();
 }
 
@@ -35,13 +36,14 @@ absl::Status Read(absl::string_view bytes, v1::ModelInfo& info) {
 
 v1::Diagnosis Unreadable(const absl::Status& error) {
   if (absl::IsResourceExhausted(error)) {
-    return Problem(
-        "model_too_large", absl::StrCat("The model file is past a limit: ", error.message(), "."),
+    return MakeDiagnosis(
+        Cause::kModelTooLarge, absl::StrCat("The model file is past a limit: ", error.message(), "."),
         "Keep a .pt2 uncompressed, as torch.export.save writes it, and save a large ONNX model with external "
         "data. Otherwise, split the model.");
   }
-  return Problem("corrupt_model", absl::StrCat("The model file is cut off or damaged: ", error.message(), "."),
-                 "Export or download it again, and compare its size and checksum with the original's.");
+  return MakeDiagnosis(Cause::kCorruptModel,
+                       absl::StrCat("The model file is cut off or damaged: ", error.message(), "."),
+                       "Export or download it again, and compare its size and checksum with the original's.");
 }
 
 void CheckInputTypes(v1::ModelInfo& info) {
@@ -50,8 +52,8 @@ void CheckInputTypes(v1::ModelInfo& info) {
     if (input.dtype().empty()) untyped.push_back(input.name());
   }
   if (untyped.empty()) return;
-  *info.add_problems() = Problem(
-      "unsupported_input",
+  *info.add_problems() = MakeDiagnosis(
+      Cause::kUnsupportedInput,
       absl::StrCat("A binary takes only tensors of ordinary number types, and these inputs are something else: ",
                    QuotedList(untyped), "."),
       "For bfloat16, call model.float() and export with float32 inputs. Move the handling of strings, sequences and "

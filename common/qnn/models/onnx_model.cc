@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
@@ -175,16 +176,16 @@ class ModelReader {
   void AddProblems() {
     if (compiled_) {
       *info_.add_problems() =
-          Problem("already_compiled", "The model is an EPContext model, which is already compiled.",
-                  "Give the .onnx that it was made from. `hexforge inspect` and `hexforge run` take this one.");
+          MakeDiagnosis(Cause::kAlreadyCompiled, "The model is an EPContext model, which is already compiled.",
+                        "Give the .onnx that it was made from. `hexforge inspect` and `hexforge run` take this one.");
     }
     if (!unsafe_.empty()) {
-      *info_.add_problems() =
-          Problem("unsafe_external_data",
-                  absl::StrCat(
-                      "The model refers to external data that is not a file in its folder: ", QuotedList(unsafe_), "."),
-                  "Save it with its data beside it: onnx.save(model, 'model.onnx', save_as_external_data=True, "
-                  "location='model.onnx.data').");
+      *info_.add_problems() = MakeDiagnosis(
+          Cause::kUnsafeExternalData,
+          absl::StrCat("The model refers to external data that is not a file in its folder: ", QuotedList(unsafe_),
+                       "."),
+          "Save it with its data beside it: onnx.save(model, 'model.onnx', save_as_external_data=True, "
+          "location='model.onnx.data').");
     }
   }
 

@@ -8,16 +8,6 @@
 
 namespace hexforge {
 
-v1::Diagnosis Problem(absl::string_view cause, absl::string_view summary, absl::string_view fix) {
-  v1::Diagnosis problem;
-  problem.set_cause(std::string(cause));
-  problem.set_summary(Printable(summary, 2000));
-  // Room for a `--shape` for each input of a model with many.
-  problem.set_fix(Printable(fix, 64 << 10));
-  problem.set_fault(v1::FAULT_INPUT);
-  return problem;
-}
-
 std::string Quoted(absl::string_view name) { return absl::StrCat("'", Printable(name, 200), "'"); }
 
 std::string QuotedList(const std::vector<std::string>& names) {

@@ -7,12 +7,8 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "hexforge/v1/diagnosis.pb.h"
 
 namespace hexforge {
-
-// The input's fault. The texts may hold any bytes.
-v1::Diagnosis Problem(absl::string_view cause, absl::string_view summary, absl::string_view fix);
 
 // A name from a user's file, in quotes and of a bounded length.
 std::string Quoted(absl::string_view name);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/exported_program.h"
@@ -80,10 +81,10 @@ void CheckPacking(const ZipArchive& archive, v1::ModelInfo& info) {
     const bool no_model = absl::StartsWith(entry.name, models) && !absl::EndsWith(entry.name, ".json");
     if (absl::StartsWith(entry.name, Folder(archive)) && !no_model) continue;
     *info.add_problems() =
-        Problem("repacked_model",
-                absl::StrCat("The .pt2 was unpacked and zipped again, and PyTorch cannot load it with the entry ",
-                             Quoted(entry.name), "."),
-                "Give the file as torch.export.save wrote it.");
+        MakeDiagnosis(Cause::kRepackedModel,
+                      absl::StrCat("The .pt2 was unpacked and zipped again, and PyTorch cannot load it with the entry ",
+                                   Quoted(entry.name), "."),
+                      "Give the file as torch.export.save wrote it.");
     return;
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "common/ids/ids.h"
 #include "common/qnn/accuracy/gates.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/kind/results.h"
@@ -63,7 +64,8 @@ void ExplainLayer(const v1::LayerAccuracy& layer, double gate, v1::Diagnosis& di
 
 void ShowLayers(const records::Node& layers, v1::Target& target) {
   if (layers.result().has_failure()) {
-    AddNotice("layers_failed", "The layers could not be compared: " + layers.result().failure().summary(), target);
+    AddNotice(Notice::kLayersFailed, "The layers could not be compared: " + layers.result().failure().summary(),
+              target);
     return;
   }
   v1::LayerReport& report = *target.mutable_layers() = layers.result().layers();

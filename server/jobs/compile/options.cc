@@ -9,19 +9,12 @@
 #include "absl/strings/strip.h"
 #include "common/qnn/socs/catalogue.h"
 #include "common/text/suggest.h"
-#include "server/scheduler/failure.h"
 
 namespace hexforge {
 namespace {
 
-void Refuse(SettledOptions& settled, std::string cause, std::string summary, std::string fix) {
-  settled.problems.push_back(MakeDiagnosis(v1::FAULT_INPUT, std::move(cause), std::move(summary), std::move(fix)));
-}
-
-void Note(SettledOptions& settled, const std::string& id, const std::string& text) {
-  v1::Notice& notice = settled.notices.emplace_back();
-  notice.set_id(id);
-  notice.set_text(text);
+void Refuse(SettledOptions& settled, Cause cause, absl::string_view summary, absl::string_view fix) {
+  settled.problems.push_back(MakeDiagnosis(cause, summary, fix));
 }
 
 std::string BackendName(v1::Backend backend) {
@@ -65,7 +58,7 @@ void RequireCalibration(const v1::CompileSpec& spec, SettledOptions& settled) {
   for (const v1::Graph& graph : spec.graphs()) {
     if (AsksToCalibrate(graph)) continue;
     const std::string prefix = graph.name() == "forward" ? "" : graph.name() + ":";
-    Refuse(settled, "no_calibration_data",
+    Refuse(settled, Cause::kNoCalibrationData,
            absl::StrCat("Quantizing ", graph.model().name(), " to ", settled.options.precision(),
                         " needs samples like its real inputs, and there are none."),
            absl::StrCat("Give --calibration ", prefix, "FILE.npz. For a trial of size or speed, --calibration ", prefix,
@@ -77,59 +70,61 @@ void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   v1::CompileOptions& options = settled.options;
   if (job.graphs(0).model().quantized()) {
     if (!options.precision().empty() && options.precision() != kPrequantized) {
-      Note(settled, "already_quantized",
-           absl::StrCat("The model is already quantized: it keeps its own precision instead of ", options.precision(),
-                        "."));
+      AddNotice(Notice::kAlreadyQuantized,
+                absl::StrCat("The model is already quantized: it keeps its own precision instead of ",
+                             options.precision(), "."),
+                settled.notices);
     }
     options.set_precision(kPrequantized);
   } else if (options.precision() == kPrequantized) {
-    Refuse(settled, "precision_unsupported", "The model has no quantize nodes, so it is not prequantized.",
+    Refuse(settled, Cause::kPrecisionUnsupported, "The model has no quantize nodes, so it is not prequantized.",
            "Choose a precision, such as --precision 8a8w.");
   } else if (options.precision().empty()) {
     options.set_precision(options.backend() == v1::BACKEND_LPAI ? "8a8w" : kFp16);
   }
   if (settled.quantizes()) return;
   if (!options.layer_precisions().empty()) {
-    Refuse(settled, "option_conflict", "Precisions for single layers apply only to a model that is quantized here.",
+    Refuse(settled, Cause::kOptionConflict,
+           "Precisions for single layers apply only to a model that is quantized here.",
            "Give a float model and a --precision such as 8a8w, or drop the layer precisions.");
   }
   if (absl::c_any_of(job.view().compile().graphs(), AsksToCalibrate)) {
-    Note(settled, "calibration_unused",
-         absl::StrCat("Nothing is calibrated: the precision is ", options.precision(), "."));
+    AddNotice(Notice::kCalibrationUnused,
+              absl::StrCat("Nothing is calibrated: the precision is ", options.precision(), "."), settled.notices);
   }
 }
 
 void CheckCombinations(const v1::CompileSpec& spec, SettledOptions& settled) {
   const v1::CompileOptions& options = settled.options;
   if (options.backend() != v1::BACKEND_HTP && options.htp().ByteSizeLong() > 0) {
-    Refuse(settled, "option_conflict",
+    Refuse(settled, Cause::kOptionConflict,
            absl::StrCat("HTP options do not apply to the ", BackendName(options.backend()), " backend."),
            "Drop the HTP options, or use --backend htp.");
   }
   if (options.backend() != v1::BACKEND_LPAI && options.has_lpai()) {
-    Refuse(settled, "option_conflict", "LPAI options apply only to the LPAI backend.",
+    Refuse(settled, Cause::kOptionConflict, "LPAI options apply only to the LPAI backend.",
            "Drop them, or use --backend lpai.");
   }
   if (options.backend() == v1::BACKEND_LPAI && (options.precision() == kFp16 || options.online_prepare())) {
-    Refuse(settled, "option_conflict", "The LPAI runs only quantized models that are prepared ahead.",
+    Refuse(settled, Cause::kOptionConflict, "The LPAI runs only quantized models that are prepared ahead.",
            "Use a --precision such as 8a8w, without --online-prepare.");
   }
   if (options.backend() == v1::BACKEND_GPU && options.direct()) {
-    Refuse(settled, "option_conflict", "Direct mode runs on the Hexagon, which the GPU backend does not use.",
+    Refuse(settled, Cause::kOptionConflict, "Direct mode runs on the Hexagon, which the GPU backend does not use.",
            "Drop --direct.");
   }
   if (spec.validation().debug_accuracy() && (options.backend() != v1::BACKEND_HTP || spec.graphs_size() > 1)) {
-    Refuse(settled, "option_conflict", "Layers are compared on the HTP's emulator, and for one graph at a time.",
+    Refuse(settled, Cause::kOptionConflict, "Layers are compared on the HTP's emulator, and for one graph at a time.",
            "Give --debug-accuracy one model, with --backend htp.");
   }
   if (!options.online_prepare()) return;
   if (spec.one_binary() && spec.socs_size() > 1) {
-    Refuse(settled, "option_conflict",
+    Refuse(settled, Cause::kOptionConflict,
            "One binary for several SoCs holds finished HTP contexts, so it rules out online prepare.",
            "Drop --one-binary, or compile for the HTP without --online-prepare.");
   }
   if (options.htp().shared_spill_fill()) {
-    Refuse(settled, "option_conflict",
+    Refuse(settled, Cause::kOptionConflict,
            "A shared spill-fill buffer is sized from finished contexts, so it rules out online prepare.",
            "Drop one of the two options.");
   }
@@ -148,7 +143,7 @@ void CheckCompiler(const v1::CompileSpec& spec, const v1::Toolchain& toolchain, 
   for (const std::string& precision : PrecisionsUsed(settled.options)) {
     if (precision == kPrequantized || absl::c_linear_search(precisions, precision)) continue;
     const std::vector<std::string> near = NearestChoices(precision, precisions);
-    Refuse(settled, "precision_unsupported", absl::StrCat(who, "the precision '", precision, "'."),
+    Refuse(settled, Cause::kPrecisionUnsupported, absl::StrCat(who, "the precision '", precision, "'."),
            absl::StrCat(compiler.lacks().count(precision) > 0 ? lack(precision) + " "
                         : near.empty()                        ? ""
                                                               : absl::StrCat("Did you mean ", near[0], "? "),
@@ -156,13 +151,13 @@ void CheckCompiler(const v1::CompileSpec& spec, const v1::Toolchain& toolchain, 
   }
   if (!absl::c_linear_search(compiler.backends(), settled.options.backend())) {
     const std::string backend = BackendName(settled.options.backend());
-    Refuse(settled, "backend_unsupported", absl::StrCat(who, "the ", backend, " backend."),
+    Refuse(settled, Cause::kBackendUnsupported, absl::StrCat(who, "the ", backend, " backend."),
            lack(v1::Backend_Name(settled.options.backend())));
     return;
   }
   for (const std::string& option : OptionsUsed(spec, settled.options)) {
     if (absl::c_linear_search(compiler.options(), option)) continue;
-    Refuse(settled, "option_unsupported", absl::StrCat(who, "the option ", option, "."), lack(option));
+    Refuse(settled, Cause::kOptionUnsupported, absl::StrCat(who, "the option ", option, "."), lack(option));
   }
 }
 
@@ -173,12 +168,12 @@ void CheckHtp(const v1::Soc& soc, SettledOptions& settled) {
   for (const std::string& precision : PrecisionsUsed(settled.options)) {
     const bool optional = precision == kFp16 || precision == "16a16w" || precision == "16a4w_block";
     if (!optional || HasCapability(soc, precision)) continue;
-    Refuse(settled, "precision_unsupported", absl::StrCat(who, " cannot run ", precision, "."),
+    Refuse(settled, Cause::kPrecisionUnsupported, absl::StrCat(who, " cannot run ", precision, "."),
            "Quantize with --precision 8a8w or 16a8w and --calibration, or choose another SoC.");
   }
   const v1::HtpOptions& htp = settled.options.htp();
   if (htp.vtcm_mb() > soc.vtcm_mb()) {
-    Refuse(settled, "vtcm_too_large",
+    Refuse(settled, Cause::kVtcmTooLarge,
            absl::StrCat(who, " has ", soc.vtcm_mb(), " MB of VTCM, not ", htp.vtcm_mb(), "."),
            "Ask for less, or leave the VTCM size out to use all of it.");
   }
@@ -194,15 +189,17 @@ void SettleSharing(const std::vector<v1::Soc>& socs, SettledOptions& settled) {
   });
   htp.set_weight_sharing(lacking == socs.end());
   if (lacking != socs.end()) {
-    return Note(settled, "weight_sharing_off",
-                absl::StrCat("Weight sharing is off: ", Who(*lacking),
-                             " does not support it. Each graph keeps its own copy of the weights."));
+    return AddNotice(Notice::kWeightSharingOff,
+                     absl::StrCat("Weight sharing is off: ", Who(*lacking),
+                                  " does not support it. Each graph keeps its own copy of the weights."),
+                     settled.notices);
   }
   for (const v1::Soc& soc : socs) {
     if (HasCapability(soc, "weight_sharing")) continue;
-    Note(settled, "weight_sharing_unsupported",
-         absl::StrCat("Weights are shared as asked, but Qualcomm does not support that on ", Who(soc),
-                      ": the device may refuse the binary."));
+    AddNotice(Notice::kWeightSharingUnsupported,
+              absl::StrCat("Weights are shared as asked, but Qualcomm does not support that on ", Who(soc),
+                           ": the device may refuse the binary."),
+              settled.notices);
   }
 }
 
@@ -218,7 +215,7 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& 
   if (options.lpai().ByteSizeLong() == 0) options.clear_lpai();
   const bool several_graphs = spec.graphs_size() > 1;
   if (options.htp().weight_sharing() && !several_graphs) {
-    Note(settled, "weight_sharing_off", "Weight sharing is off: there is only one graph.");
+    AddNotice(Notice::kWeightSharingOff, "Weight sharing is off: there is only one graph.", settled.notices);
   }
   DropDefaults(*options.mutable_htp(), several_graphs);
   SettlePrecision(job, settled);
@@ -227,14 +224,14 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& 
   if (absl::c_any_of(job.graphs(), [&](const records::CheckedGraph& graph) {
         return graph.model().format() != model.format() || graph.model().quantized() != model.quantized();
       })) {
-    Refuse(settled, "option_conflict",
+    Refuse(settled, Cause::kOptionConflict,
            "The graphs of one binary must have one format, and be all float or all quantized.",
            "Export them the same way, or compile them apart.");
   }
   const auto compiler =
       absl::c_find_if(toolchain.compilers(), [&](const v1::Compiler& c) { return c.format() == model.format(); });
   if (compiler == toolchain.compilers().end()) {
-    Refuse(settled, "format_unsupported",
+    Refuse(settled, Cause::kFormatUnsupported,
            absl::StrCat("The toolchain ", toolchain.name(), " has no compiler for this format."),
            "Choose another with --toolchain; `hexforge toolchains` lists them.");
   } else {
@@ -260,7 +257,7 @@ SettledOptions SettleForSocs(const v1::CompileOptions& options, const std::vecto
   for (const v1::Soc& soc : socs) {
     if (options.backend() == v1::BACKEND_HTP) CheckHtp(soc, settled);
     if (options.backend() == v1::BACKEND_LPAI && soc.lpai_version() == 0) {
-      Refuse(settled, "backend_unsupported", absl::StrCat(soc.name(), " has no LPAI."),
+      Refuse(settled, Cause::kBackendUnsupported, absl::StrCat(soc.name(), " has no LPAI."),
              "Use --backend htp, or a SoC for which `hexforge socs` shows an LPAI version.");
     }
   }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "common/ids/ids.h"
 #include "hexforge/v1/soc.pb.h"
 #include "hexforge/v1/toolchain.pb.h"
 #include "server/store/records.pb.h"
@@ -16,7 +17,7 @@ struct SettledOptions {
   // With every default filled in, so that two ways to ask for one thing have one key.
   v1::CompileOptions options;
   std::vector<v1::Diagnosis> problems;
-  std::vector<v1::Notice> notices;
+  Notices notices;
 
   bool quantizes() const { return options.precision() != kFp16 && options.precision() != kPrequantized; }
 };

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "common/ids/ids.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/kind/results.h"
 #include "server/scheduler/failure.h"
@@ -23,10 +24,9 @@ std::string NameAfterModel(const v1::CompileSpec& spec, const std::string& binar
 v1::Diagnosis FallbackDiagnosis(const v1::CompileReport& report) {
   std::set<std::string> operators;
   for (const v1::Fallback& fallback : report.fallbacks()) operators.insert(fallback.operator_());
-  v1::Diagnosis diagnosis =
-      MakeDiagnosis(v1::FAULT_MODEL, "cpu_fallback",
-                    absl::StrCat("These operators fell back to the CPU: ", absl::StrJoin(operators, ", "), "."),
-                    "Replace them in the model, or drop --require-npu. The report gives the reason for each.");
+  v1::Diagnosis diagnosis = MakeDiagnosis(
+      Cause::kCpuFallback, absl::StrCat("These operators fell back to the CPU: ", absl::StrJoin(operators, ", "), "."),
+      "Replace them in the model, or drop --require-npu. The report gives the reason for each.");
   diagnosis.set_operator_(report.fallbacks(0).operator_());
   diagnosis.set_source(report.fallbacks(0).source());
   return diagnosis;

@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/qnn/models/checks.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/compile/twin.h"
@@ -25,7 +26,7 @@ class Planner {
 
   void AddTarget(const v1::Soc& soc, v1::Target& target) {
     records::TargetPlan& stages = plan_.AddTarget();
-    target.mutable_notices()->Assign(settled_.notices.begin(), settled_.notices.end());
+    *target.mutable_notices() = settled_.notices;
     const std::optional<Twin> twin = ChooseTwin(soc);
     DeviceRun run;
     if (UsesFarm(soc)) run = StartRun(soc, twin);
@@ -42,7 +43,7 @@ class Planner {
     if (spec_.no_validate()) return NoteNotChecked(target);
     int binary = compile;
     if (twin) {
-      AddNotice("emulator_twin",
+      AddNotice(Notice::kEmulatorTwin,
                 absl::StrCat("The emulator cannot run this binary, so it runs a twin: the same model, compiled ",
                              twin->difference, "."),
                 target);
@@ -193,7 +194,7 @@ void PlanCompile(records::Job& job, PlanBuilder& plan) {
   }
   const SettledOptions common = SettleForToolchain(job, plan.toolchain());
   view.mutable_problems()->Add(common.problems.begin(), common.problems.end());
-  view.mutable_notices()->Assign(common.notices.begin(), common.notices.end());
+  *view.mutable_notices() = common.notices;
 
   const std::vector<v1::Soc> socs = plan.TargetSocs(view);
   std::vector<v1::Soc> by_name = socs;

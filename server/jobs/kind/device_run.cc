@@ -1,14 +1,14 @@
 #include "server/jobs/kind/device_run.h"
 
 #include "absl/strings/str_cat.h"
-#include "server/scheduler/failure.h"
+#include "common/ids/ids.h"
 
 namespace hexforge {
 namespace {
 
 std::optional<v1::Diagnosis> CheckEmulable(const BinaryTraits& binary, bool direct) {
   const auto refuse = [](absl::string_view what, absl::string_view otherwise) {
-    return MakeDiagnosis(v1::FAULT_INPUT, "emulator_unsupported",
+    return MakeDiagnosis(Cause::kEmulatorUnsupported,
                          absl::StrCat("Qualcomm's emulator cannot run a binary ", what, "."),
                          absl::StrCat("Run it --on hardware, or check the same model ", otherwise, "."));
   };

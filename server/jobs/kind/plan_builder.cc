@@ -2,8 +2,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
-#include "server/scheduler/failure.h"
 
 namespace hexforge {
 
@@ -35,8 +35,8 @@ std::vector<v1::Soc> PlanBuilder::TargetSocs(v1::Job& job) const {
   for (const v1::Target& target : job.targets()) {
     const absl::StatusOr<v1::Soc> soc = socs_.Find(target.soc());
     if (!soc.ok()) {
-      *job.add_problems() = MakeDiagnosis(v1::FAULT_INPUT, "unknown_soc", std::string(soc.status().message()),
-                                          "Add it to the server's SoC file.");
+      *job.add_problems() =
+          MakeDiagnosis(Cause::kUnknownSoc, soc.status().message(), "Add it to the server's SoC file.");
       return {};
     }
     socs.push_back(*soc);
@@ -127,7 +127,7 @@ std::optional<v1::Diagnosis> PlanBuilder::CheckDevice(const records::DeviceNeeds
     return !runner.device->emulated() && Serves(*runner.device, soc) && WhatDeviceLacks(*runner.device, needs).empty();
   };
   if (Able(needs, soc).empty() && !Able(any_age, soc).empty() && absl::c_none_of(fleet_.devices(), fits)) {
-    return MakeDiagnosis(v1::FAULT_INPUT, "context_binary_sdk_mismatch",
+    return MakeDiagnosis(Cause::kContextBinarySdkMismatch,
                          absl::StrCat("The binary needs QNN ", needs.least_qnn_version(),
                                       " or later, and every kit for ", soc, " is older."),
                          "Make a kit from a newer SDK with `hexforge-farm kit`, or compile with an older toolchain.");
@@ -139,7 +139,7 @@ std::optional<v1::Diagnosis> PlanBuilder::CheckDevice(const records::DeviceNeeds
     if (device.serial() != on) continue;
     if (device.soc().empty() || device.soc() == soc) return std::nullopt;
     problem = MakeDiagnosis(
-        v1::FAULT_INPUT, "context_binary_wrong_soc",
+        Cause::kContextBinaryWrongSoc,
         absl::StrCat("The device ", on, " is a ", device.soc(), ", which cannot run a binary for ", soc, "."),
         absl::StrCat("Compile for ", device.soc(), ", or choose another device from `hexforge devices`."));
   }

@@ -5,8 +5,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "common/ids/ids.h"
 #include "server/jobs/kind/verdict.h"
-#include "server/scheduler/failure.h"
 
 namespace hexforge {
 namespace {
@@ -26,26 +26,19 @@ std::string ListReasons(const v1::CompileReport& report) {
 
 }  // namespace
 
-void AddNotice(const std::string& id, const std::string& text, v1::Target& target) {
-  if (absl::c_any_of(target.notices(), [&](const v1::Notice& other) { return other.text() == text; })) return;
-  v1::Notice& notice = *target.add_notices();
-  notice.set_id(id);
-  notice.set_text(text);
-}
-
 void AddNotices(const v1::TaskResult& result, v1::Target& target) {
-  for (const v1::Notice& notice : result.notices()) AddNotice(notice.id(), notice.text(), target);
+  for (const v1::Notice& notice : result.notices()) AddOnce(notice, *target.mutable_notices());
 }
 
 void NoteNotChecked(v1::Target& target) {
-  AddNotice("not_checked",
+  AddNotice(Notice::kNotChecked,
             "The binary is not checked against the float model, so it may give wrong numbers or not run.", target);
 }
 
 std::optional<v1::Diagnosis> CheckDeployable(const v1::CompileReport& report) {
   if (report.partitions() == 0) {
     v1::Diagnosis diagnosis = MakeDiagnosis(
-        v1::FAULT_MODEL, "nothing_on_npu",
+        Cause::kNothingOnNpu,
         report.fallbacks().empty()
             ? "Nothing of the model runs on the NPU: it computes nothing from the values of its inputs."
             : absl::StrCat("Nothing of the model runs on the NPU. The compiler left: ", ListReasons(report), "."),
@@ -57,7 +50,7 @@ std::optional<v1::Diagnosis> CheckDeployable(const v1::CompileReport& report) {
     return diagnosis;
   }
   if (report.missing_kernels().empty()) return std::nullopt;
-  v1::Diagnosis diagnosis = MakeDiagnosis(v1::FAULT_MODEL, "missing_kernel",
+  v1::Diagnosis diagnosis = MakeDiagnosis(Cause::kMissingKernel,
                                           absl::StrCat("The binary would not load on a phone: the NPU does not take ",
                                                        absl::StrJoin(report.missing_kernels(), ", "),
                                                        ", and the phone's runtime has no CPU kernel for it."),

@@ -9,8 +9,7 @@
 
 namespace hexforge {
 
-// These add nothing that the target has already.
-void AddNotice(const std::string& id, const std::string& text, v1::Target& target);
+// Adds nothing that the target has already.
 void AddNotices(const v1::TaskResult& result, v1::Target& target);
 
 // For a job with `no_validate`.

@@ -5,15 +5,11 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
+#include "common/ids/ids.h"
 #include "common/qnn/accuracy/gates.h"
-#include "server/scheduler/failure.h"
 
 namespace hexforge {
 namespace {
-
-bool HasNotice(const v1::Target& target, absl::string_view id) {
-  return absl::c_any_of(target.notices(), [&](const v1::Notice& notice) { return notice.id() == id; });
-}
 
 const char* AccuracyFix(const v1::Target& target) {
   if (!target.has_report())
@@ -22,7 +18,7 @@ const char* AccuracyFix(const v1::Target& target) {
     return "Either a value passes fp16's range (65504), or the compiler has got an operator wrong. Try --precision "
            "16a8w, or write that operator another way.";
   }
-  if (HasNotice(target, "no_calibration_data")) return "Quantize with real samples: --calibration FILE.npz.";
+  if (HasNotice(target, Notice::kNoCalibrationData)) return "Quantize with real samples: --calibration FILE.npz.";
   return "Use a wider precision, such as 16a8w, for the model or with --layer-precision, or calibrate on more samples "
          "like the real inputs. --debug-accuracy compares the layers.";
 }
@@ -40,7 +36,7 @@ v1::Diagnosis ExplainPart(const v1::OutputAccuracy& output, const Gates& gates, 
           : absl::StrFormat("at %s its SQNR is %.1f dB, below %g dB, although the whole reaches %.1f dB", part.place(),
                             part.sqnr_db(), gates.PartSqnrDb(), output.sqnr_db());
   const bool shares_range = !output.has_agreement() && target.has_report() && target.report().precision() != "fp16";
-  return MakeDiagnosis(v1::FAULT_MODEL, "output_part_lost",
+  return MakeDiagnosis(Cause::kOutputPartLost,
                        absl::StrCat("A part of the output ", Named(output), " is lost: ", figures, "."),
                        shares_range ? "All of an output shares one quantized range. Return values of different sizes, "
                                       "such as boxes and scores, as separate outputs, or use a wider precision."
@@ -50,12 +46,12 @@ v1::Diagnosis ExplainPart(const v1::OutputAccuracy& output, const Gates& gates, 
 v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& gates, const v1::Target& target) {
   const std::string name = Named(output);
   if (miss == Miss::kFloatModelNan) {
-    return MakeDiagnosis(v1::FAULT_MODEL, "float_model_nan",
+    return MakeDiagnosis(Cause::kFloatModelNan,
                          absl::StrCat("The float model itself gives NaN in the output ", name, " on these inputs."),
                          "Give --inputs on which the model works, or correct the model.");
   }
-  if (HasNotice(target, "draws_random_numbers")) {
-    return MakeDiagnosis(v1::FAULT_MODEL, "random_model",
+  if (HasNotice(target, Notice::kDrawsRandomNumbers)) {
+    return MakeDiagnosis(Cause::kRandomModel,
                          absl::StrCat("The model draws random numbers, so no binary can match its output ", name, "."),
                          "Make the noise an input of the model, or take the binary unchecked with --no-validate.");
   }
@@ -63,7 +59,7 @@ v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& 
   if (miss == Miss::kSqnr) {
     const bool not_finite = output.max_abs_error() == std::numeric_limits<double>::max();
     return MakeDiagnosis(
-        v1::FAULT_MODEL, kAccuracyBelowGate,
+        Cause::kAccuracyBelowGate,
         not_finite ? absl::StrCat("The output ", name, " has NaN or a wrong infinity, and so misses the gate.")
                    : absl::StrFormat("The output %s has an SQNR of %.1f dB, below the gate of %g dB.", name,
                                      output.sqnr_db(), gates.sqnr_db),
@@ -71,7 +67,7 @@ v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& 
   }
   const bool top1 = miss == Miss::kTop1;
   return MakeDiagnosis(
-      v1::FAULT_MODEL, "agreement_below_gate",
+      Cause::kAgreementBelowGate,
       absl::StrFormat("The output %s agrees with the float model in %.1f%% of its %s, below the gate of %g%%.", name,
                       100 * (top1 ? output.top1_agreement() : output.agreement()), top1 ? "top classes" : "values",
                       100 * gates.agreement),
@@ -107,7 +103,7 @@ void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target) {
     *target.mutable_diagnosis() = Explain(miss, worst, gates, target);
   } else if (absl::c_all_of(validation.outputs(), [](const v1::OutputAccuracy& output) { return output.all_zero(); })) {
     *target.mutable_diagnosis() =
-        MakeDiagnosis(v1::FAULT_MODEL, "nothing_proven",
+        MakeDiagnosis(Cause::kNothingProven,
                       "The float model and the binary both give only zeros on these inputs, which proves nothing.",
                       "Give --inputs on which the model gives other values.");
   }

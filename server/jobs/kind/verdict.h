@@ -7,9 +7,6 @@
 
 namespace hexforge {
 
-// The cause that makes a target's `explainer` run.
-inline constexpr char kAccuracyBelowGate[] = "accuracy_below_gate";
-
 // Holds the target's validation against the spec's gates, or the defaults for fp16 or a quantized binary. Sets the
 // target's diagnosis unless it passes.
 void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target);

@@ -21,7 +21,7 @@ constexpr std::array kPrecisions = {"16a8w", "16a4w", "16a4w_block"};
 
 void SettleLengths(const v1::LlmSpec& spec, const records::LlmModel& model, SettledBuild& settled) {
   const auto refuse = [&](absl::string_view summary, absl::string_view fix) {
-    settled.problems.push_back(Problem("bad_lengths", summary, fix));
+    settled.problems.push_back(MakeDiagnosis(Cause::kBadLengths, summary, fix));
   };
   const int trained = model.trained_context_len();
   const int longest = trained > 0 ? std::min(trained, kMaxContextLen) : kMaxContextLen;
@@ -53,17 +53,17 @@ void SettlePrecision(const v1::LlmSpec& spec, const LlmRecipe& recipe, SettledBu
   if (settled.precision != recipe.precision) settled.build.set_precision(settled.precision);
   if (!absl::c_linear_search(kPrecisions, settled.precision)) {
     settled.problems.push_back(
-        Problem("precision_unsupported",
-                absl::StrCat("A language model cannot have the precision ", Quoted(spec.precision()), "."),
-                absl::StrCat("Choose one of ", absl::StrJoin(kPrecisions, ", "), ". This model's own is ",
-                             recipe.precision, ".")));
+        MakeDiagnosis(Cause::kPrecisionUnsupported,
+                      absl::StrCat("A language model cannot have the precision ", Quoted(spec.precision()), "."),
+                      absl::StrCat("Choose one of ", absl::StrJoin(kPrecisions, ", "), ". This model's own is ",
+                                   recipe.precision, ".")));
   }
   settled.build.set_cache_bits(kCacheBits);
   if (recipe.cache_bits == kCacheBits) return;
-  v1::Notice& notice = settled.notices.emplace_back();
-  notice.set_id("cache_narrowed");
-  notice.set_text(absl::StrCat("The key-value cache has 8 bits, not the ", recipe.cache_bits, " of the recipe ",
-                               recipe.name, ": ExecuTorch's export fails with the wider cache."));
+  AddNotice(Notice::kCacheNarrowed,
+            absl::StrCat("The key-value cache has 8 bits, not the ", recipe.cache_bits, " of the recipe ", recipe.name,
+                         ": ExecuTorch's export fails with the wider cache."),
+            settled.notices);
 }
 
 }  // namespace
@@ -72,8 +72,8 @@ SettledBuild SettleBuild(const v1::LlmSpec& spec, const records::LlmModel& model
   SettledBuild settled;
   const LlmRecipe* recipe = RecipeNamed(model.recipe());
   if (recipe == nullptr) {
-    settled.problems.push_back(
-        Problem("unsupported_architecture", "The server no longer has this model's recipe.", "Submit it again."));
+    settled.problems.push_back(MakeDiagnosis(Cause::kUnsupportedArchitecture,
+                                             "The server no longer has this model's recipe.", "Submit it again."));
     return settled;
   }
   settled.build.set_recipe(recipe->name);
@@ -82,8 +82,8 @@ SettledBuild SettleBuild(const v1::LlmSpec& spec, const records::LlmModel& model
   settled.shards = spec.shards() != 0 ? spec.shards() : ChooseShards(model, settled.precision);
   if (settled.shards < 1 || settled.shards > model.layers()) {
     settled.problems.push_back(
-        Problem("bad_shards", absl::StrCat("The model cannot be split into ", settled.shards, " shards."),
-                absl::StrCat("Give --shards from 1 to ", model.layers(), ", the number of its layers.")));
+        MakeDiagnosis(Cause::kBadShards, absl::StrCat("The model cannot be split into ", settled.shards, " shards."),
+                      absl::StrCat("Give --shards from 1 to ", model.layers(), ", the number of its layers.")));
   }
   return settled;
 }

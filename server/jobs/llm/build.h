@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/ids/ids.h"
 #include "server/store/records.pb.h"
 
 namespace hexforge {
@@ -17,7 +18,7 @@ struct SettledBuild {
   std::string precision;
   int shards = 1;
   std::vector<v1::Diagnosis> problems;
-  std::vector<v1::Notice> notices;
+  Notices notices;
 };
 
 SettledBuild SettleBuild(const v1::LlmSpec& spec, const records::LlmModel& model);

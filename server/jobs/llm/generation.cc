@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/qnn/kits/recipe.h"
-#include "common/qnn/models/problem.h"
 #include "common/text/units.h"
 #include "server/jobs/kind/results.h"
 #include "server/jobs/kind/spec_checks.h"
 #include "server/jobs/llm/model_checks.h"
 #include "server/jobs/llm/sizing.h"
-#include "server/scheduler/failure.h"
 
 namespace hexforge {
 namespace {
@@ -48,9 +47,9 @@ GenerationPlanner::GenerationPlanner(PlanBuilder& plan, const v1::GenerationSpec
 
 std::optional<v1::Diagnosis> GenerationPlanner::Require(const BinaryTraits& binary, int64_t phone_memory_bytes) {
   if (emulated_ && binary.shared_weights) {
-    return Problem("emulator_unsupported", "Qualcomm's emulator cannot run graphs that share their weights.",
-                   "Run it --on hardware, or give the model to `hexforge llm`, which builds a twin for the "
-                   "emulator.");
+    return MakeDiagnosis(Cause::kEmulatorUnsupported, "Qualcomm's emulator cannot run graphs that share their weights.",
+                         "Run it --on hardware, or give the model to `hexforge llm`, which builds a twin for the "
+                         "emulator.");
   }
   if (on_worker_) return std::nullopt;
   v1::ValidationSpec where;
@@ -70,11 +69,11 @@ std::optional<v1::Diagnosis> GenerationPlanner::Require(const BinaryTraits& bina
   needs_.set_measures(true);
   const auto is_enough = [&](const Runner& phone) { return WhatDeviceLacks(*phone.device, needs_).empty(); };
   if (phones.empty() || std::ranges::any_of(phones, is_enough)) return std::nullopt;
-  return Problem("device_too_small",
-                 absl::StrCat("The model needs a phone with about ", FormatBytes(phone_memory_bytes), " of RAM. ",
-                              phones[0].device->serial(), " has ", FormatBytes(phones[0].device->memory_bytes()),
-                              ", and no other ", soc_, " has enough."),
-                 "Use a larger phone, a shorter --context-len or a narrower --precision.");
+  return MakeDiagnosis(Cause::kDeviceTooSmall,
+                       absl::StrCat("The model needs a phone with about ", FormatBytes(phone_memory_bytes), " of RAM. ",
+                                    phones[0].device->serial(), " has ", FormatBytes(phones[0].device->memory_bytes()),
+                                    ", and no other ", soc_, " has enough."),
+                       "Use a larger phone, a shorter --context-len or a narrower --precision.");
 }
 
 int GenerationPlanner::AddReference(WorkerSteps& steps, const Files& files, const records::LlmModel& model) const {
@@ -108,25 +107,24 @@ void ShowGeneration(const v1::GenerationSpec& spec, bool has_float_model, const 
   v1::Generation& generation = *target.mutable_generation() = result.generation();
   generation.set_passed(false);
   if (!has_float_model) {
-    return AddNotice("no_float_model", "The answer is not checked, as there is no float model: add --model.", target);
+    return AddNotice(Notice::kNoFloatModel, "The answer is not checked, as there is no float model: add --model.",
+                     target);
   }
   const double gate = spec.min_agreement() > 0 || spec.any_agreement() ? spec.min_agreement() : kPoorAgreement;
   generation.set_min_agreement(gate);
   if (generation.compared_tokens() == 0) {
-    *target.mutable_diagnosis() =
-        MakeDiagnosis(v1::FAULT_MODEL, "nothing_proven", "No token was compared, so nothing is known of the binary.",
-                      "Try another --prompt.");
+    *target.mutable_diagnosis() = MakeDiagnosis(
+        Cause::kNothingProven, "No token was compared, so nothing is known of the binary.", "Try another --prompt.");
     return;
   }
   generation.set_passed(generation.agreement() >= gate);
   const std::string share = absl::StrFormat("The binary predicts %.1f%% of the float model's %d tokens",
                                             100 * generation.agreement(), generation.compared_tokens());
   if (!generation.passed()) {
-    *target.mutable_diagnosis() =
-        MakeDiagnosis(v1::FAULT_MODEL, "agreement_below_gate",
-                      absl::StrFormat("%s, below the gate of %g%%.", share, 100 * gate), kAgreementFix);
+    *target.mutable_diagnosis() = MakeDiagnosis(
+        Cause::kAgreementBelowGate, absl::StrFormat("%s, below the gate of %g%%.", share, 100 * gate), kAgreementFix);
   } else if (generation.agreement() < kPoorAgreement) {
-    AddNotice("poor_agreement", absl::StrCat(share, ". ", kAgreementFix), target);
+    AddNotice(Notice::kPoorAgreement, absl::StrCat(share, ". ", kAgreementFix), target);
   }
 }
 

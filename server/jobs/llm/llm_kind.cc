@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/text/units.h"
 #include "server/jobs/kind/results.h"
@@ -28,7 +29,7 @@ void ShowCompiled(const records::Node& compile, v1::Target& target) {
   const std::string cost = absl::StrCat(" That costs about ", FormatBytes(report.size_bytes() / 2), " of the binary's ",
                                         FormatBytes(report.size_bytes()), ".");
   for (v1::Notice& notice : *target.mutable_notices()) {
-    if (notice.id() == kWeightSharingOff && !notice.text().ends_with(cost)) *notice.mutable_text() += cost;
+    if (notice.id() == Notice::kWeightSharingOff && !notice.text().ends_with(cost)) *notice.mutable_text() += cost;
   }
   AddNotices(compile.result(), target);
   if (const std::optional<v1::Diagnosis> useless = CheckDeployable(report)) *target.mutable_diagnosis() = *useless;

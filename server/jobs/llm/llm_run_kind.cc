@@ -1,8 +1,8 @@
 #include "server/jobs/llm/llm_run_kind.h"
 
+#include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/qnn/language_models/decoder_binary.h"
-#include "common/qnn/models/problem.h"
 #include "server/jobs/kind/spec_checks.h"
 #include "server/jobs/llm/generation.h"
 #include "server/jobs/llm/model_checks.h"
@@ -25,10 +25,11 @@ Files ModelFilesOf(const v1::RunSpec& spec) {
 absl::Status CheckFloatModel(BlobStore& store, const DecoderBinary& binary, records::Job& job) {
   HF_ASSIGN_OR_RETURN(const LlmConfig config, CheckModelFiles(store, ModelFilesOf(job.view().run()), job));
   if (config.problem || config.vocabulary_size == binary.vocabulary_size) return absl::OkStatus();
-  *job.mutable_view()->add_problems() = Problem("input_mismatch",
-                                                absl::StrCat("The float model knows ", config.vocabulary_size,
-                                                             " tokens, and the binary ", binary.vocabulary_size, "."),
-                                                "Give the model that the binary was compiled from.");
+  *job.mutable_view()->add_problems() =
+      MakeDiagnosis(Cause::kInputMismatch,
+                    absl::StrCat("The float model knows ", config.vocabulary_size, " tokens, and the binary ",
+                                 binary.vocabulary_size, "."),
+                    "Give the model that the binary was compiled from.");
   return absl::OkStatus();
 }
 
@@ -66,9 +67,9 @@ class Kind : public JobKind {
     if (!binary.ok()) {
       job.mutable_view()->clear_problems();
       *job.mutable_view()->add_problems() =
-          Problem("not_a_language_model",
-                  absl::StrCat(job.view().run().binaries(0).name(), ": ", binary.status().message(), "."),
-                  "Give a .pte from `hexforge llm` or ExecuTorch's llama.py, or drop --tokenizer and --prompt.");
+          MakeDiagnosis(Cause::kNotALanguageModel,
+                        absl::StrCat(job.view().run().binaries(0).name(), ": ", binary.status().message(), "."),
+                        "Give a .pte from `hexforge llm` or ExecuTorch's llama.py, or drop --tokenizer and --prompt.");
       return absl::OkStatus();
     }
     return HasWeights(ModelFilesOf(job.view().run())) ? CheckFloatModel(store, *binary, job) : absl::OkStatus();

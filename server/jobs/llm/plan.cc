@@ -2,7 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "common/qnn/models/problem.h"
+#include "common/ids/ids.h"
 #include "server/jobs/kind/results.h"
 #include "server/jobs/llm/build.h"
 #include "server/jobs/llm/generation.h"
@@ -30,8 +30,8 @@ class Planner {
   std::optional<v1::Diagnosis> Plan(records::TargetPlan& stages) {
     *target_.mutable_llm_build() = settled_.build;
     if (settled_.precision == "16a4w_block" && !HasCapability(soc_, settled_.precision)) {
-      return Problem("precision_unsupported", absl::StrCat(Who(), " cannot run 16a4w_block."),
-                     "Use --precision 16a4w or 16a8w, or choose another SoC.");
+      return MakeDiagnosis(Cause::kPrecisionUnsupported, absl::StrCat(Who(), " cannot run 16a4w_block."),
+                           "Use --precision 16a4w or 16a8w, or choose another SoC.");
     }
     const bool sharing = SettleSharing();
     if (spec_.no_validate()) {
@@ -66,7 +66,7 @@ class Planner {
     if (!IsHybrid()) return false;
     const bool soc_can = HasCapability(soc_, "weight_sharing");
     if (soc_can && CanShareWeights(plan_.toolchain())) return true;
-    AddNotice(kWeightSharingOff,
+    AddNotice(Notice::kWeightSharingOff,
               absl::StrCat("Weight sharing is off: ", soc_can ? "the toolchain " + plan_.toolchain().name() : Who(),
                            " does not support it. Each of the two graphs keeps its own copy of the weights."),
               target_);
@@ -111,7 +111,7 @@ class Planner {
   }
 
   int AddTwin() {
-    AddNotice("emulator_twin",
+    AddNotice(Notice::kEmulatorTwin,
               absl::StrCat("The emulator cannot run shared weights, so it runs a twin of the binary: the same "
                            "calibration, compiled ",
                            kTwinDifference, "."),
@@ -135,7 +135,7 @@ void PlanLlm(records::Job& job, PlanBuilder& plan) {
   if (!view.problems().empty()) return;
   const SettledBuild settled = SettleBuild(view.llm(), job.llm());
   view.mutable_problems()->Add(settled.problems.begin(), settled.problems.end());
-  view.mutable_notices()->Assign(settled.notices.begin(), settled.notices.end());
+  *view.mutable_notices() = settled.notices;
   if (!settled.problems.empty()) return;
   const std::vector<v1::Soc> socs = plan.TargetSocs(view);
   for (int i = 0; i < std::ssize(socs); ++i) {

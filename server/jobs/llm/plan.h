@@ -5,8 +5,6 @@
 
 namespace hexforge {
 
-// The notice to which the finished binary's size is added.
-inline constexpr char kWeightSharingOff[] = "weight_sharing_off";
 // As `Generation.twin`.
 inline constexpr char kTwinDifference[] = "without shared weights or buffers";
 

@@ -2,22 +2,21 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
+#include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/binary.h"
 #include "common/qnn/language_models/decoder_binary.h"
 #include "common/qnn/models/sample_names.h"
 #include "common/text/version.h"
 #include "server/jobs/kind/preflight.h"
-#include "server/scheduler/failure.h"
 
 namespace hexforge {
 namespace {
 
 using Tensors = google::protobuf::RepeatedPtrField<v1::Tensor>;
 
-void Refuse(records::Job& job, const v1::File& file, std::string cause, absl::string_view summary, std::string fix) {
-  *job.mutable_view()->add_problems() =
-      MakeDiagnosis(v1::FAULT_INPUT, std::move(cause), absl::StrCat(file.name(), ": ", summary, "."), std::move(fix));
+void Refuse(records::Job& job, const v1::File& file, Cause cause, absl::string_view summary, absl::string_view fix) {
+  *job.mutable_view()->add_problems() = MakeDiagnosis(cause, absl::StrCat(file.name(), ": ", summary, "."), fix);
 }
 
 // "float32[1x3], int64[8]".
@@ -38,24 +37,24 @@ void CheckBinary(records::Job& job, const v1::File& file, const v1::BinaryInfo& 
   const std::string& wanted = job.view().run().graph().name();
   const v1::Method* method = FindMethod(binary, wanted);
   if (binary.format() == v1::BINARY_FORMAT_BARE) {
-    Refuse(job, file, "not_runnable", "it is a bare context binary",
+    Refuse(job, file, Cause::kNotRunnable, "it is a bare context binary",
            "Give the .pte or the EPContext .onnx that it came from.");
   } else if (absl::c_any_of(binary.payloads(), [](const v1::Payload& payload) { return !payload.file().empty(); })) {
-    Refuse(job, file, "not_runnable", "its context binary is in another file",
+    Refuse(job, file, Cause::kNotRunnable, "its context binary is in another file",
            "Compile it with ep.context_embed_mode=1.");
   } else if (absl::c_any_of(binary.payloads(),
                             [](const v1::Payload& p) { return p.kind() == v1::PAYLOAD_KIND_OTHER; })) {
-    Refuse(job, file, "backend_not_registered", "it uses a backend other than Qualcomm's, which the runners lack",
+    Refuse(job, file, Cause::kBackendNotRegistered, "it uses a backend other than Qualcomm's, which the runners lack",
            "Compile the model with `hexforge compile`.");
   } else if (method == nullptr) {
     const auto name = [](std::string* text, const v1::Method& each) { *text += each.name(); };
-    Refuse(job, file, "unknown_method", absl::StrCat("it has no method '", wanted, "'"),
+    Refuse(job, file, Cause::kUnknownMethod, absl::StrCat("it has no method '", wanted, "'"),
            absl::StrCat("Choose one with --method: ", absl::StrJoin(binary.methods(), ", ", name), "."));
   } else if (const v1::BinaryInfo& first = job.binaries(0);
              job.view().problems().empty() &&
              (binary.format() != first.format() || BackendOf(binary) != BackendOf(first) ||
               Signature(method->inputs()) != Signature(FindMethod(first, wanted)->inputs()))) {
-    Refuse(job, file, "input_mismatch", "its format, backend or inputs are not those of the first binary",
+    Refuse(job, file, Cause::kInputMismatch, "its format, backend or inputs are not those of the first binary",
            "Run them in two jobs.");
   }
 }
@@ -64,17 +63,18 @@ void ChooseSoc(const SocCatalogue& catalogue, records::Job& job) {
   const v1::RunSpec& spec = job.view().run();
   const auto& own = job.binaries(0).socs();
   if (spec.soc().empty() && own.size() != 1) {
-    return Refuse(job, spec.binaries(0), "unknown_soc", own.empty() ? "it names no SoC" : "it serves several SoCs",
+    return Refuse(job, spec.binaries(0), Cause::kUnknownSoc, own.empty() ? "it names no SoC" : "it serves several SoCs",
                   "Say which to run it on, with --soc.");
   }
   const absl::StatusOr<v1::Soc> soc = catalogue.Find(spec.soc().empty() ? own[0] : spec.soc());
   if (!soc.ok())
-    return Refuse(job, spec.binaries(0), "unknown_soc", soc.status().message(), "Add it to the server's SoC file.");
+    return Refuse(job, spec.binaries(0), Cause::kUnknownSoc, soc.status().message(),
+                  "Add it to the server's SoC file.");
   job.mutable_view()->add_targets()->set_soc(soc->name());
   for (int i = 0; i < job.binaries_size(); ++i) {
     const auto& socs = job.binaries(i).socs();
     if (socs.empty() || absl::c_linear_search(socs, soc->name())) continue;
-    Refuse(job, spec.binaries(i), "context_binary_wrong_soc",
+    Refuse(job, spec.binaries(i), Cause::kContextBinaryWrongSoc,
            absl::StrCat("it was compiled for ", absl::StrJoin(socs, ", "), ", not ", soc->name()),
            absl::StrCat("Compile the model for ", soc->name(), ", or run the binary on its own SoC."));
   }
@@ -117,7 +117,7 @@ absl::Status CheckBinaries(Database& database, BlobStore& store, const SocCatalo
     if (binary.ok()) {
       CheckBinary(job, file, *job.add_binaries() = *std::move(binary));
     } else {
-      Refuse(job, file, "not_runnable", binary.status().message(),
+      Refuse(job, file, Cause::kNotRunnable, binary.status().message(),
              "Give a whole .pte or EPContext .onnx. `hexforge compile` makes one from a model.");
     }
   }
@@ -127,7 +127,7 @@ absl::Status CheckBinaries(Database& database, BlobStore& store, const SocCatalo
   if (!spec.graph().has_model()) return CheckBareInputs(store, method, job);
   HF_RETURN_IF_ERROR(CheckGraph(database, store, spec.graph(), job));
   if (job.view().problems().empty() && Signature(job.graphs(0).inputs()) != Signature(method.inputs())) {
-    Refuse(job, spec.graph().model(), "input_mismatch",
+    Refuse(job, spec.graph().model(), Cause::kInputMismatch,
            absl::StrCat("it takes ", Signature(job.graphs(0).inputs()), ", but the binary takes ",
                         Signature(method.inputs())),
            "Give the model that the binary was compiled from.");

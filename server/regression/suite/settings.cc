@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "common/ids/ids.h"
 #include "common/text/units.h"
 #include "server/jobs/kind/spec_checks.h"
 #include "server/regression/verdicts/metrics.h"

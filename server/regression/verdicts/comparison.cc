@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/ids/ids.h"
 #include "server/regression/verdicts/gates.h"
 #include "server/regression/verdicts/latency.h"
 #include "server/regression/verdicts/metrics.h"
@@ -26,25 +27,21 @@ std::string Describe(const Metric& metric, double before, double after) {
   return text;
 }
 
-void Note(const std::string& id, const std::string& text, v1::Cell& cell) {
-  v1::Notice& notice = *cell.add_notices();
-  notice.set_id(id);
-  notice.set_text(text);
-}
-
 void NoteWhatDiffers(const v1::Cell& before, v1::Cell& cell) {
   if (!cell.toolchain().empty() && before.toolchain() != cell.toolchain()) {
-    Note("other_toolchain", absl::StrCat("The baseline used ", before.toolchain(), ", not ", cell.toolchain(), "."),
-         cell);
+    AddNotice(Notice::kOtherToolchain,
+              absl::StrCat("The baseline used ", before.toolchain(), ", not ", cell.toolchain(), "."), cell);
   }
   const v1::Measurements& old = before.measurements();
   const v1::Measurements& now = cell.measurements();
   if (old.device().empty() || now.device().empty()) return;
   if (old.device() != now.device()) {
-    Note("other_device", absl::StrCat("The baseline ran on ", old.device(), ", not ", now.device(), "."), cell);
+    AddNotice(Notice::kOtherDevice, absl::StrCat("The baseline ran on ", old.device(), ", not ", now.device(), "."),
+              cell);
   } else if (old.os_build() != now.os_build()) {
-    Note("os_update",
-         absl::StrCat("The OS of ", now.device(), " went from ", old.os_build(), " to ", now.os_build(), "."), cell);
+    AddNotice(Notice::kOsUpdate,
+              absl::StrCat("The OS of ", now.device(), " went from ", old.os_build(), " to ", now.os_build(), "."),
+              cell);
   }
 }
 
@@ -170,7 +167,8 @@ void ConfirmSlowdown(const records::Entry& entry, const v1::Job& job, records::C
   const std::string in_turn = absl::StrCat("in turn on ", target.validation().device(), ", ",
                                            Describe(latency, Median(old_runs), Median(new_runs)));
   SetVerdict(verdict, (verdict == v1::VERDICT_WORSE ? "and " : "but ") + in_turn, change);
-  if (verdict == v1::VERDICT_SAME) Note("slowdown_not_confirmed", "It seemed slower: " + change.text() + ".", view);
+  if (verdict == v1::VERDICT_SAME)
+    AddNotice(Notice::kSlowdownNotConfirmed, "It seemed slower: " + change.text() + ".", view);
   Conclude(entry, cell);
 }
 

@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "common/ids/ids.h"
 #include "common/qnn/accuracy/gates.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
@@ -12,8 +13,8 @@ namespace hexforge {
 namespace {
 
 // The farm lacks what the cell needs, which says nothing of the model.
-constexpr absl::string_view kFarmCauses[] = {"emulator_unsupported", "context_binary_sdk_mismatch",
-                                             "context_binary_wrong_soc"};
+constexpr Cause kFarmCauses[] = {Cause::kEmulatorUnsupported, Cause::kContextBinarySdkMismatch,
+                                 Cause::kContextBinaryWrongSoc};
 
 void MeasureBinary(const v1::CompileReport& report, v1::Measurements& measured) {
   measured.set_size_bytes(static_cast<double>(report.size_bytes()));

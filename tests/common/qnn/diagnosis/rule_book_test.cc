@@ -44,7 +44,7 @@ TEST(KeywordIndex, FindsWhatAPlainSearchFinds) {
 }
 
 TEST(RuleBook, RefusesARuleThatCouldNotWork) {
-  const std::string rule = "[[rule]]\ncause = 'c'\nrank = 1\nsummary = 's'\nfix = 'f'\n";
+  const std::string rule = "[[rule]]\ncause = 'disk_full'\nrank = 1\nsummary = 's'\nfix = 'f'\n";
   EXPECT_OK(RuleBook::Parse({rule + "match = ['boom']"}));
   for (const auto& [rest, error] : {std::pair{"", "line 1: a rule needs"},
                                     {"match = ['(boom']", "line 6: missing )"},
@@ -54,13 +54,15 @@ TEST(RuleBook, RefusesARuleThatCouldNotWork) {
                                     {"match = [", "line 6"}}) {
     EXPECT_THAT(RuleBook::Parse({rule + rest}), FailsWith(absl::StatusCode::kInvalidArgument, error));
   }
+  EXPECT_THAT(RuleBook::Parse({"[[rule]]\ncause = 'disc_full'"}),
+              FailsWith(absl::StatusCode::kInvalidArgument, "ids.def"));
 }
 
 TEST(RuleBook, GivesEveryCauseAFaultAndARowInTheManual) {
   ASSERT_OK_AND_ASSIGN(const std::string manual, ReadFile("docs/diagnosis.md"));
   for (const Rule& rule : RuleBook::BuiltIn().rules) {
-    EXPECT_EQ(rule.fault == v1::FAULT_UNSPECIFIED, rule.cause == "unknown") << rule.cause;
-    EXPECT_TRUE(absl::StrContains(manual, "| `" + rule.cause + "` |")) << rule.cause;
+    EXPECT_EQ(rule.fault == v1::FAULT_UNSPECIFIED, rule.cause == Cause::kUnknown) << IdOf(rule.cause);
+    EXPECT_TRUE(absl::StrContains(manual, absl::StrCat("| `", IdOf(rule.cause), "` |"))) << IdOf(rule.cause);
   }
 }
 

@@ -1,0 +1,1 @@
+hexforge_library(hexforge_ids hexforge_text)
