@@ -50,6 +50,10 @@ class Done:
         return {notice["id"]: notice["text"] for notice in self.result["notices"]}
 
     @property
+    def repairs(self):
+        return {repair["name"]: repair for repair in self.report["repairs"]}
+
+    @property
     def binary(self):
         return self.folder / self.report["binary"]
 
@@ -79,11 +83,12 @@ class Workbench:
     def reference(self, task_graph):
         return self.run(reference={"graph": task_graph})
 
-    def quantize(self, task_graph, precision, layers=()):
+    def quantize(self, task_graph, precision, layers=(), no_repair=False):
         """Without samples, on seeded values like the example."""
         if not task_graph["samples"]:
             task_graph = {"calibrationStandIn": "CALIBRATION_STAND_IN_RANDOM", **task_graph}
-        return self.run(quantize={"graph": task_graph, "precision": precision, "layerPrecisions": list(layers)})
+        task = {"graph": task_graph, "precision": precision, "layerPrecisions": list(layers), "noRepair": no_repair}
+        return self.run(quantize=task)
 
     def compile(self, *graphs, socs=("SM8650",), **options):
         targets = [SOCS[soc] if isinstance(soc, str) else soc for soc in socs]
@@ -92,7 +97,7 @@ class Workbench:
     def build(self, task_graph, precision="fp16", layers=(), **options):
         """Quantizes if need be, and compiles."""
         if precision != "fp16":
-            quantized = self.quantize(task_graph, precision, layers)
+            quantized = self.quantize(task_graph, precision, layers, options.get("noRepair", False))
             task_graph = {**task_graph, "model": str(quantized.folder / quantized.files[0])}
         return self.compile(task_graph, precision=precision, layerPrecisions=list(layers), **options)
 

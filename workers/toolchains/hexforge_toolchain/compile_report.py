@@ -34,4 +34,5 @@ def write(compiled: Compiled, precision: str, step: Step) -> Json:
         "precision": precision,
         "memoryFigures": {name: str(count) for name, count in compiled.memory_figures.items()},
         "missingKernels": compiled.missing_kernels,
+        "repairs": step.repairs,
     }

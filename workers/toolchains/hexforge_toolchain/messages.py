@@ -113,11 +113,12 @@ class Quantization:
     rules: list[LayerPrecision]
     # A v1.Backend.
     backend: str
+    no_repair: bool
 
     @classmethod
     def from_json(cls, message: Json) -> Self:
         rules = [LayerPrecision.from_json(rule) for rule in message.get("layerPrecisions", [])]
-        return cls(message["precision"], rules, message.get("backend", ""))
+        return cls(message["precision"], rules, message.get("backend", ""), message.get("noRepair", False))
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,7 @@ class Options:
     # Set if that is the backend.
     lpai: LpaiOptions | None
     direct: bool
+    no_repair: bool
 
     @classmethod
     def from_json(cls, message: Json, graphs: int) -> Self:
@@ -184,6 +186,7 @@ class Options:
             fold_relu=htp.get("foldRelu", True),
             lpai=LpaiOptions.from_json(message.get("lpai", {})) if message.get("backend") == "BACKEND_LPAI" else None,
             direct=message.get("direct", False),
+            no_repair=message.get("noRepair", False),
         )
 
 

@@ -1,4 +1,4 @@
-"""What a running task tells the world besides its files: its stage, its notices and the node that it failed on."""
+"""What a running task tells the world besides its files: its stage, notices, repairs and failing node."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ class Step:
     # It takes the shortcuts of `tuned`.
     tuned: bool = False
     notices: list[Json] = field(default_factory=list)
+    repairs: list[Json] = field(default_factory=list)
 
     def notice(self, notice_id: str, text: str) -> None:
         """Adds a Notice to the result, once, and prints it."""

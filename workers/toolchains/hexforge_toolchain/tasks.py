@@ -21,6 +21,7 @@ from hexforge_toolchain import (
 )
 from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc, TaskError
 from hexforge_toolchain.registry import COMPILERS, PARTS
+from hexforge_toolchain.rewrites import driver
 from hexforge_toolchain.step import Step
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
@@ -109,6 +110,7 @@ def _quantize(message: Json, inputs: Path, step: Step) -> Json:
     compiler = COMPILERS[graph.format]
     capabilities.require([wanted.precision, wanted.backend], compiler.runtime.lacks())
     compiler.source.quantize(graph, wanted, step)
+    driver.save_repairs(step)
     return {}
 
 
@@ -121,6 +123,8 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
     runtime = COMPILERS[graphs[0].format].runtime
     capabilities.require([backend, *several], runtime.lacks())
     _check_combination(options, socs)
+    for quantized in graphs if options.precision not in ("fp16", "prequantized") else ():
+        driver.load_repairs(quantized, step)
     compiled = runtime.compile(graphs, socs, options, step)
     return {"compile": compile_report.write(compiled, options.precision, step)}
 

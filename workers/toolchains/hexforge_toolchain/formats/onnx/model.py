@@ -79,13 +79,12 @@ class Model:
         graph = self.proto.graph
         constants = {tensor.name: tensor for tensor in graph.initializer}
         constants |= {n.output[0]: nodes.attribute(n, "value") for n in graph.node if n.op_type == "Constant"}
-        return any(_draws(node, constants) for node in _all(self.proto, onnx.NodeProto))
+        return any(_draws(node, constants) for node in find_all(self.proto, onnx.NodeProto))
 
     def embed(self, tensors: Iterable[Any] | None = None) -> None:
         """Reads the external data of these tensors, or of all, into `proto`."""
-        for tensor in filter(
-            external_data_helper.uses_external_data, _tensors(self.proto) if tensors is None else tensors
-        ):
+        tensors = tensors or find_all(self.proto, onnx.TensorProto)
+        for tensor in filter(external_data_helper.uses_external_data, tensors):
             # ONNX's own reader refuses a file with several hard links, as a worker's inputs are.
             place = external_data_helper.ExternalDataInfo(tensor)
             with (self.folder / place.location).open("rb") as file:
@@ -108,7 +107,7 @@ class Model:
 
 
 def _check_external_data(proto: Any, folder: Path) -> None:
-    for tensor in _tensors(proto):
+    for tensor in find_all(proto, onnx.TensorProto):
         if not external_data_helper.uses_external_data(tensor):
             continue
         for location in [entry.value for entry in tensor.external_data if entry.key == "location"] or [""]:
@@ -127,11 +126,7 @@ def _check_external_data(proto: Any, folder: Path) -> None:
                 )
 
 
-def _tensors(message: Any) -> Iterator[Any]:
-    return _all(message, onnx.TensorProto)
-
-
-def _all(message: Any, kind: type) -> Iterator[Any]:
+def find_all(message: Any, kind: type) -> Iterator[Any]:
     """Every message of a kind, at any depth: in attributes, subgraphs, functions and sparse initializers too."""
     if isinstance(message, kind):
         yield message
@@ -140,7 +135,7 @@ def _all(message: Any, kind: type) -> Iterator[Any]:
     for field, value in message.ListFields():
         if field.message_type and field.name not in ("value_info", "metadata_props"):
             for child in value if field.is_repeated else [value]:
-                yield from _all(child, kind)
+                yield from find_all(child, kind)
 
 
 def _draws(node: Any, constants: dict[str, Any]) -> bool:

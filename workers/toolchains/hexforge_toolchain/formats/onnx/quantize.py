@@ -10,14 +10,13 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantType
 from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
-from onnxruntime.quantization.fusions import FusionGelu, FusionLayerNormalization
-from onnxruntime.quantization.onnx_model import ONNXModel
 
 from hexforge_toolchain import calibration, layer_precisions, samples
 from hexforge_toolchain.formats.onnx import nodes
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Graph, Quantization
-from hexforge_toolchain.ort import masks
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.onnx import REWRITES
 from hexforge_toolchain.step import Step
 
 # The types of activations, and of the weights of convolutions and matrix products.
@@ -52,12 +51,12 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         _upgrade(model)
-        proto = _fused(model.folded(scratch))
-        masks.clamp(proto.graph, precision, step, chosen)
-        assigned = layer_precisions.assign(_layers(proto.graph, model.proto.graph), rules, ["fp16", *_TYPES])
+        original, model.proto = model.proto, model.folded(scratch)
+        REWRITES.apply(model, Context(graph.name, wanted, step, chosen))
+        assigned = layer_precisions.assign(_layers(model.proto.graph, original.graph), rules, ["fp16", *_TYPES])
         prepared = scratch / "prepared.onnx"
-        overrides = _overrides(proto.graph, precision, assigned)
-        onnx.save(proto, prepared, save_as_external_data=True)
+        overrides = _overrides(model.proto.graph, precision, assigned)
+        onnx.save(model.proto, prepared, save_as_external_data=True)
         config = get_qnn_qdq_config(
             _with_shapes(prepared),
             feeds,
@@ -87,16 +86,6 @@ def _upgrade(model: Model) -> None:
     if nodes.opset(model.proto) < _OPSET:
         model.proto = onnx.version_converter.convert_version(model.proto, _OPSET)
         model.proto.ir_version = max(model.proto.ir_version, 10)
-
-
-def _fused(proto: Any) -> Any:
-    """QNN has no Erf, and a layer norm that is quantized step by step loses its accuracy."""
-    editable = ONNXModel(proto)
-    FusionGelu(editable).apply()
-    FusionLayerNormalization(editable).apply()
-    editable.topological_sort()
-    nodes.name_all(proto.graph)
-    return proto
 
 
 def _with_shapes(path: Path) -> Any:

@@ -61,7 +61,7 @@ class Model:
 
     def static_program(self) -> Any:
         """An ExportedProgram with fixed shapes and contiguous tensors, which leaves its inputs as they are."""
-        written = _written_inputs(self._program.graph, self._inputs)
+        written = {node.name for node in nodes.written(self._program.graph) if node in self._inputs}
         strided = _has_memory_formats(self._program.graph)
         if not (written or strided or any(_is_dynamic(node) for node in self._inputs)):
             return self._program
@@ -120,8 +120,7 @@ def _to_numpy(tensor: Any) -> samples.Array:
 
 def _refuse_training_mode(graph: Any) -> None:
     for node in nodes.calls(graph):
-        schema = getattr(node.target, "_schema", None)
-        given = dict(zip((argument.name for argument in schema.arguments), node.args, strict=False)) if schema else {}
+        given = nodes.arguments(node)
         drops = "dropout" in nodes.short_operator(node) and given.get("train") and given.get("p")
         if drops or (given.get("training") and given.get("running_mean") is not None):
             raise TaskError(
@@ -148,25 +147,8 @@ def _table_rows(node: Any) -> Iterator[int]:
         value = user.meta.get("val")
         if user.target == aten.embedding.default and user.args[1] is node:
             yield int(user.args[0].meta["val"].shape[0])
-        elif isinstance(value, torch.Tensor) and not value.is_floating_point() and alias_of(user) is node:
+        elif isinstance(value, torch.Tensor) and not value.is_floating_point() and nodes.alias_of(user) is node:
             yield from _table_rows(user)
-
-
-def alias_of(node: Any) -> Any | None:
-    """The node whose memory this node's result may share."""
-    schema = getattr(node.target, "_schema", None)
-    return node.args[0] if schema and schema.returns and schema.returns[0].alias_info and node.args else None
-
-
-def _written_inputs(graph: Any, inputs: list[Any]) -> set[str]:
-    written = set()
-    for node in nodes.calls(graph):
-        if getattr(node.target, "_schema", None) and node.target._schema.is_mutable:
-            while isinstance(base := alias_of(node), torch.fx.Node):
-                node = base
-            if node in inputs:
-                written.add(node.name)
-    return written
 
 
 def _copy_inputs(module: Any, names: set[str]) -> None:

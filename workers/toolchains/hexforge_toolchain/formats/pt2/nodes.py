@@ -36,6 +36,31 @@ def operator_names(node: Any) -> list[str]:
     return [short_operator(node), *full.split(".")[1:2], full.rpartition(".")[0] or full, full]
 
 
+def arguments(node: Any) -> dict[str, Any]:
+    """All that an operator's schema has, by name and in order. Empty for other nodes."""
+    schema = node.target._schema.arguments if isinstance(node.target, torch._ops.OpOverload) else []
+    defaults = {argument.name: argument.default_value for argument in schema}
+    return {**defaults, **dict(zip(defaults, node.args, strict=False)), **node.kwargs}
+
+
+def readers(node: Any) -> list[Any]:
+    return [user for user in node.users if "assert" not in short_operator(user)]
+
+
+def alias_of(node: Any) -> Any | None:
+    """The node whose memory this node's result may share."""
+    schema = getattr(node.target, "_schema", None)
+    return node.args[0] if schema and schema.returns and schema.returns[0].alias_info and node.args else None
+
+
+def written(graph: Any) -> Iterator[Any]:
+    """The nodes whose memory a later operator writes to."""
+    for node in calls(graph):
+        if getattr(node.target, "_schema", None) and node.target._schema.is_mutable:
+            while isinstance(node := alias_of(node), torch.fx.Node):
+                yield node
+
+
 def source(node: Any) -> str:
     return source_line(node.meta.get("stack_trace") or "")
 

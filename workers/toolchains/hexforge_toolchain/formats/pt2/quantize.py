@@ -15,7 +15,8 @@ from hexforge_toolchain.capabilities import PRECISIONS
 from hexforge_toolchain.formats.pt2 import float_layers, lineage, nodes, ranges
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, LayerPrecision, Quantization
-from hexforge_toolchain.pt2 import masks
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.fx import REWRITES
 from hexforge_toolchain.step import Step
 
 # How many input channels share a scale in 16a4w_block.
@@ -34,7 +35,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     module = model.editable()
     lineage.mark(module.graph)
     _mark(module.graph, rules)
-    masks.clamp(module, precision, step, chosen)
+    REWRITES.apply(module, Context(graph.name, wanted, step, chosen))
     observed = prepare_pt2e(module, _Quantizer(precision, step, lpai=wanted.backend == "BACKEND_LPAI"))
     step.set_stage("calibrating")
     with torch.no_grad():

@@ -14,7 +14,8 @@ from hexforge_toolchain import native_log
 from hexforge_toolchain.formats.pt2 import float_layers, nodes
 from hexforge_toolchain.formats.pt2.model import Model
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
-from hexforge_toolchain.pt2 import masks
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.fx import REWRITES
 from hexforge_toolchain.runtimes.executorch import compile_spec, cpu_kernels, partitioning, unfolded
 from hexforge_toolchain.step import Step
 
@@ -89,11 +90,11 @@ def _origins(partitions: list[Any]) -> dict[str, Origin]:
 
 
 def _program(graph: Graph, options: Options, step: Step) -> Any:
-    model = Model(graph)
+    model, context = Model(graph), Context(graph.name, options, step)
     program = model.static_program()
-    if options.precision == "fp16" and masks.may_have(program.graph):
+    if options.precision == "fp16" and REWRITES.may_apply(program, context):
         module = program.module(check_guards=False)
-        if masks.clamp(module, "fp16", step):
+        if REWRITES.apply(module, context):
             return model.export(module)
     return program
 

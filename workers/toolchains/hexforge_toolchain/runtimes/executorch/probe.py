@@ -12,7 +12,8 @@ from hexforge_toolchain import check, layer_accuracy, samples
 from hexforge_toolchain.formats.pt2 import lineage, nodes
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Options, Soc
-from hexforge_toolchain.pt2 import masks
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.fx import REWRITES, attention_masks
 from hexforge_toolchain.runtimes.executorch import emulator, lower
 from hexforge_toolchain.step import Step
 
@@ -35,7 +36,7 @@ def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: St
     _give_out(float_module, list(pairs))
     _give_out(module, list(pairs.values()))
     if options.precision == "fp16":
-        masks.clamp(module, "fp16", step)
+        REWRITES.apply(module, Context(graph.name, options, step))
     with tempfile.TemporaryDirectory() as folder:
         scratch = dataclasses.replace(step, outputs=Path(folder))
         binary = lower.compile_programs({graph.name: model.export(module)}, [soc], options, scratch).binary
@@ -68,7 +69,7 @@ def _pairs(float_graph: Any, graph: Any) -> dict[Any, Any]:
 
 def _layers(graph: Any) -> list[Any]:
     """Leaves out the values that hold an attention mask, which differ by design."""
-    masked = masks.before_softmax(graph)
+    masked = attention_masks.before_softmax(graph)
     varying = set(graph.find_nodes(op="placeholder"))
     for node in graph.nodes:
         if varying.intersection(node.all_input_nodes):

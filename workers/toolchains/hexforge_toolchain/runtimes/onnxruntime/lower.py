@@ -11,7 +11,8 @@ from hexforge_toolchain.formats.onnx import nodes
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc, TaskError
 from hexforge_toolchain.native_log import recorded
-from hexforge_toolchain.ort import masks
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.onnx import REWRITES
 from hexforge_toolchain.runtimes.onnxruntime import provider
 from hexforge_toolchain.step import Step
 
@@ -27,7 +28,7 @@ def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step:
 
 def compile_model(model: Model, name: str, socs: list[Soc], options: Options, step: Step) -> Compiled:
     if options.precision == "fp16":
-        masks.clamp(model.proto.graph, "fp16", step, embed=model.embed)
+        REWRITES.apply(model, Context(name, options, step))
     binary = step.outputs / "model_ctx.onnx"
     step.set_stage("compiling")
     with recorded() as log:

@@ -11,7 +11,7 @@ from hexforge_toolchain import layer_accuracy
 from hexforge_toolchain.formats.onnx import nodes
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Graph, Options, Soc
-from hexforge_toolchain.ort import masks
+from hexforge_toolchain.rewrites.onnx import attention_masks
 from hexforge_toolchain.runtimes.onnxruntime import lower, provider
 from hexforge_toolchain.step import Step
 
@@ -27,7 +27,7 @@ def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: St
     """Quantizing keeps the name of each value that it does not fuse away."""
     model = Model(graph)
     kept = {name for node in model.proto.graph.node for name in node.output}
-    chosen = [node for node in _layers(float_model.proto) if node.output[0] in kept]
+    chosen = [node for node in _layers(float_model) if node.output[0] in kept]
     layer_accuracy.require_layers(len(chosen))
     layers = {node.name: nodes.origin(node) for node in chosen}
     values = [node.output[0] for node in chosen]
@@ -43,12 +43,12 @@ def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: St
     return layer_accuracy.Probe(layers, float_model.run, lambda one: session.run(names, model.feed(one)), simulated)
 
 
-def _layers(proto: Any) -> list[Any]:
+def _layers(model: Model) -> list[Any]:
     """Leaves out the values that hold an attention mask, which differ by design."""
-    graph = proto.graph
-    inferred = onnx.shape_inference.infer_shapes(proto).graph
+    graph = model.proto.graph
+    inferred = onnx.shape_inference.infer_shapes(model.proto).graph
     types = {value.name: value.type.tensor_type.elem_type for value in (*inferred.value_info, *inferred.output)}
-    masked = masks.before_softmax(graph)
+    masked = attention_masks.before_softmax(model)
     varying = {value.name for value in graph.input}
     for node in graph.node:
         if node.op_type != "Shape" and varying.intersection(node.input):

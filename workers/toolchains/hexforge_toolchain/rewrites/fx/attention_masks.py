@@ -1,19 +1,20 @@
-"""Raises the fill value of a PyTorch graph's attention masks. `attention_mask` says why, and what a mask is."""
+"""Raises the fill value of a PyTorch graph's attention masks. `mask_fill` says why, and what a mask is."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from executorch.backends.transforms.decompose_sdpa import DecomposeScaledDotProductAttention
-from hexforge_toolchain import attention_mask
-from hexforge_toolchain.attention_mask import Kind, Value, number
-from hexforge_toolchain.formats.pt2 import model, nodes
-from hexforge_toolchain.samples import Array, Sample
-from hexforge_toolchain.step import Step
 from torch.fx.graph_module import _get_attr
 
+from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.rewrites import mask_fill
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.mask_fill import Kind, Value, number
+from hexforge_toolchain.samples import Array
+
+REASON = mask_fill.REASON
 _SOFTMAXES = ("softmax", "_softmax", "_safe_softmax")
 _MOVES = (
     *("to", "_to_copy", "type_as", "clone", "contiguous", "detach", "alias", "lift_fresh_copy"),
@@ -48,45 +49,43 @@ _CONDITIONS = {"where": "condition", "masked_fill": "mask"}
 _READS_NO_MORE = ("full_like", "new_full", "zeros_like", "new_zeros", "ones_like", "new_ones", "fill", "type_as")
 
 
-def may_have(graph: Any) -> bool:
-    return any(nodes.short_operator(node) in (*_SOFTMAXES, "scaled_dot_product_attention") for node in graph.nodes)
+def applies(module: Any, _context: Context) -> bool:
+    return any(nodes.short_operator(n) in (*_SOFTMAXES, "scaled_dot_product_attention") for n in module.graph.nodes)
 
 
-def clamp(module: Any, precision: str, step: Step, samples: Sequence[Sample] = ()) -> bool:
-    """Changes a module from `ExportedProgram.module`. Returns whether it had a number to raise."""
+def apply(module: Any, context: Context) -> list[Any]:
     # Only this shows the number that a boolean mask stands for.
     DecomposeScaledDotProductAttention()(module)
-    changed = attention_mask.clamp(_Description(module.graph).values, precision, step, samples)
+    changed = mask_fill.clamp(_Description(module.graph).values, context)
     module.recompile()
     return changed
 
 
 def before_softmax(graph: Any) -> set[Any]:
     """The nodes whose values go to softmaxes and nowhere else."""
-    description = _Description(graph)
-    found = attention_mask.before_softmax(description.values)
-    return {node for node, value in description.by_node.items() if value in found}
+    return {value.node for value in mask_fill.before_softmax(_Description(graph).values)}
 
 
 class _Description:
     def __init__(self, graph: Any) -> None:
         self.values: list[Value] = []
-        self.by_node: dict[Any, Value] = {}
+        self._by_node: dict[Any, Value] = {}
         self._module = graph.owning_module
-        self._overwritten = _overwritten(graph)
+        # These are read after an operator has written to them: what made them says nothing of their values.
+        self._overwritten = {node for node in nodes.written(graph) if len(nodes.readers(node)) > 1}
         self._folded: dict[Any, Any] = {}
         for node in graph.nodes:
             if node.users or node.op != "call_function":
-                self.by_node[node] = self._describe(node)
-                self.values.append(self.by_node[node])
+                self._by_node[node] = self._describe(node)
+                self.values.append(self._by_node[node])
 
     def _describe(self, node: Any) -> Value:
         example = node.meta.get("val")
         if node.op == "placeholder":
             return Value(Kind.FLOAT_INPUT if example.is_floating_point() else Kind.INTEGER_INPUT)
-        inputs = [self.by_node[other] for other in node.all_input_nodes]
+        inputs = [self._by_node[other] for other in node.all_input_nodes]
         is_truth = getattr(example, "dtype", None) == torch.bool
-        value = Value(Kind.TRUTH if is_truth else Kind.OTHER, others=inputs)
+        value = Value(Kind.TRUTH if is_truth else Kind.OTHER, others=inputs, node=node)
         if node in self._overwritten:
             return value
         if node.op == "get_attr":
@@ -102,29 +101,28 @@ class _Description:
 
     def _add_operands(self, node: Any, value: Value) -> None:
         operator = nodes.short_operator(node)
-        names = [argument.name for argument in node.target._schema.arguments]
-        given = {**dict(zip(names, node.args, strict=False)), **node.kwargs}
+        given = nodes.arguments(node)
         kind, wanted = _OPERATORS.get(operator, (Kind.OTHER, ()))
         if kind is Kind.OTHER or given.get("alpha", 1) != 1 or given.get("rounding_mode"):
             return
-        if any(isinstance(name, str) and name not in names for name in wanted):
+        if any(isinstance(name, str) and name not in given for name in wanted):
             return
         value.kind = kind
         for name in wanted:
-            argument = given.pop(name, None) if isinstance(name, str) else name
+            argument = given.pop(name) if isinstance(name, str) else name
             for item in argument if isinstance(argument, list | tuple) else [argument]:
                 if isinstance(item, torch.fx.Node):
-                    value.operands.append(self.by_node[item])
+                    value.operands.append(self._by_node[item])
                 elif item is not None:
                     value.operands.append(constant := number(item))
                     self.values.append(constant)
                     if isinstance(name, str):
-                        constant.write = functools.partial(_set_argument, node, name, names.index(name))
+                        constant.write = functools.partial(_set_argument, node, name)
         if operator in _CONDITIONS:
-            value.condition = self.by_node[given.pop(_CONDITIONS[operator])]
+            value.condition = self._by_node[given.pop(_CONDITIONS[operator])]
         value.others = []
         if operator not in _READS_NO_MORE:
-            torch.fx.node.map_arg(given, lambda other: value.others.append(self.by_node[other]))
+            torch.fx.node.map_arg(given, lambda other: value.others.append(self._by_node[other]))
 
     def _read(self, node: Any) -> Array:
         tensor = self._fold(node).detach()
@@ -141,23 +139,12 @@ class _Description:
         return self._folded[node]
 
 
-def _set_argument(node: Any, name: str, position: int, array: Array) -> None:
+def _set_argument(node: Any, name: str, array: Array) -> None:
     if name in node.kwargs:
         node.update_kwarg(name, array.item())
     else:
-        node.update_arg(position, array.item())
+        node.update_arg(list(nodes.arguments(node)).index(name), array.item())
 
 
 def _is_repeatable(node: Any) -> bool:
     return torch.Tag.nondeterministic_seeded not in node.target.tags and "empty" not in nodes.short_operator(node)
-
-
-def _overwritten(graph: Any) -> set[Any]:
-    """The tensors that are read after an operator has written to them: what made them says nothing of their values."""
-    found = set()
-    for node in nodes.calls(graph):
-        if getattr(node.target, "_schema", None) and node.target._schema.is_mutable:
-            while isinstance(node := model.alias_of(node), torch.fx.Node):
-                if sum("assert" not in nodes.short_operator(user) for user in node.users) > 1:
-                    found.add(node)
-    return found

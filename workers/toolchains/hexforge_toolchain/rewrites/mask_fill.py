@@ -6,7 +6,7 @@ The softmax is the same only if each score gets either all of that number, the f
 fill only if it goes to softmaxes alone, and is switched on and off on its way: by a choice, by a factor of 0 or 1, or
 by its own pattern. The factor in `softmax(-1e4 * distance)` is not.
 
-Each format describes its graph as `Value`s, so that there is one rule for all.
+Each graph language describes its graph as `Value`s, so that there is one rule for all.
 """
 
 import enum
@@ -20,9 +20,10 @@ from typing import Any
 
 import numpy as np
 
+from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.samples import Array, Sample
-from hexforge_toolchain.step import Step
 
+REASON = "An attention mask adds a number that is too low for the NPU. A higher one hides the same scores."
 # BERT's original is the highest in use.
 HIGHEST_FILL = -10_000.0
 _LARGEST_FP16 = 65_504.0
@@ -71,7 +72,8 @@ class Value:
     condition: "Value | None" = None
     # What it reads in ways that `kind` does not describe.
     others: list["Value"] = field(default_factory=list)
-    name: str = ""
+    # The node that computes it.
+    node: Any = None
     # Set if it is the same for all inputs.
     read: Callable[[], Array] | None = None
     # Set if the model stores it.
@@ -103,24 +105,25 @@ def before_softmax(graph: Sequence[Value]) -> set[Value]:
     return found
 
 
-def clamp(graph: Sequence[Value], precision: str, step: Step, samples: Sequence[Sample] = ()) -> bool:
-    """Raises each fill to the precision's, and returns whether the graph has changed.
+def clamp(graph: Sequence[Value], context: Context) -> list[Any]:
+    """Raises each fill to the precision's, and returns the nodes that read one.
 
-    `samples` show which inputs are masks. A number that is never switched on, as in a vision transformer, is raised
+    The samples show which inputs are masks. A number that is never switched on, as in a vision transformer, is raised
     too, since it would still spoil a range. That gets no notice.
     """
-    fill = fill_for(precision)
+    fill = fill_for(context.settings.precision)
     # All is judged before anything is written.
-    changes = [
-        (value.write, raised, route.idle)
-        for value, route in _Analysis(graph, samples).routes()
+    changes = {
+        value: (value.write, raised, route.idle)
+        for value, route in _Analysis(graph, context.samples).routes()
         if value.read and value.write and (raised := _raised(value.read(), route, fill)) is not None
-    ]
-    for write, raised, _ in changes:
+    }
+    for write, raised, idle in changes.values():
         write(raised)
-    if not all(idle for _, _, idle in changes):
-        step.notice("attention_mask_clamped", f"Attention masks add {fill:g} instead of a number too low for the NPU.")
-    return bool(changes)
+        if not idle:
+            text = f"Attention masks add {fill:g} instead of a number too low for the NPU."
+            context.step.notice("attention_mask_clamped", text)
+    return [value.node for value in graph if changes.keys() & value.operands]
 
 
 @dataclass(frozen=True)

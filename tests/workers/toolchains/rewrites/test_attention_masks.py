@@ -2,6 +2,7 @@
 
 import io
 import math
+import types
 
 import numpy as np
 import onnx
@@ -9,8 +10,10 @@ import onnxruntime
 import pytest
 import torch
 import transformers
-from hexforge_toolchain.ort import masks as onnx_masks
-from hexforge_toolchain.pt2 import masks as pt2_masks
+from hexforge_toolchain.messages import Quantization
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.fx import attention_masks as pt2_masks
+from hexforge_toolchain.rewrites.onnx import attention_masks as onnx_masks
 from hexforge_toolchain.step import Step
 from torch import nn
 from torch.nn import functional
@@ -79,11 +82,11 @@ NO_MASKS = {
 
 def rewrite(module, inputs, model_format, precision, folder):
     """Gives the result, whether there was a notice, and the largest constant that is left."""
-    step = Step(folder, print)
+    step, settings = Step(folder, print), Quantization.from_json({"precision": precision})
     samples = [] if precision == "fp16" else [[value.numpy() for value in inputs]]
     if model_format == "pt2":
         edited = torch.export.export(module, inputs).run_decompositions({}).module(check_guards=False)
-        pt2_masks.clamp(edited, precision, step, samples)
+        pt2_masks.apply(edited, Context("forward", settings, step, samples))
         result = edited(*inputs).detach().numpy()
         numbers = [arg for node in edited.graph.nodes for arg in node.args if isinstance(arg, float)]
         stored = [torch.fx.graph_module._get_attr(edited, n.target) for n in edited.graph.find_nodes(op="get_attr")]
@@ -92,7 +95,8 @@ def rewrite(module, inputs, model_format, precision, folder):
         torch.onnx.export(module, inputs, saved := io.BytesIO(), dynamo=False, input_names=["a", "b"][: len(inputs)])
         proto = onnx.load_from_string(saved.getvalue())
         feed = {value.name: inputs["ab".index(value.name)].numpy() for value in proto.graph.input}
-        onnx_masks.clamp(proto.graph, precision, step, samples and [list(feed.values())])
+        in_memory = types.SimpleNamespace(proto=proto, embed=lambda _: None)
+        onnx_masks.apply(in_memory, Context("forward", settings, step, samples and [list(feed.values())]))
         (result,) = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, feed)
         stored = [*proto.graph.initializer, *(a.t for node in proto.graph.node for a in node.attribute)]
         numbers = [abs(onnx.numpy_helper.to_array(t)).max(initial=0) for t in stored if t.data_type == t.FLOAT]
