@@ -5,18 +5,16 @@ print(job.wait())
 job.download("out")
 """
 
-from hexforge._batch import Batch
+from hexforge._batch import Batch, BatchFailedError
 from hexforge._client import Client
-from hexforge._job import Job
+from hexforge._job import Job, JobFailedError
 from hexforge.errors import (
     AuthError,
-    BatchFailedError,
     CancelledError,
     ConfigError,
     EvictedError,
     HexforgeError,
     InputError,
-    JobFailedError,
     NotFoundError,
     ServiceError,
     UnreachableError,

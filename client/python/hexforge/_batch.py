@@ -1,13 +1,14 @@
 """A batch on the server."""
 
 import secrets
+from collections.abc import Sequence
 from typing import Literal
 
 from hexforge._api import message
 from hexforge._handle import Handle
 from hexforge._plain import Field, plain
 from hexforge._text import printable
-from hexforge.errors import BatchFailedError
+from hexforge.errors import HexforgeError
 from hexforge.results import Baseline, Cell, CellCounts, Outcome, Verdict
 
 _CELLS_NAMED = 10
@@ -64,3 +65,12 @@ class Batch(Handle):
         lines = [str(self), *(f"  {cell}" for cell in cells[:_CELLS_NAMED])]
         lines += [f"  and {len(cells) - _CELLS_NAMED} more"] if len(cells) > _CELLS_NAMED else []
         return BatchFailedError("\n".join(lines), self, cells)
+
+
+class BatchFailedError(HexforgeError):
+    """A cell failed, is worse than its baseline, or could not be measured. `cells` has those."""
+
+    def __init__(self, message: str, batch: Batch, cells: Sequence[Cell]) -> None:
+        super().__init__(message)
+        self.batch = batch
+        self.cells = list(cells)

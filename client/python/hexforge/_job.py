@@ -3,7 +3,7 @@
 import contextlib
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from hexforge._plain import Field
 from hexforge._samples import Array
 from hexforge._target_folder import FAILED, PREVIOUS, has_failed_binary, set_aside_older
 from hexforge._text import printable
-from hexforge.errors import EvictedError, InputError, JobFailedError, NotFoundError, ServiceError
+from hexforge.errors import EvictedError, HexforgeError, InputError, NotFoundError, ServiceError
 from hexforge.options import StrPath
 from hexforge.results import Diagnosis, File, Notice, Step, Target
 
@@ -174,6 +174,20 @@ class Job(Handle):
     def _failure(self) -> Exception:
         text = "\n".join([f"{self._title()} failed", *self._failure_texts()])
         return JobFailedError(text, self, [diagnosis for diagnosis, _ in self._failures()])
+
+
+class JobFailedError(HexforgeError):
+    """Preflight refused the job, or a target failed. `job` has the results of the other targets."""
+
+    def __init__(self, message: str, job: Job, diagnoses: Sequence[Diagnosis]) -> None:
+        super().__init__(message)
+        self.job = job
+        self.diagnoses = list(diagnoses)
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        """The first of `diagnoses`. Its `fault` says whether the model, the input or a machine is to blame."""
+        return self.diagnoses[0]
 
 
 def _folded(name: object) -> str:

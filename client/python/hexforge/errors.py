@@ -1,14 +1,6 @@
-"""All that the client raises."""
+"""What the client raises, but for JobFailedError and BatchFailedError, which are beside what they hold."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from hexforge._batch import Batch
-    from hexforge._job import Job
-    from hexforge.results import Cell, Diagnosis
+from typing import Any
 
 
 class HexforgeError(Exception):
@@ -54,26 +46,3 @@ class WaitTimeoutError(HexforgeError, TimeoutError):
 
 class CancelledError(HexforgeError):
     """The job or the batch was cancelled."""
-
-
-class JobFailedError(HexforgeError):
-    """Preflight refused the job, or a target failed. `job` has the results of the other targets."""
-
-    def __init__(self, message: str, job: Job, diagnoses: Sequence[Diagnosis]) -> None:
-        super().__init__(message)
-        self.job = job
-        self.diagnoses = list(diagnoses)
-
-    @property
-    def diagnosis(self) -> Diagnosis:
-        """The first of `diagnoses`. Its `fault` says whether the model, the input or a machine is to blame."""
-        return self.diagnoses[0]
-
-
-class BatchFailedError(HexforgeError):
-    """A cell failed, is worse than its baseline, or could not be measured. `cells` has those."""
-
-    def __init__(self, message: str, batch: Batch, cells: Sequence[Cell]) -> None:
-        super().__init__(message)
-        self.batch = batch
-        self.cells = list(cells)
