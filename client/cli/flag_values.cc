@@ -93,14 +93,11 @@ absl::StatusOr<double> ParseDecibels(absl::string_view text) {
   return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not a number of decibels, as in --min-sqnr 30"));
 }
 
-absl::StatusOr<double> ParsePercent(absl::string_view text) {
+absl::StatusOr<double> ParseAgreement(absl::string_view text) {
   absl::string_view number = absl::StripAsciiWhitespace(text);
   const bool has_sign = absl::ConsumeSuffix(&number, "%");
-  double percent = 0;
-  // A bare 0.95 is most likely meant as a share.
-  if (absl::SimpleAtod(number, &percent) && percent >= 0 && percent <= 100 &&
-      (has_sign || percent == 0 || percent > 1)) {
-    return percent / 100;
+  if (double value = 0; absl::SimpleAtod(number, &value) && value >= 0 && value <= 100) {
+    return has_sign || value > 1 ? value / 100 : value;
   }
   return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not a percentage, as in --min-agreement 95%"));
 }

@@ -33,7 +33,7 @@ absl::StatusOr<v1::InputShape> ParseShape(absl::string_view text);
 // "30", "30.5 dB".
 absl::StatusOr<double> ParseDecibels(absl::string_view text);
 
-// "95" or "95%", as a share from 0 to 1.
-absl::StatusOr<double> ParsePercent(absl::string_view text);
+// "95%", "95" or "0.95", as a share from 0 to 1. A bare number up to 1 is a share already.
+absl::StatusOr<double> ParseAgreement(absl::string_view text);
 
 }  // namespace hexforge

@@ -110,7 +110,7 @@ absl::Status SetValidation(const ValidationFlags& flags, v1::ValidationSpec& val
     profile.set_rounds(flags.rounds);
   }
   if (flags.min_agreement) {
-    HF_ASSIGN_OR_RETURN(const double share, ParsePercent(*flags.min_agreement));
+    HF_ASSIGN_OR_RETURN(const double share, ParseAgreement(*flags.min_agreement));
     validation.set_min_agreement(share);
   }
   if (!flags.min_sqnr) return absl::OkStatus();

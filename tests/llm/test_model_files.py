@@ -223,7 +223,7 @@ def test_what_cannot_work_is_refused_in_preflight(client, tiny_llama, flags, cau
 
 
 @pytest.mark.parametrize(
-    "flags", [("--mode", "fast"), ("--prompt", " "), ("--min-agreement", "90"), ("--context-len", "0")]
+    "flags", [("--mode", "fast"), ("--prompt", " "), ("--min-agreement", "190"), ("--context-len", "0")]
 )
 def test_a_wrong_flag_is_named_before_anything_is_downloaded(client, hub, flags):
     assert flags[0] in refusal(client, NAME, *flags)

@@ -1,7 +1,5 @@
 #include "client/cli/llm/llm_request.h"
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "client/cli/flag_values.h"
 #include "common/qnn/language_models/file_names.h"
 #include "common/text/enum_words.h"
@@ -11,21 +9,12 @@
 namespace hexforge {
 namespace {
 
-// "0.9", "90%".
-absl::StatusOr<double> ParseShare(const std::string& typed) {
-  absl::string_view text = absl::StripAsciiWhitespace(typed);
-  const double whole = absl::ConsumeSuffix(&text, "%") ? 100 : 1;
-  if (double value = 0; absl::SimpleAtod(text, &value) && value >= 0 && value <= whole) return value / whole;
-  return absl::InvalidArgumentError(
-      absl::StrCat("--min-agreement takes a share such as 0.9 or 90%, not '", typed, "'"));
-}
-
 absl::Status SetGeneration(const GenerationFlags& flags, const std::string& on, v1::GenerationSpec& spec) {
   if (flags.prompt && Typed(*flags.prompt).empty()) return absl::InvalidArgumentError("--prompt is empty");
   spec.set_prompt(PrintableLines(flags.prompt.value_or("")));
   spec.set_on(Typed(on));
   spec.set_max_new_tokens(flags.max_new_tokens);
-  HF_ASSIGN_OR_RETURN(const double gate, ParseShare(flags.min_agreement.value_or("0")));
+  HF_ASSIGN_OR_RETURN(const double gate, ParseAgreement(flags.min_agreement.value_or("0")));
   spec.set_min_agreement(gate);
   spec.set_any_agreement(flags.min_agreement && gate == 0);
   return absl::OkStatus();
@@ -57,7 +46,8 @@ void AddGenerationFlags(const FlagGroup& group, GenerationFlags& flags) {
   group.Add("--prompt", "TEXT", flags.prompt, "What to ask it, as one turn of a chat if the model has that format");
   group.Add("--max-new-tokens", "N", flags.max_new_tokens, "The longest answer (8 on the emulator, 64 on hardware)")
       .Within(1, 1 << 20);
-  group.Add("--min-agreement", "SHARE", flags.min_agreement, "Fail if fewer of its tokens are the float model's (50%)");
+  group.Add("--min-agreement", "PERCENT", flags.min_agreement,
+            "Fail if fewer of its tokens are the float model's (50%)");
 }
 
 absl::StatusOr<JobRequest> BuildLlmRequest(const Context& context, const LlmFlags& flags) {

@@ -39,6 +39,13 @@ TEST(FlagValues, AGateIsAFiniteNumber) {
   for (const char* text : {"", "nan", "inf", "high"}) EXPECT_THAT(ParseDecibels(text), FailsWith(kInvalid, "decibels"));
 }
 
+TEST(Flags, AnAgreementIsAPercentageOrAShare) {
+  for (const char* text : {"90%", " 90 % ", "90", "0.9"}) EXPECT_DOUBLE_EQ(ParseAgreement(text).value(), 0.9) << text;
+  EXPECT_EQ(ParseAgreement("1").value(), 1);
+  EXPECT_DOUBLE_EQ(ParseAgreement("1%").value(), 0.01);
+  for (const char* text : {"", "nan", "-1", "101"}) EXPECT_THAT(ParseAgreement(text), FailsWith(kInvalid, "95%"));
+}
+
 class CompileRequestTest : public testing::Test {
  protected:
   std::string File(const std::string& name, const std::string& bytes) {
