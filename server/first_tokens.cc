@@ -1,12 +1,11 @@
 #include "server/first_tokens.h"
 
-#include <cstdlib>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "client/connection/config.h"
+#include "common/os/environment.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
 #include "common/os/status.h"
@@ -23,12 +22,9 @@ namespace fs = std::filesystem;
 absl::StatusOr<std::string> GivenSecret(const AccessOptions& options, Role role) {
   const fs::path& file = role == Role::kAdmin ? options.admin_token_file : options.worker_token_file;
   const char* variable = role == Role::kAdmin ? "HEXFORGE_ADMIN_TOKEN" : "HEXFORGE_WORKER_TOKEN";
-  const char* value = std::getenv(variable);
-  if (file.empty() && (value == nullptr || *value == '\0')) return "";
-  const absl::StatusOr<std::string> text = file.empty() ? std::string(value) : ReadFile(file, 1 << 20);
-  if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
-  std::string storage;
-  const absl::string_view secret = absl::StripAsciiWhitespace(AsUtf8(*text, storage));
+  HF_ASSIGN_OR_RETURN(const std::string text, file.empty() ? Variable(variable) : ReadTextFile(file, 1 << 20));
+  if (file.empty() && text.empty()) return "";
+  const absl::string_view secret = absl::StripAsciiWhitespace(text);
   if (secret.size() < 32 || secret.size() > 4096 || !absl::c_all_of(secret, absl::ascii_isgraph)) {
     return absl::InvalidArgumentError(
         absl::StrCat(file.empty() ? variable : file.string(),

@@ -12,6 +12,7 @@
 #include "client/cli/completion.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/registry.h"
+#include "common/os/environment.h"
 #include "common/os/installation.h"
 #include "common/os/stop.h"
 #include "common/text/printable.h"
@@ -73,9 +74,8 @@ Exit Report(const absl::Status& error) {
 }
 
 int TerminalColumns() {
-  const char* type = std::getenv("TERM");
   winsize size{};
-  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || (type != nullptr && std::string(type) == "dumb")) return 0;
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || Variable("TERM") == "dumb") return 0;
   return size.ws_col > 0 ? size.ws_col : 80;
 }
 

@@ -3,14 +3,13 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include "common/os/environment.h"
 
 namespace hexforge {
 
 std::string UserName() {
-  if (const char* name = std::getenv("USER"); name != nullptr && *name != '\0') return name;
   const passwd* user = getpwuid(getuid());
-  return user == nullptr ? "" : user->pw_name;
+  return Variable("USER", user == nullptr ? "" : user->pw_name);
 }
 
 }  // namespace hexforge

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -12,7 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "common/os/file.h"
+#include "common/os/environment.h"
 #include "common/os/installation.h"
 #include "common/os/status.h"
 #include "common/text/encoding.h"
@@ -24,13 +23,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr int64_t kMaxFileBytes = 1 << 20;
+
 struct Setting {
   const char* key;
   const char* variable;
 };
 
 constexpr std::array<Setting, 9> kSettings = {{{"address", "HEXFORGE_SERVER"},
-                                               {"http_address", nullptr},
+                                               {"http_address", ""},
                                                {"token", "HEXFORGE_TOKEN"},
                                                {"token_file", "HEXFORGE_TOKEN_FILE"},
                                                {"tls", "HEXFORGE_TLS"},
@@ -42,28 +43,15 @@ constexpr std::array<Setting, 9> kSettings = {{{"address", "HEXFORGE_SERVER"},
 // By key.
 using Values = std::map<std::string, std::string>;
 
-std::string Variable(const char* name) {
-  const char* value = name == nullptr ? nullptr : std::getenv(name);
-  return std::string(absl::StripAsciiWhitespace(value == nullptr ? "" : value));
-}
-
 bool IsVisibleAscii(absl::string_view text) { return std::all_of(text.begin(), text.end(), absl::ascii_isgraph); }
-
-// Its errors are all INVALID_ARGUMENT, so that none is taken for a server's answer.
-absl::StatusOr<std::string> ReadText(const fs::path& file) {
-  const absl::StatusOr<std::string> bytes = ReadFile(file, 1 << 20);
-  if (!bytes.ok()) return absl::InvalidArgumentError(bytes.status().message());
-  std::string storage;
-  return std::string(AsUtf8(*bytes, storage));
-}
 
 absl::StatusOr<toml::table> ParseToml(const std::string& text) {
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
     // The parser's own words may quote the token.
-    return absl::InvalidArgumentError(
-        absl::StrCat("line ", error.source().begin.line, " is not valid TOML: give each key once, as key = \"value\""));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "line ", error.source().begin.line, " is not valid TOML: give each key once, as key = \"value\", in UTF-8"));
   }
 }
 
@@ -89,7 +77,7 @@ absl::StatusOr<Values> ParseValues(const std::string& text, const fs::path& fold
 }
 
 absl::StatusOr<Values> ReadValues(const fs::path& file) {
-  HF_ASSIGN_OR_RETURN(const std::string text, ReadText(file));
+  HF_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kMaxFileBytes));
   std::error_code error;
   absl::StatusOr<Values> values = ParseValues(text, fs::absolute(file, error).parent_path());
   if (!values.ok()) return Annotate(values.status(), file.string());
@@ -118,7 +106,7 @@ absl::Status SetToken(Values& values, ClientConfig& config) {
   config.token = values["token"];
   if (config.token.empty()) {
     config.token_file = values["token_file"];
-    HF_ASSIGN_OR_RETURN(const std::string text, ReadText(config.token_file));
+    HF_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(config.token_file, kMaxFileBytes));
     config.token = std::string(absl::StripAsciiWhitespace(text));
     if (config.token.empty()) return absl::InvalidArgumentError(absl::StrCat(values["token_file"], " has no token"));
   }
@@ -213,14 +201,6 @@ absl::StatusOr<ClientConfig> LoadClientConfig(const fs::path& file) {
 absl::StatusOr<ClientConfig> ReadClientConfig(const fs::path& file) {
   HF_ASSIGN_OR_RETURN(Values values, ReadValues(file));
   return Interpret(std::move(values), file);
-}
-
-std::vector<std::string> ClientVariables() {
-  std::vector<std::string> names;
-  for (const Setting& setting : kSettings) {
-    if (setting.variable != nullptr) names.emplace_back(setting.variable);
-  }
-  return names;
 }
 
 absl::StatusOr<ClientKeys> ReadClientKeys(const ClientTls& tls) {

@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -40,9 +39,6 @@ absl::StatusOr<ClientConfig> LoadClientConfig(const std::filesystem::path& file 
 
 // What `file` says, whatever the environment does.
 absl::StatusOr<ClientConfig> ReadClientConfig(const std::filesystem::path& file);
-
-// The names of the variables that override a key.
-std::vector<std::string> ClientVariables();
 
 // The text of each of the files. Empty where there is none.
 struct ClientKeys {

@@ -3,19 +3,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
+
+#include "common/os/environment.h"
 
 namespace hexforge {
-namespace {
-
 namespace fs = std::filesystem;
-
-fs::path PathFromEnvironment(const char* variable, const fs::path& fallback) {
-  const char* value = std::getenv(variable);
-  return value != nullptr && *value != '\0' ? value : fallback;
-}
-
-}  // namespace
 
 const char* Version() { return HEXFORGE_VERSION; }
 
@@ -29,9 +21,9 @@ fs::path InstallationPrefix() {
 }
 
 fs::path HomeFolder() {
-  const fs::path shared = PathFromEnvironment("XDG_DATA_HOME", PathFromEnvironment("HOME", ".") / ".local/share");
+  const fs::path shared = Variable("XDG_DATA_HOME", Variable("HOME", ".") + "/.local/share");
   std::error_code error;
-  return fs::absolute(PathFromEnvironment("HEXFORGE_HOME", shared / "hexforge"), error);
+  return fs::absolute(Variable("HEXFORGE_HOME", shared / "hexforge"), error);
 }
 
 fs::path HomeToolchainFolder() { return HomeFolder() / HEXFORGE_TOOLCHAIN_IN_HOME; }
@@ -39,7 +31,7 @@ fs::path HomeToolchainFolder() { return HomeFolder() / HEXFORGE_TOOLCHAIN_IN_HOM
 fs::path DefaultToolchainFolder() {
   const fs::path link = InstallationPrefix() / "share/hexforge/toolchain";
   std::error_code error;
-  return PathFromEnvironment("HEXFORGE_TOOLCHAIN_DIR", fs::exists(link, error) ? link : HomeToolchainFolder());
+  return Variable("HEXFORGE_TOOLCHAIN_DIR", fs::exists(link, error) ? link : HomeToolchainFolder());
 }
 
 fs::path ToolchainPythonFolder() { return InstallationPrefix() / "share/hexforge/python"; }

@@ -15,9 +15,9 @@
 #include <future>
 #include <thread>
 
-#include "absl/strings/str_split.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "common/os/environment.h"
 #include "common/os/status.h"
 
 namespace hexforge {
@@ -58,9 +58,7 @@ class ForkingThread {
 
 std::vector<std::string> Environment(const Command& command) {
   std::map<std::string, std::string> variables = command.environment;
-  for (char** entry = environ; command.inherit_environment && *entry != nullptr; ++entry) {
-    variables.insert(std::pair<std::string, std::string>(absl::StrSplit(*entry, absl::MaxSplits('=', 1))));
-  }
+  if (command.inherit_environment) variables.merge(AllVariables());
   std::vector<std::string> entries;
   entries.reserve(variables.size());
   for (const auto& [name, value] : variables) entries.push_back(absl::StrCat(name, "=", value));

@@ -9,7 +9,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/text/encoding.h"
 
@@ -26,12 +25,9 @@ absl::Status Wrong(const fs::path& file, absl::string_view what) {
 }
 
 absl::StatusOr<std::string> ReadPlain(const fs::path& file) {
-  const absl::StatusOr<std::string> bytes = ReadFile(file, 4 << 20);
-  if (!bytes.ok()) return absl::InvalidArgumentError(bytes.status().message());
-  std::string storage;
+  HF_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, 4 << 20));
   std::string plain;
-  for (const absl::string_view line :
-       absl::StrSplit(AsUtf8(*bytes, storage), absl::ByAnyChar("\r\n"), absl::SkipWhitespace())) {
+  for (const absl::string_view line : absl::StrSplit(text, absl::ByAnyChar("\r\n"), absl::SkipWhitespace())) {
     absl::StrAppend(&plain, absl::StripAsciiWhitespace(line), "\n");
   }
   return plain;

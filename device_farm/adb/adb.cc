@@ -1,7 +1,6 @@
 #include "device_farm/adb/adb.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -9,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/os/environment.h"
 #include "common/os/status.h"
 #include "common/text/printable.h"
 
@@ -19,9 +19,7 @@ Command AdbCommand(std::vector<std::string> arguments) {
   Command command{.argv = std::move(arguments)};
   command.argv.insert(command.argv.begin(), "adb");
   // Any adb command starts a server if there is none, which would otherwise probe the network and the local ports.
-  for (const char* discovery : {"ADB_MDNS", "ADB_EMU"}) {
-    if (std::getenv(discovery) == nullptr) command.environment[discovery] = "0";
-  }
+  for (const char* discovery : {"ADB_MDNS", "ADB_EMU"}) command.environment[discovery] = Variable(discovery, "0");
   return command;
 }
 

@@ -57,10 +57,4 @@ std::vector<v1::KitInfo> Kits::ListFor(const std::string& abi, const v1::Soc& so
   return infos;
 }
 
-std::vector<v1::KitInfo> Kits::ListAll() {
-  std::vector<v1::KitInfo> infos;
-  for (const ShelvedKit& kit : shelf_.LabKits()) infos.push_back(kit.info);
-  return infos;
-}
-
 }  // namespace hexforge

@@ -39,8 +39,6 @@ class Kits {
 
   // The kits that such a device can use, without their files.
   std::vector<v1::KitInfo> ListFor(const std::string& abi, const v1::Soc& soc);
-  // The lab's kits, with their files.
-  std::vector<v1::KitInfo> ListAll();
 
   // As KitShelf::Check. Find does not look inside the files, and this does.
   std::vector<std::string> Check(const KitQuery& query) { return shelf_.Check(query); }

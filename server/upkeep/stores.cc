@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <cstdlib>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "common/os/digest.h"
@@ -20,11 +18,6 @@ namespace fs = std::filesystem;
 
 constexpr char kScratchFolder[] = "scratch";
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 // No error repeats what was given, which may hold a password.
 absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const fs::path& data, const StoreOptions& options) {
   if (options.database.empty()) return OpenSqliteDatabase(data / kDatabaseFile);
@@ -40,7 +33,7 @@ absl::StatusOr<std::unique_ptr<BlobStore>> OpenBlobStore(const fs::path& data, c
   if (options.blobs.empty()) return OpenDiskBlobStore(data / "blobs");
   const std::string place(absl::StripAsciiWhitespace(options.blobs));
   if (absl::StartsWith(place, "s3://")) {
-    HF_ASSIGN_OR_RETURN(const S3Settings settings, ReadS3Settings(place, Variable));
+    HF_ASSIGN_OR_RETURN(const S3Settings settings, ReadS3Settings(place));
     return OpenS3BlobStore(settings, data / kScratchFolder);
   }
   if (absl::StrContains(place, ':')) {

@@ -1,10 +1,9 @@
 #include "client/cli/batch/suite_files.h"
 
-#include <cstdlib>
-
 #include "absl/strings/str_join.h"
 #include "client/cli/compile_request.h"
 #include "client/cli/llm/model_files.h"
+#include "common/os/environment.h"
 #include "common/os/file.h"
 #include "common/text/printable.h"
 #include "common/text/suggest.h"
@@ -19,8 +18,7 @@ constexpr size_t kMostMistakes = 50;
 constexpr size_t kMostNeighbours = 2000;
 
 fs::path Resolve(const fs::path& folder, const std::string& typed) {
-  const char* home = std::getenv("HOME");
-  return home != nullptr && typed.starts_with("~/") ? fs::path(home) / typed.substr(2) : folder / typed;
+  return typed.starts_with("~/") ? fs::path(Variable("HOME", folder / "~")) / typed.substr(2) : folder / typed;
 }
 
 // Empty if it is there.

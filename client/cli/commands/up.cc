@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -14,6 +13,7 @@
 #include "client/cli/supervised.h"
 #include "client/cli/toolchain_setup.h"
 #include "client/connection/connection.h"
+#include "common/os/environment.h"
 #include "common/os/installation.h"
 #include "common/os/log.h"
 #include "common/os/stop.h"
@@ -257,8 +257,7 @@ void DropOtherServicesVariables() {
                                           "HEXFORGE_SOC_FILE", "HEXFORGE_TOOLCHAIN_DIR", "HEXFORGE_TOOLS_DIR",
                                           "HEXFORGE_UV"};
   std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string name(*entry, std::strcspn(*entry, "="));
+  for (const auto& [name, value] : AllVariables()) {
     if (name.starts_with("HEXFORGE_") && std::ranges::count(kLocal, name) == 0) names.push_back(name);
   }
   for (const std::string& name : names) unsetenv(name.c_str());

@@ -21,7 +21,7 @@ struct LinePiece {
   size_t bytes_left;
 };
 
-// Calls `take` for each line that is not empty. `log` is UTF-8 or UTF-16, with or without a byte order mark.
+// Calls `take` for each line that is not empty. `log` is UTF-8, or UTF-16 with a byte order mark.
 void ForEachLine(absl::string_view log, absl::FunctionRef<void(const LinePiece&)> take);
 
 }  // namespace hexforge

@@ -5,8 +5,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "common/qnn/models/little_endian.h"
+#include "common/text/encoding.h"
 
 namespace hexforge {
 namespace {
@@ -73,13 +73,8 @@ constexpr Signature kSignatures[] = {
 
 // The start of a text file in lower case, be it UTF-8 or UTF-16.
 std::string Opening(absl::string_view bytes) {
-  absl::string_view head = bytes.substr(0, 1024);
-  const bool wide = absl::ConsumePrefix(&head, "\xFF\xFE") || absl::ConsumePrefix(&head, "\xFE\xFF");
-  absl::ConsumePrefix(&head, "\xEF\xBB\xBF");
-  std::string text = absl::AsciiStrToLower(head);
-  if (wide) std::erase(text, '\0');
-  absl::StripLeadingAsciiWhitespace(&text);
-  return text;
+  std::string storage;
+  return absl::AsciiStrToLower(absl::StripLeadingAsciiWhitespace(AsUtf8(bytes.substr(0, 1024), storage)));
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/socs/soc_name.h"
 #include "common/qnn/socs/soc_table.h"
@@ -43,11 +42,9 @@ const SocCatalogue& SocCatalogue::BuiltIn() {
 absl::StatusOr<SocCatalogue> SocCatalogue::Load(const std::filesystem::path& file) {
   SocCatalogue catalogue = BuiltIn();
   if (file.empty()) return catalogue;
-  HF_ASSIGN_OR_RETURN(const std::string text, ReadFile(file, kMaxFileBytes));
-  std::string converted;
+  HF_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kMaxFileBytes));
   // TOML has neither lone carriage returns nor the no-break spaces of text copied from a web page.
-  const std::string plain =
-      absl::StrReplaceAll(AsUtf8(text, converted), {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00A0", " "}});
+  const std::string plain = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00A0", " "}});
   HF_RETURN_IF_ERROR(catalogue.Merge(plain, file.string()));
   return catalogue;
 }

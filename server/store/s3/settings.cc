@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "common/os/file.h"
+#include "common/os/environment.h"
 #include "common/os/status.h"
 #include "common/text/encoding.h"
 
@@ -31,11 +31,10 @@ absl::StatusOr<S3Credentials> Checked(S3Credentials credentials, const std::stri
 }
 
 absl::StatusOr<S3Credentials> ReadProfile(const std::string& file, const std::string& profile) {
-  HF_ASSIGN_OR_RETURN(const std::string text, ReadFile(file, 1 << 20));
+  HF_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, 1 << 20));
   S3Credentials credentials;
   bool inside = false;
-  std::string storage;
-  for (absl::string_view line : absl::StrSplit(AsUtf8(text, storage), absl::ByAnyChar("\r\n"))) {
+  for (absl::string_view line : absl::StrSplit(text, absl::ByAnyChar("\r\n"))) {
     line = absl::StripAsciiWhitespace(line);
     if (absl::ConsumePrefix(&line, "[")) inside = Trimmed(line.substr(0, line.find(']'))) == profile;
     if (!inside) continue;
@@ -67,35 +66,26 @@ absl::StatusOr<std::string> BucketUrl(const std::string& bucket, const std::stri
 
 }  // namespace
 
-absl::StatusOr<S3Settings> ReadS3Settings(const std::string& url,
-                                          const std::function<std::string(const char*)>& variable) {
-  const auto first_of = [&](std::initializer_list<const char*> names, const std::string& otherwise = "") {
-    for (const char* name : names) {
-      if (std::string value = Trimmed(variable(name)); !value.empty()) return value;
-    }
-    return otherwise;
-  };
+absl::StatusOr<S3Settings> ReadS3Settings(const std::string& url) {
   const std::vector<std::string> names = absl::StrSplit(absl::StripPrefix(url, "s3://"), '/', absl::SkipEmpty());
   if (names.empty() || !absl::c_all_of(names, IsPlainName)) {
     return absl::InvalidArgumentError(
         "write the bucket as s3://BUCKET or s3://BUCKET/PREFIX, in letters, digits, '-', '_' and '.'; keys go in "
         "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and a host in AWS_ENDPOINT_URL");
   }
-  S3Settings settings{.region = first_of({"AWS_REGION", "AWS_DEFAULT_REGION"}, "us-east-1"),
-                      .ca_file = first_of({"AWS_CA_BUNDLE"})};
+  S3Settings settings{.region = FirstVariable({"AWS_REGION", "AWS_DEFAULT_REGION"}, "us-east-1"),
+                      .ca_file = Variable("AWS_CA_BUNDLE")};
   if (!IsPlainName(settings.region)) return absl::InvalidArgumentError("AWS_REGION must be a name like us-east-1");
   for (size_t i = 1; i < names.size(); ++i) absl::StrAppend(&settings.prefix, names[i], "/");
   HF_ASSIGN_OR_RETURN(settings.bucket_url,
-                      BucketUrl(names[0], settings.region, first_of({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})));
+                      BucketUrl(names[0], settings.region, FirstVariable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})));
 
-  const S3Credentials given{first_of({"AWS_ACCESS_KEY_ID"}), first_of({"AWS_SECRET_ACCESS_KEY"}),
-                            first_of({"AWS_SESSION_TOKEN"})};
+  const S3Credentials given{Variable("AWS_ACCESS_KEY_ID"), Variable("AWS_SECRET_ACCESS_KEY"),
+                            Variable("AWS_SESSION_TOKEN")};
   if (!given.access_key.empty() || !given.secret_key.empty()) {
     settings.credentials = [given] { return Checked(given, "the environment"); };
-  } else if (const std::string file = first_of({"AWS_SHARED_CREDENTIALS_FILE"}); !file.empty()) {
-    settings.credentials = [file, profile = first_of({"AWS_PROFILE"}, "default")] {
-      return ReadProfile(file, profile);
-    };
+  } else if (const std::string file = Variable("AWS_SHARED_CREDENTIALS_FILE"); !file.empty()) {
+    settings.credentials = [file, profile = Variable("AWS_PROFILE", "default")] { return ReadProfile(file, profile); };
   } else {
     return absl::InvalidArgumentError(
         "S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or a file of them in AWS_SHARED_CREDENTIALS_FILE");

@@ -26,9 +26,8 @@ struct S3Settings {
   std::function<absl::StatusOr<S3Credentials>()> credentials;
 };
 
-// From s3://BUCKET/PREFIX and AWS's usual variables. `variable` gives one's value, or an empty string. Credentials come
-// from those or from the file that they name, and from nowhere else.
-absl::StatusOr<S3Settings> ReadS3Settings(const std::string& url,
-                                          const std::function<std::string(const char*)>& variable);
+// From s3://BUCKET/PREFIX and AWS's usual variables. Credentials come from those or from the file that they name, and
+// from nowhere else.
+absl::StatusOr<S3Settings> ReadS3Settings(const std::string& url);
 
 }  // namespace hexforge

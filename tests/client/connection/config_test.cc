@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "client/connection/channel.h"
+#include "common/os/environment.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "hexforge/v1/fleet_service.pb.h"
@@ -24,8 +25,9 @@ class ConfigTest : public testing::Test {
   ~ConfigTest() override { ClearEnvironment(); }
 
   static void ClearEnvironment() {
-    for (const char* name : {"HEXFORGE_CONFIG", "HEXFORGE_HOME"}) unsetenv(name);
-    for (const std::string& name : ClientVariables()) unsetenv(name.c_str());
+    for (const auto& [name, value] : AllVariables()) {
+      if (name.starts_with("HEXFORGE_")) unsetenv(name.c_str());
+    }
   }
 
   absl::StatusOr<ClientConfig> Load(const std::string& text) {
@@ -52,6 +54,7 @@ TEST_F(ConfigTest, ReadsWhatPowerShellWrites) {
   std::string utf16 = "\xFF\xFE";
   for (const char letter : std::string("address = 'lab:1'\r\ntoken = 't'\r\n")) utf16 += {letter, '\0'};
   EXPECT_EQ(Load(utf16).value().address, "lab:1");
+  EXPECT_THAT(Load(utf16.substr(2)), FailsWith(absl::StatusCode::kInvalidArgument, "save it as UTF-8"));
 }
 
 TEST_F(ConfigTest, NamesWhatIsWrongWithAFile) {

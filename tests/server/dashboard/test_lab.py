@@ -105,10 +105,10 @@ def test_a_pasted_log_is_explained(tab):
     expect(tab.page.get_by_role("alert")).to_contain_text("hexforge explain FILE takes any size")
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\r")])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r\n"), ("utf-16-le", "\r\n"), ("utf-16-be", "\r")])
 def test_a_saved_log_is_marked_like_a_clean_one(tab, encoding, newline):
     tab.open("/explain")
-    saved = LOG.read_text().replace("\n", newline).encode(encoding)
+    saved = ("\ufeff" + LOG.read_text()).replace("\n", newline).encode(encoding)
     tab.page.get_by_label("Open a file").set_input_files({"name": "a.log", "mimeType": "text/plain", "buffer": saved})
     cause = "8[ERROR] [Qnn ExecuTorch]: QnnDsp Dynamic tensor is not supportedcause"
     expect(tab.page.locator(".line.cause").first).to_have_text(cause)

@@ -49,10 +49,7 @@ class BlobStoreContract : public testing::TestWithParam<std::string> {
     if (GetParam() == "S3") {
       const char* url = std::getenv("HEXFORGE_TEST_S3");
       ASSERT_NE(url, nullptr) << "run this through tests/storage/test_contract.py";
-      settings_ = ReadS3Settings(absl::StrCat(url, "/", RandomHex(4)), [](const char* name) {
-                    const char* value = std::getenv(name);
-                    return std::string(value == nullptr ? "" : value);
-                  }).value();
+      settings_ = ReadS3Settings(absl::StrCat(url, "/", RandomHex(4))).value();
     }
     for (std::unique_ptr<BlobStore>* store : {&one_, &other_}) {
       *store = settings_ ? OpenS3BlobStore(*settings_, folder_.path(), /*keys_in_a_page=*/3).value()

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "absl/time/clock.h"
+#include "common/os/environment.h"
 #include "common/os/file.h"
 #include "server/store/s3/bucket.h"
 #include "server/store/s3/s3_blob_store.h"
@@ -17,8 +18,20 @@ namespace {
 using absl::StatusCode;
 using Variables = std::map<std::string, std::string>;
 
-absl::StatusOr<S3Settings> Settings(const std::string& url, Variables variables) {
-  return ReadS3Settings(url, [&](const char* name) { return variables[name]; });
+// Returns those that they replace.
+Variables SwapAwsVariables(const Variables& variables) {
+  Variables before = AllVariables();
+  std::erase_if(before, [](const auto& variable) { return !variable.first.starts_with("AWS_"); });
+  for (const auto& [name, value] : before) unsetenv(name.c_str());
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  return before;
+}
+
+absl::StatusOr<S3Settings> Settings(const std::string& url, const Variables& variables) {
+  const Variables before = SwapAwsVariables(variables);
+  absl::StatusOr<S3Settings> settings = ReadS3Settings(url);
+  SwapAwsVariables(before);
+  return settings;
 }
 
 Variables WithKeys(Variables more = {}) {

@@ -32,12 +32,11 @@ export class GrowingLog {
   }
 }
 
-/** A saved file's text: UTF-8, or UTF-16 as Windows writes it, with or without a byte order mark. */
+/** A saved file's text: UTF-8, or UTF-16 with a byte order mark. */
 export function decodeFile(bytes: Uint8Array): string {
-  const [a, b, c, d] = bytes;
-  const little = (a === 0xff && b === 0xfe) || (a !== 0 && b === 0 && d === 0);
-  const big = (a === 0xfe && b === 0xff) || (b !== 0 && a === 0 && c === 0);
-  return new TextDecoder(little ? "utf-16le" : big ? "utf-16be" : "utf-8").decode(bytes);
+  const [a, b] = bytes;
+  const encoding = a === 0xff && b === 0xfe ? "utf-16le" : a === 0xfe && b === 0xff ? "utf-16be" : "utf-8";
+  return new TextDecoder(encoding).decode(bytes);
 }
 
 /** Numbered as a diagnosis numbers them. */

@@ -218,6 +218,12 @@ TEST(Diagnose, KeepsTextBeyondAsciiInUtf16) {
   EXPECT_THAT(diagnosis.evidence(), ElementsAre(LineWith("\u010A\u6A21\U0001F600: No space")));
 }
 
+TEST(Diagnose, ReplacesHalfACharacterInUtf16) {
+  const std::u16string log = u"\uFEFF\xD83D-\xDE00: No space left on device\xD83D";
+  const v1::Diagnosis diagnosis = Diagnose({reinterpret_cast<const char*>(log.data()), 2 * log.size()});
+  EXPECT_THAT(diagnosis.evidence(), ElementsAre(LineWith("\uFFFD-\uFFFD: No space left on device")));
+}
+
 TEST(Diagnose, CountsLinesAsGrepDoes) {
   EXPECT_EQ(Diagnose("10%\r50%\r100%\r\r\nKilled\r\n").evidence(0).line(), 2);
   EXPECT_EQ(Diagnose("a\rb\rKilled\r").evidence(0).line(), 3);

@@ -146,8 +146,8 @@ TEST(OperatorsFile, CountsAWindowsLineEndOnce) {
 }
 
 TEST(OperatorsFile, IsRefusedIfMissingOrHuge) {
-  EXPECT_THAT(SocCatalogue::Load("no/such.toml"), FailsWith(absl::StatusCode::kNotFound, "no/such.toml"));
-  EXPECT_THAT(LoadText(std::string(1 << 20, '#')), FailsWith(absl::StatusCode::kOutOfRange, "socs.toml"));
+  EXPECT_THAT(SocCatalogue::Load("no/such.toml"), FailsWith(absl::StatusCode::kInvalidArgument, "no/such.toml"));
+  EXPECT_THAT(LoadText(std::string(1 << 20, '#')), FailsWith(absl::StatusCode::kInvalidArgument, "socs.toml"));
 }
 
 }  // namespace
