@@ -1,4 +1,5 @@
-// One commit of a model on a Hugging Face hub, whose files are downloaded when they are first asked for.
+// One commit of a model on a Hugging Face hub, whose files are downloaded when they are first asked for. It obeys the
+// variables that Hugging Face's own client reads.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "client/hub/http.h"
-#include "client/hub/hub_settings.h"
+#include "absl/strings/string_view.h"
 
 namespace hexforge {
 
@@ -21,34 +21,21 @@ struct HubObserver {
 };
 
 // NOT_FOUND if the hub has no such model or withholds it, and UNAVAILABLE if it cannot be reached. Several processes
-// can share the cache. Not thread-safe.
-class HubSnapshot {
- public:
-  // Without the hub, it gives the commit that the revision had when it was last opened.
-  static absl::StatusOr<HubSnapshot> Open(HubSettings settings, HubName name, HubObserver observer);
-
-  // Of the files at its top.
-  const std::set<std::string>& names() const { return names_; }
+// can share the cache.
+struct HubSnapshot {
+  // `model` is "owner/name", "owner/name@revision", or the address of its page; else INVALID_ARGUMENT. Without the hub,
+  // it gives the commit that the revision had when it was last opened.
+  static absl::StatusOr<HubSnapshot> Open(absl::string_view model, const HubObserver& observer);
 
   // For one of `names`. A download that is cut goes on where it was, and is checked against the hub's digest.
   // A cached file is hashed, and downloaded again if it has changed.
-  absl::StatusOr<std::filesystem::path> Fetch(const std::string& name) const;
+  absl::StatusOr<std::filesystem::path> Fetch(const std::string& name, const HubObserver& observer) const;
 
- private:
-  HubSnapshot(HubSettings settings, HubName name, HubObserver observer);
-
-  std::string FolderName() const;
-  absl::StatusOr<std::string> AskForListing() const;
-  absl::Status ReadListing(const std::string& json);
-  absl::Status Refusal(const HttpResponse& response) const;
-  absl::Status Download(const std::string& name, const std::filesystem::path& partial) const;
-  absl::Status DownloadWithRetries(const std::string& name, const std::filesystem::path& partial) const;
-
-  HubSettings settings_;
-  HubName name_;
-  HubObserver observer_;
-  std::string commit_;
-  std::set<std::string> names_;
+  // "owner/name".
+  std::string repository;
+  std::string commit;
+  // Of the files at its top.
+  std::set<std::string> names;
 };
 
 }  // namespace hexforge

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
+#include "common/http/client.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
@@ -91,14 +91,9 @@ absl::Status StoreSpool(const Exchange& exchange, const v1::File& file, const Fd
 // In both of RFC 6266's forms: plain ASCII for old clients, and the exact name.
 std::string Attachment(absl::string_view name) {
   name.remove_prefix(name.find_last_of("/\\") + 1);
-  std::string plain;
-  std::string exact;
-  for (const char byte : name) {
-    const bool safe = absl::ascii_isalnum(byte) || byte == '.' || byte == '-' || byte == '_';
-    plain += safe ? byte : '_';
-    exact += safe ? std::string(1, byte) : absl::StrFormat("%%%02X", static_cast<uint8_t>(byte));
-  }
-  return absl::StrCat("attachment; filename=\"", plain, "\"; filename*=UTF-8''", exact);
+  std::string plain(name);
+  std::ranges::replace_if(plain, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
+  return absl::StrCat("attachment; filename=\"", plain, "\"; filename*=UTF-8''", PercentEncode(name));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send_weights(hub, hub.files[name])
         elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
             self.answer(401, headers={"X-Error-Message": "Access is restricted"})
-        elif path in (f"/api/models/{NAME}/revision/{revision}" for revision in ("main", "refs%2fpr%2f1")):
+        elif path in (f"/api/models/{NAME}/revision/{revision}" for revision in ("main", "refs%2Fpr%2F1")):
             siblings = [{"rfilename": name} for name in hub.files]
             self.answer(200, json.dumps({"sha": hub.commit, "siblings": siblings}).encode())
         elif path != f"/{NAME}/resolve/{hub.commit}/{name}":

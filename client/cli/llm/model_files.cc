@@ -138,10 +138,6 @@ absl::StatusOr<ModelFiles> Gather(const Shelf& shelf, const ModelSource& source,
 }
 
 absl::StatusOr<ModelFiles> GatherFromHub(const Context& context, const ModelSource& source) {
-  const HubSettings settings = HubSettings::FromEnvironment();
-  const std::optional<HubName> name = HubName::Parse(source.model, settings.endpoint);
-  if (!name)
-    return absl::InvalidArgumentError("there is no such folder or file, and it is no hub name like OWNER/MODEL");
   Progress progress(context);
   const auto show = [&](const std::string& file_name, int64_t done_bytes, int64_t size_bytes) {
     v1::File file;
@@ -149,10 +145,10 @@ absl::StatusOr<ModelFiles> GatherFromHub(const Context& context, const ModelSour
     file.set_size_bytes(size_bytes);
     progress.ShowTransfer("downloading", file, done_bytes);
   };
-  const absl::StatusOr<HubSnapshot> snapshot =
-      HubSnapshot::Open(settings, *name, {context.stop, [&](const std::string& line) { progress.Say(line); }, show});
-  HF_RETURN_IF_ERROR(Annotate(snapshot.status(), "no such folder here"));
-  return Gather({snapshot->names(), [&](const std::string& file) { return snapshot->Fetch(file); }},
+  const HubObserver observer{context.stop, [&](const std::string& line) { progress.Say(line); }, show};
+  const absl::StatusOr<HubSnapshot> snapshot = HubSnapshot::Open(source.model, observer);
+  HF_RETURN_IF_ERROR(Annotate(snapshot.status(), "no such folder or file here"));
+  return Gather({snapshot->names, [&](const std::string& file) { return snapshot->Fetch(file, observer); }},
                 {.model = source.model, .params = source.params, .tokenizer = source.tokenizer});
 }
 

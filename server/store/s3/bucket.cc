@@ -3,14 +3,15 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "common/os/status.h"
 
 namespace hexforge {
 namespace {
 
-absl::StatusOr<pugi::xml_document> SendForXml(S3Http& http, const S3Request& request, const char* root) {
-  HF_ASSIGN_OR_RETURN(const S3Response response, http.Send(request));
+absl::StatusOr<pugi::xml_document> SendForXml(const S3Settings& settings, const S3Request& request, const char* root) {
+  HF_ASSIGN_OR_RETURN(const HttpResponse response, SendSigned(settings, request));
   pugi::xml_document document;
   if (!document.load_buffer(response.body.data(), response.body.size()) || document.child(root).empty()) {
     return absl::UnavailableError(absl::StrCat("S3: the answer is no ", root, "; is AWS_ENDPOINT_URL that of S3?"));
@@ -19,11 +20,11 @@ absl::StatusOr<pugi::xml_document> SendForXml(S3Http& http, const S3Request& req
 }
 
 // `markers` names each of the query's parameters that says where a page starts, and the element with its next value.
-absl::Status ListPages(S3Http& http, std::map<std::string, std::string> query, const char* root,
+absl::Status ListPages(const S3Settings& settings, std::map<std::string, std::string> query, const char* root,
                        const std::map<std::string, const char*>& markers,
                        absl::FunctionRef<absl::Status(const pugi::xml_node&)> take_page) {
   while (true) {
-    HF_ASSIGN_OR_RETURN(const pugi::xml_document document, SendForXml(http, {"GET", "", query}, root));
+    HF_ASSIGN_OR_RETURN(const pugi::xml_document document, SendForXml(settings, {"GET", "", query}, root));
     const pugi::xml_node page = document.child(root);
     HF_RETURN_IF_ERROR(take_page(page));
     if (!page.child("IsTruncated").text().as_bool()) return absl::OkStatus();
@@ -36,42 +37,43 @@ absl::Status ListPages(S3Http& http, std::map<std::string, std::string> query, c
 }  // namespace
 
 absl::Status Bucket::Probe() {
-  return SendForXml(http_, {"GET", "", {{"list-type", "2"}, {"max-keys", "1"}, {"prefix", prefix_}}},
+  return SendForXml(settings_, {"GET", "", {{"list-type", "2"}, {"max-keys", "1"}, {"prefix", prefix_}}},
                     "ListBucketResult")
       .status();
 }
 
 absl::StatusOr<int64_t> Bucket::Size(const std::string& key) {
-  HF_ASSIGN_OR_RETURN(const S3Response response, http_.Send({"HEAD", prefix_ + key}));
+  HF_ASSIGN_OR_RETURN(const HttpResponse response, SendSigned(settings_, {"HEAD", prefix_ + key}));
   if (response.content_length < 0) return absl::UnavailableError(absl::StrCat("S3: no size was given for ", key));
   return response.content_length;
 }
 
 absl::StatusOr<std::string> Bucket::Get(const std::string& key) {
-  HF_ASSIGN_OR_RETURN(S3Response response, http_.Send({"GET", prefix_ + key}));
+  HF_ASSIGN_OR_RETURN(HttpResponse response, SendSigned(settings_, {"GET", prefix_ + key}));
   return std::move(response.body);
 }
 
 absl::StatusOr<std::string> Bucket::GetRange(const std::string& key, int64_t offset, int64_t length) {
   HF_ASSIGN_OR_RETURN(
-      S3Response response,
-      http_.Send({.method = "GET", .key = prefix_ + key, .range = absl::StrCat(offset, "-", offset + length - 1)}));
+      HttpResponse response,
+      SendSigned(settings_,
+                 {.method = "GET", .key = prefix_ + key, .range = absl::StrCat(offset, "-", offset + length - 1)}));
   if (std::ssize(response.body) == length) return std::move(response.body);
   return absl::UnavailableError(absl::StrCat("S3: ", response.body.size(), " bytes of ", key, " came, not ", length));
 }
 
 absl::Status Bucket::Put(const std::string& key, absl::string_view bytes) {
-  return http_.Send({"PUT", prefix_ + key, {}, bytes}).status();
+  return SendSigned(settings_, {"PUT", prefix_ + key, {}, bytes}).status();
 }
 
 absl::Status Bucket::Delete(const std::string& key) {
-  const absl::StatusOr<S3Response> response = http_.Send({"DELETE", prefix_ + key});
-  if (response.ok() && response->delete_marker) has_versions_ = true;
+  const absl::StatusOr<HttpResponse> response = SendSigned(settings_, {"DELETE", prefix_ + key});
+  if (response.ok() && absl::EqualsIgnoreCase(response->Header("x-amz-delete-marker"), "true")) has_versions_ = true;
   return absl::IsNotFound(response.status()) ? absl::OkStatus() : response.status();
 }
 
 absl::Status Bucket::List(absl::FunctionRef<absl::Status(const std::string&)> take) {
-  return ListPages(http_, {{"list-type", "2"}, {"max-keys", absl::StrCat(page_size_)}, {"prefix", prefix_}},
+  return ListPages(settings_, {{"list-type", "2"}, {"max-keys", absl::StrCat(page_size_)}, {"prefix", prefix_}},
                    "ListBucketResult", {{"continuation-token", "NextContinuationToken"}},
                    [&](const pugi::xml_node& page) {
                      for (const pugi::xml_node& object : page.children("Contents")) {
@@ -104,28 +106,31 @@ absl::Status Bucket::ListVersions(const std::string& start,
     }
     return absl::OkStatus();
   };
-  return ListPages(http_, {{"versions", ""}, {"max-keys", absl::StrCat(page_size_)}, {"prefix", prefix_ + start}},
+  return ListPages(settings_, {{"versions", ""}, {"max-keys", absl::StrCat(page_size_)}, {"prefix", prefix_ + start}},
                    "ListVersionsResult",
                    {{"key-marker", "NextKeyMarker"}, {"version-id-marker", "NextVersionIdMarker"}}, take_page);
 }
 
 absl::Status Bucket::DeleteVersion(const ObjectVersion& version) {
-  const absl::Status status = http_.Send({"DELETE", prefix_ + version.key, {{"versionId", version.id}}}).status();
+  const absl::Status status =
+      SendSigned(settings_, {"DELETE", prefix_ + version.key, {{"versionId", version.id}}}).status();
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<std::string> Bucket::BeginUpload(const std::string& key) {
-  HF_ASSIGN_OR_RETURN(const pugi::xml_document document,
-                      SendForXml(http_, {"POST", prefix_ + key, {{"uploads", ""}}}, "InitiateMultipartUploadResult"));
+  HF_ASSIGN_OR_RETURN(
+      const pugi::xml_document document,
+      SendForXml(settings_, {"POST", prefix_ + key, {{"uploads", ""}}}, "InitiateMultipartUploadResult"));
   return document.document_element().child_value("UploadId");
 }
 
 absl::StatusOr<std::string> Bucket::PutPart(const std::string& key, const std::string& upload, int number,
                                             absl::string_view bytes) {
   HF_ASSIGN_OR_RETURN(
-      S3Response response,
-      http_.Send({"PUT", prefix_ + key, {{"partNumber", absl::StrCat(number)}, {"uploadId", upload}}, bytes}));
-  return std::move(response.etag);
+      const HttpResponse response,
+      SendSigned(settings_,
+                 {"PUT", prefix_ + key, {{"partNumber", absl::StrCat(number)}, {"uploadId", upload}}, bytes}));
+  return response.Header("etag");
 }
 
 absl::Status Bucket::CompleteUpload(const std::string& key, const std::string& upload,
@@ -140,17 +145,17 @@ absl::Status Bucket::CompleteUpload(const std::string& key, const std::string& u
   }
   std::ostringstream body;
   document.save(body, "", pugi::format_raw);
-  return http_.Send({"POST", prefix_ + key, {{"uploadId", upload}}, body.str()}).status();
+  return SendSigned(settings_, {"POST", prefix_ + key, {{"uploadId", upload}}, body.str()}).status();
 }
 
 absl::Status Bucket::AbortUpload(const std::string& key, const std::string& upload) {
-  const absl::Status status = http_.Send({"DELETE", prefix_ + key, {{"uploadId", upload}}}).status();
+  const absl::Status status = SendSigned(settings_, {"DELETE", prefix_ + key, {{"uploadId", upload}}}).status();
   return absl::IsAborted(status) ? absl::OkStatus() : status;
 }
 
 absl::Status Bucket::ListUploads(const std::string& start,
                                  absl::FunctionRef<absl::Status(const std::string&, const std::string&)> take) {
-  return ListPages(http_, {{"uploads", ""}, {"prefix", prefix_ + start}}, "ListMultipartUploadsResult",
+  return ListPages(settings_, {{"uploads", ""}, {"prefix", prefix_ + start}}, "ListMultipartUploadsResult",
                    {{"key-marker", "NextKeyMarker"}, {"upload-id-marker", "NextUploadIdMarker"}},
                    [&](const pugi::xml_node& page) {
                      for (const pugi::xml_node& upload : page.children("Upload")) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "server/store/s3/http.h"
+#include "server/store/s3/signed_request.h"
 
 namespace hexforge {
 
@@ -20,11 +20,11 @@ struct ObjectVersion {
   bool is_delete_marker = false;
 };
 
-// Keys are relative to the settings' prefix, and need no escaping. Errors are as S3Http's. Thread-safe.
+// Keys are relative to the settings' prefix, and need no escaping. Errors are as SendSigned's. Thread-safe.
 class Bucket {
  public:
   Bucket(const S3Settings& settings, int page_size)
-      : http_(settings), prefix_(settings.prefix), page_size_(page_size) {}
+      : settings_(settings), prefix_(settings.prefix), page_size_(page_size) {}
 
   // Whether it exists and may be listed, without which S3 would not tell an absent object from a forbidden one.
   absl::Status Probe();
@@ -57,7 +57,7 @@ class Bucket {
                            absl::FunctionRef<absl::Status(const std::string& key, const std::string& upload)> take);
 
  private:
-  S3Http http_;
+  const S3Settings settings_;
   const std::string prefix_;
   const int page_size_;
   std::atomic<bool> has_versions_ = false;
