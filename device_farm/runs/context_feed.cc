@@ -1,7 +1,6 @@
 #include "device_farm/runs/context_feed.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -22,18 +21,6 @@ using Tensors = google::protobuf::RepeatedPtrField<v1::Tensor>;
 
 bool IsWritable(const ElementType& type) { return !type.is_float || type.name == "float32"; }
 
-// An integer saturates, as in QuantizeLinear.
-void Append(long double value, const ElementType& type, std::string& bytes) {
-  uint64_t bits = std::bit_cast<uint32_t>(static_cast<float>(value));
-  if (!type.is_float) {
-    const long double span = std::ldexp(1.0L, static_cast<int>(8 * type.bytes));
-    const long double least = absl::StartsWith(type.name, "int") ? -span / 2 : 0;
-    value = std::isnan(value) ? 0 : std::clamp(value, least, least + span - 1);
-    bits = value < 0 ? static_cast<uint64_t>(static_cast<int64_t>(value)) : static_cast<uint64_t>(value);
-  }
-  bytes.append(reinterpret_cast<const char*>(&bits), type.bytes);
-}
-
 absl::Status Convert(const fs::path& from, const ElementType& from_type, const fs::path& to, const ElementType& to_type,
                      absl::FunctionRef<long double(long double)> map) {
   HF_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(from));
@@ -43,7 +30,7 @@ absl::Status Convert(const fs::path& from, const ElementType& from_type, const f
   }
   std::string bytes;
   for (size_t at = 0; at < source.size(); at += from_type.bytes)
-    Append(map(from_type.read(&source[at])), to_type, bytes);
+    AppendElement(map(from_type.read(&source[at])), to_type, bytes);
   return WriteFileAtomically(to, bytes);
 }
 

@@ -1,5 +1,6 @@
 #include "common/qnn/accuracy/element_type.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -56,7 +57,23 @@ constexpr ElementType kTypes[] = {
     {"bool", 1, false, ReadBool},
 };
 
+template <typename T>
+void Append(T value, size_t bytes, std::string& raw) {
+  raw.append(reinterpret_cast<const char*>(&value), bytes);
+}
+
 }  // namespace
+
+void AppendElement(long double value, const ElementType& type, std::string& raw) {
+  if (type.name == "float16") return Append(static_cast<_Float16>(static_cast<float>(value)), 2, raw);
+  if (type.name == "bfloat16") return Append(std::bit_cast<uint32_t>(static_cast<float>(value)) >> 16, 2, raw);
+  if (type.name == "float32") return Append(static_cast<float>(value), 4, raw);
+  if (type.name == "float64") return Append(static_cast<double>(value), 8, raw);
+  const long double range = std::ldexp(1.0L, static_cast<int>(8 * type.bytes));
+  const long double least = type.name[0] == 'i' ? -range / 2 : 0;
+  const long double whole = std::isnan(value) ? 0 : std::clamp(std::nearbyint(value), least, least + range - 1);
+  Append(static_cast<uint64_t>(whole < 0 ? whole + 0x1p64L : whole), type.bytes, raw);
+}
 
 absl::StatusOr<ElementType> FindElementType(absl::string_view name) {
   std::string names;

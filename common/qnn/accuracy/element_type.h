@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -19,5 +20,8 @@ struct ElementType {
 
 // INVALID_ARGUMENT, with the names that there are, for any other.
 absl::StatusOr<ElementType> FindElementType(absl::string_view name);
+
+// An integer is rounded, and saturates, as in QuantizeLinear.
+void AppendElement(long double value, const ElementType& type, std::string& raw);
 
 }  // namespace hexforge
