@@ -46,9 +46,10 @@ absl::Status AsWrongInput(const absl::Status& status) {
   return status.ok() ? status : absl::InvalidArgumentError(status.message());
 }
 
-void PrintResult(const Context& context, const google::protobuf::Message& message,
+Exit PrintResult(const Context& context, const google::protobuf::Message& message,
                  absl::FunctionRef<std::string()> text) {
   context.out << (context.json ? ToJson(message) : text()) << std::flush;
+  return Exit::kPassed;
 }
 
 }  // namespace hexforge

@@ -43,8 +43,8 @@ struct Context {
   std::stop_token stop;
 };
 
-// Prints the message as JSON, or else its text.
-void PrintResult(const Context& context, const google::protobuf::Message& message,
+// Prints the message as JSON, or else its text. Returns kPassed, for a command that ends with it.
+Exit PrintResult(const Context& context, const google::protobuf::Message& message,
                  absl::FunctionRef<std::string()> text);
 
 }  // namespace hexforge

@@ -42,6 +42,13 @@ class Remote {
   Connection connection_;
 };
 
+// For a command that makes a single call.
+template <typename Response>
+absl::StatusOr<Response> Ask(const Context& context, const google::protobuf::Message& request) {
+  HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
+  return remote->connection().Ask<Response>(request, context.stop);
+}
+
 // Makes the folder, and checks that files can be made in it.
 absl::Status PrepareOutputFolder(const std::filesystem::path& folder);
 

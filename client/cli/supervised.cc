@@ -2,9 +2,9 @@
 
 #include <csignal>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/os/log.h"
-#include "common/os/status.h"
 
 namespace hexforge {
 namespace {

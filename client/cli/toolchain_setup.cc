@@ -1,7 +1,6 @@
 #include "client/cli/toolchain_setup.h"
 
 #include "common/os/installation.h"
-#include "common/os/status.h"
 #include "common/os/subprocess.h"
 
 namespace hexforge {

@@ -4,6 +4,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "common/monitoring/sensors.h"
+#include "common/text/enum_words.h"
 
 namespace hexforge {
 namespace {
@@ -62,7 +63,7 @@ void SetState(Metrics& metrics) {
   if (!last.worker.toolchains().empty()) metrics.Set(kSlots, {}, last.worker.slots());
   for (const v1::Device& device : last.worker.devices()) {
     const bool usable = device.state() == v1::DEVICE_STATE_IDLE;
-    metrics.Add(kDevices, {{"state", usable ? "usable" : EnumLabel(v1::DeviceState_descriptor(), device.state())}}, 1);
+    metrics.Add(kDevices, {{"state", usable ? "usable" : Word(device.state())}}, 1);
     SetSensorMetrics(last.worker.name(), device, metrics);
   }
 }

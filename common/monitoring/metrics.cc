@@ -11,8 +11,6 @@
 #include <fstream>
 #include <mutex>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "common/os/installation.h"
 #include "common/text/printable.h"
 
@@ -98,13 +96,6 @@ std::string RenderScrape(Metrics& state) {
     state.Set(kMemory, {}, resident * getpagesize());
   }
   return ProcessMetrics().Render() + state.Render();
-}
-
-std::string EnumLabel(const google::protobuf::EnumDescriptor* type, int number) {
-  const google::protobuf::EnumValueDescriptor* value = type->FindValueByNumber(number);
-  if (value == nullptr) return "other";
-  const absl::string_view prefix = absl::StripSuffix(type->value(0)->name(), "UNSPECIFIED");
-  return absl::AsciiStrToLower(absl::StripPrefix(value->name(), prefix));
 }
 
 }  // namespace hexforge

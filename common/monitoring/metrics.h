@@ -7,7 +7,6 @@
 
 #include "absl/time/time.h"
 #include "absl/types/span.h"
-#include "google/protobuf/descriptor.h"
 
 namespace hexforge {
 
@@ -64,8 +63,5 @@ Metrics& ProcessMetrics();
 inline constexpr char kMetricsContentType[] = "text/plain; version=0.0.4; charset=utf-8";
 // The answer to a scrape: `state`, the process's metrics, and its version, memory and processor time.
 std::string RenderScrape(Metrics& state);
-
-// "compile" for STEP_KIND_COMPILE.
-std::string EnumLabel(const google::protobuf::EnumDescriptor* type, int number);
 
 }  // namespace hexforge

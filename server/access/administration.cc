@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "common/os/status.h"
+#include "common/text/enum_words.h"
 #include "common/text/printable.h"
 #include "common/text/suggest.h"
 #include "common/text/units.h"
@@ -37,11 +37,9 @@ v1::Token ToToken(const Row& row, absl::Time now) {
   return token;
 }
 
-std::string RoleWord(v1::Role role) { return absl::AsciiStrToLower(absl::StripPrefix(v1::Role_Name(role), "ROLE_")); }
-
 std::string Describe(const v1::Token& token) {
-  return absl::StrCat(token.id(), ": ", token.name(), ", ", RoleWord(token.role()),
-                      token.project().empty() ? "" : " of ", token.project());
+  return absl::StrCat(token.id(), ": ", token.name(), ", ", Word(token.role()), token.project().empty() ? "" : " of ",
+                      token.project());
 }
 
 v1::Project ToProject(const Row& row) {
@@ -85,7 +83,7 @@ absl::StatusOr<v1::CreateTokenResponse> CreateToken(Transaction& tx, const Calle
   if (request.name().empty() || Printable(request.name(), 100) != request.name()) {
     return absl::InvalidArgumentError("a token's name must be 1 to 100 bytes of printable text");
   }
-  const std::optional<Role> role = FindRole(RoleWord(request.role()));
+  const std::optional<Role> role = FindRole(Word(request.role()));
   if (!role) return absl::InvalidArgumentError("a token needs a role: viewer, submitter, worker or admin");
   const absl::Duration lifetime = request.has_lifetime() ? FromProto(request.lifetime()) : absl::InfiniteDuration();
   if (request.has_lifetime() && (lifetime <= absl::ZeroDuration() || lifetime > kLongestLifetime)) {

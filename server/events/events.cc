@@ -5,6 +5,7 @@
 #include "common/monitoring/metrics.h"
 #include "common/os/log.h"
 #include "common/os/log_fields.h"
+#include "common/text/enum_words.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
 #include "server/events/job_outcome.h"
@@ -29,9 +30,6 @@ constexpr Counter kSaved{"hexforge_cache_saved_seconds_total",
 constexpr Counter kEvictions{"hexforge_cache_evictions_total", "Blobs evicted to make room."};
 constexpr Counter kEvictedBytes{"hexforge_cache_evicted_bytes_total", "The size of the evicted blobs."};
 
-std::string StateLabel(v1::State state) { return EnumLabel(v1::State_descriptor(), state); }
-std::string KindLabel(const v1::Step& step) { return EnumLabel(v1::StepKind_descriptor(), step.kind()); }
-
 }  // namespace
 
 void StartCounting() {
@@ -39,7 +37,7 @@ void StartCounting() {
     ProcessMetrics().Add(counter, {}, 0);
   }
   for (const v1::State state : {v1::STATE_SUCCEEDED, v1::STATE_FAILED, v1::STATE_CANCELLED}) {
-    ProcessMetrics().Add(kJobsEnded, {{"state", StateLabel(state)}}, 0);
+    ProcessMetrics().Add(kJobsEnded, {{"state", Word(state)}}, 0);
   }
 }
 
@@ -58,7 +56,7 @@ void RecordJobAccepted(const v1::Job& job) {
 void RecordJobEnded(const v1::Job& job) {
   Metrics& metrics = ProcessMetrics();
   const absl::Duration took = FromProto(job.end_time()) - FromProto(job.create_time());
-  metrics.Add(kJobsEnded, {{"state", StateLabel(job.state())}});
+  metrics.Add(kJobsEnded, {{"state", Word(job.state())}});
   metrics.Observe(kJobTime, {}, took);
   const CacheUse cache = CacheUseOf(job);
   metrics.Add(kHits, {}, cache.hits);
@@ -66,23 +64,23 @@ void RecordJobEnded(const v1::Job& job) {
   metrics.Add(kSaved, {}, absl::ToDoubleSeconds(cache.saved));
   std::string causes;
   for (const auto& [cause, diagnosis] : CausesOf(job)) {
-    metrics.Add(kFailures, {{"cause", cause}, {"fault", EnumLabel(v1::Fault_descriptor(), diagnosis->fault())}});
+    metrics.Add(kFailures, {{"cause", cause}, {"fault", Word(diagnosis->fault())}});
     absl::StrAppend(&causes, causes.empty() ? ": " : ", ", Printable(cause, 200));
   }
   const LogSubject subject({job.id()});
-  LogInfo(StateLabel(job.state()), " after ", absl::FormatDuration(absl::Trunc(took, absl::Milliseconds(1))), causes);
+  LogInfo(Word(job.state()), " after ", absl::FormatDuration(absl::Trunc(took, absl::Milliseconds(1))), causes);
 }
 
 void RecordStepLeased(const v1::Step& step) {
   if (step.attempts() != 1) return;
-  ProcessMetrics().Observe(kStepWait, {{"kind", KindLabel(step)}},
+  ProcessMetrics().Observe(kStepWait, {{"kind", Word(step.kind())}},
                            FromProto(step.start_time()) - FromProto(step.create_time()));
 }
 
 void RecordStepEnded(const v1::Step& step) {
   // A cancelled one may have been queued, and says nothing of how long work takes.
   if (!step.has_start_time() || step.state() == v1::STATE_CANCELLED) return;
-  ProcessMetrics().Observe(kStepTime, {{"kind", KindLabel(step)}, {"state", StateLabel(step.state())}},
+  ProcessMetrics().Observe(kStepTime, {{"kind", Word(step.kind())}, {"state", Word(step.state())}},
                            FromProto(step.end_time()) - FromProto(step.start_time()));
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/monitoring/metrics.h"
 #include "common/monitoring/sensors.h"
+#include "common/text/enum_words.h"
 #include "server/overview/overview.h"
 #include "server/scheduler/inventory.h"
 #include "server/scheduler/leases.h"
@@ -63,7 +64,7 @@ void SetFleet(Transaction& tx, Metrics& metrics) {
                  {"serial", device.serial()},
                  {"soc", PoolName(device.soc())},
                  {"emulated", device.emulated() ? "true" : "false"},
-                 {"state", EnumLabel(v1::DeviceState_descriptor(), device.state())}},
+                 {"state", Word(device.state())}},
                 1);
     if (device.state() != v1::DEVICE_STATE_GONE) SetSensorMetrics(device.farm(), device, metrics);
   }

@@ -1,9 +1,8 @@
 #include "server/scheduler/steps.h"
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "common/os/digest.h"
+#include "common/text/enum_words.h"
 #include "common/text/units.h"
 #include "server/events/events.h"
 #include "server/scheduler/leases.h"
@@ -115,8 +114,7 @@ void EndStep(Transaction& tx, records::Step& step, v1::State state) {
 }
 
 std::string StepTitle(const v1::Step& step) {
-  const std::string kind = absl::AsciiStrToLower(absl::StripPrefix(v1::StepKind_Name(step.kind()), "STEP_KIND_"));
-  return step.pool().empty() ? kind : absl::StrCat(kind, " ", step.pool());
+  return absl::StrCat(Word(step.kind()), step.pool().empty() ? "" : " ", step.pool());
 }
 
 }  // namespace hexforge

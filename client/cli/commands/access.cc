@@ -14,12 +14,6 @@
 namespace hexforge {
 namespace {
 
-template <typename Response>
-absl::StatusOr<Response> Ask(const Context& context, const google::protobuf::Message& request) {
-  HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
-  return remote->connection().Ask<Response>(request, context.stop);
-}
-
 std::string When(const google::protobuf::Timestamp& time) {
   return time.seconds() == 0 ? "" : absl::FormatTime("%F %T", FromProto(time), absl::LocalTimeZone());
 }
@@ -36,8 +30,7 @@ std::string FormatTokens(const Tokens& tokens) {
 }
 
 Outcome PrintToken(const Context& context, const v1::Token& token) {
-  PrintResult(context, token, [&] { return FormatTokens(std::vector{token}); });
-  return Exit::kPassed;
+  return PrintResult(context, token, [&] { return FormatTokens(std::vector{token}); });
 }
 
 struct TokenFlags {
@@ -70,8 +63,7 @@ Outcome CreateToken(const Context& context, const TokenFlags& flags) {
   }
   HF_ASSIGN_OR_RETURN(const auto made, Ask<v1::CreateTokenResponse>(context, request));
   if (!context.json) context.err << FormatTokens(std::vector{made.token()}) << "The token is shown only this once:\n";
-  PrintResult(context, made, [&] { return Printable(made.secret()) + "\n"; });
-  return Exit::kPassed;
+  return PrintResult(context, made, [&] { return Printable(made.secret()) + "\n"; });
 }
 
 Outcome ListTokens(const Context& context, const TokenFlags& flags) {
@@ -79,8 +71,7 @@ Outcome ListTokens(const Context& context, const TokenFlags& flags) {
   request.set_project(Typed(flags.project.value_or("")));
   request.set_show_ended(flags.all);
   HF_ASSIGN_OR_RETURN(const auto listed, Ask<v1::ListTokensResponse>(context, request));
-  PrintResult(context, listed, [&] { return FormatTokens(listed.tokens()); });
-  return Exit::kPassed;
+  return PrintResult(context, listed, [&] { return FormatTokens(listed.tokens()); });
 }
 
 Outcome RevokeToken(const Context& context, const TokenFlags& flags) {
@@ -124,15 +115,13 @@ std::string FormatProjects(const Projects& projects) {
 Outcome Project(const Context& context, const ProjectFlags& flags) {
   if (flags.action == "list" && flags.name.empty()) {
     HF_ASSIGN_OR_RETURN(const auto listed, Ask<v1::ListProjectsResponse>(context, v1::ListProjectsRequest()));
-    PrintResult(context, listed, [&] { return FormatProjects(listed.projects()); });
-    return Exit::kPassed;
+    return PrintResult(context, listed, [&] { return FormatProjects(listed.projects()); });
   }
   if (flags.action != "create") return absl::InvalidArgumentError("use `project create NAME` or `project list`");
   v1::CreateProjectRequest request;
   request.set_name(Typed(flags.name));
   HF_ASSIGN_OR_RETURN(const auto made, Ask<v1::CreateProjectResponse>(context, request));
-  PrintResult(context, made.project(), [&] { return FormatProjects(std::vector{made.project()}); });
-  return Exit::kPassed;
+  return PrintResult(context, made.project(), [&] { return FormatProjects(std::vector{made.project()}); });
 }
 
 Outcome WhoAmI(const Context& context) {

@@ -127,8 +127,7 @@ Outcome Start(const Context& context, Remote& remote, const google::protobuf::Me
   if (flags.no_wait) {
     v1::BatchReport report;
     *report.mutable_batch() = batch;
-    PrintResult(context, report, [&] { return line + "\n"; });
-    return Exit::kPassed;
+    return PrintResult(context, report, [&] { return line + "\n"; });
   }
   remote.progress().Say(line);
   const absl::StatusOr<v1::Batch> ended = FollowBatch(context, remote, batch);

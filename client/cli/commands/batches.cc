@@ -70,8 +70,7 @@ Outcome ListBatches(const Context& context, const Flags& flags) {
     rows.push_back({batch.id(), batch.suite(), Word(batch.state()), When(batch.create_time()), Label(labels, "branch"),
                     Label(labels, "commit"), batch.summary()});
   }
-  PrintResult(context, listed, [&] { return rows.size() > 1 ? FormatTable(rows) : "no batches\n"; });
-  return Exit::kPassed;
+  return PrintResult(context, listed, [&] { return rows.size() > 1 ? FormatTable(rows) : "no batches\n"; });
 }
 
 void AddId(const FlagGroup& group, Flags& flags) {
@@ -96,16 +95,14 @@ Outcome ShowBatch(const Context& context, const Flags& flags) {
 }
 
 Outcome CancelBatch(const Context& context, const Flags& flags) {
-  HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   v1::CancelBatchRequest request;
   request.set_id(Typed(flags.id));
-  HF_ASSIGN_OR_RETURN(const auto response, remote->connection().Ask<v1::CancelBatchResponse>(request, context.stop));
+  HF_ASSIGN_OR_RETURN(const auto response, Ask<v1::CancelBatchResponse>(context, request));
   const v1::Batch& batch = response.batch();
-  PrintResult(context, response, [&] {
+  return PrintResult(context, response, [&] {
     return absl::StrCat("batch ", Typed(batch.id()), batch.state() == v1::STATE_CANCELLED ? " " : " had already ",
                         Word(batch.state()), ". ", Typed(batch.summary()), "\n");
   });
-  return Exit::kPassed;
 }
 
 void AddHistoryFlags(const FlagGroup& group, Flags& flags) {
@@ -144,8 +141,7 @@ Outcome ShowHistory(const Context& context, const Flags& flags) {
   }
   Rows rows = {{"STARTED", "BATCH", "COMMIT", "TOOLCHAIN", "OUTCOME", "VERDICT", "SQNR", "SIZE", "LATENCY"}};
   for (const v1::PastCell& past : listed.entries()) rows.push_back(HistoryRow(past));
-  PrintResult(context, listed, [&] { return FormatTable(rows); });
-  return Exit::kPassed;
+  return PrintResult(context, listed, [&] { return FormatTable(rows); });
 }
 
 void AddBaselineFlags(const FlagGroup& group, Flags& flags) {
@@ -158,17 +154,16 @@ absl::Status ChangeBaseline(const Context& context, const Flags& flags) {
   if (flags.save.has_value() == flags.id.empty() || (flags.save && flags.remove)) {
     return absl::InvalidArgumentError("give --save NAME with --from ID, or --delete NAME, or neither");
   }
-  HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   if (flags.remove) {
     v1::DeleteBaselineRequest request;
     request.set_name(Typed(*flags.remove));
-    return remote->connection().Ask<v1::DeleteBaselineResponse>(request, context.stop).status();
+    return Ask<v1::DeleteBaselineResponse>(context, request).status();
   }
   if (!flags.save) return absl::OkStatus();
   v1::SaveBaselineRequest request;
   request.set_name(Typed(*flags.save));
   request.set_batch_id(Typed(flags.id));
-  return remote->connection().Ask<v1::SaveBaselineResponse>(request, context.stop).status();
+  return Ask<v1::SaveBaselineResponse>(context, request).status();
 }
 
 Outcome ListBaselines(const Context& context, const Flags& flags) {
@@ -182,8 +177,7 @@ Outcome ListBaselines(const Context& context, const Flags& flags) {
                     Label(baseline.labels(), "commit"), absl::StrCat(baseline.cells()),
                     FormatBytes(baseline.pinned_bytes()) + (lost > 0 ? absl::StrCat(" (", lost, " evicted)") : "")});
   }
-  PrintResult(context, listed, [&] { return rows.size() > 1 ? FormatTable(rows) : "no baselines\n"; });
-  return Exit::kPassed;
+  return PrintResult(context, listed, [&] { return rows.size() > 1 ? FormatTable(rows) : "no baselines\n"; });
 }
 
 const Registration kBatches({.name = "batches", .summary = "List batches, newest first", .examples = {"batches"}},

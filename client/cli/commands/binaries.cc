@@ -49,8 +49,7 @@ std::string FormatModel(const v1::ModelInfo& model) {
 Outcome Inspect(const Context& context, const FileFlags& flags) {
   const absl::StatusOr<v1::BinaryInfo> binary = AsWrongInput(InspectBinary(flags.file));
   if (binary.ok()) {
-    PrintResult(context, *binary, [&] { return Describe(*binary); });
-    return Exit::kPassed;
+    return PrintResult(context, *binary, [&] { return Describe(*binary); });
   }
   HF_ASSIGN_OR_RETURN(const MappedFile mapped, AsWrongInput(MappedFile::Open(flags.file)));
   const v1::ModelInfo model = ReadModelInfo(mapped.bytes());
@@ -65,8 +64,7 @@ Outcome Inspect(const Context& context, const FileFlags& flags) {
 Outcome Dump(const Context& context, const FileFlags& flags) {
   if (flags.other.empty()) return absl::InvalidArgumentError("-o needs the name of a folder");
   HF_ASSIGN_OR_RETURN(const v1::BinaryDump dump, AsWrongInput(DumpBinary(flags.file, flags.other)));
-  PrintResult(context, dump, [&] { return Describe(dump); });
-  return Exit::kPassed;
+  return PrintResult(context, dump, [&] { return Describe(dump); });
 }
 
 Outcome Diff(const Context& context, const FileFlags& flags) {

@@ -57,8 +57,7 @@ std::string FormatExplanation(const v1::Diagnosis& diagnosis) {
 
 Outcome Explain(const Context& context, const ExplainFlags& flags) {
   HF_ASSIGN_OR_RETURN(const v1::Diagnosis diagnosis, AsWrongInput(DiagnoseFile(flags.file)));
-  PrintResult(context, diagnosis, [&] { return FormatExplanation(diagnosis); });
-  return Exit::kPassed;
+  return PrintResult(context, diagnosis, [&] { return FormatExplanation(diagnosis); });
 }
 
 const Registration kExplain({.name = "explain",

@@ -83,10 +83,8 @@ std::string Format(const v1::ListToolchainsResponse& listed) {
 
 template <typename Request, typename Response>
 Outcome List(const Context& context) {
-  HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
-  HF_ASSIGN_OR_RETURN(const Response listed, remote->connection().Ask<Response>(Request(), context.stop));
-  PrintResult(context, listed, [&] { return Format(listed); });
-  return Exit::kPassed;
+  HF_ASSIGN_OR_RETURN(const Response listed, Ask<Response>(context, Request()));
+  return PrintResult(context, listed, [&] { return Format(listed); });
 }
 
 struct ToolchainsFlags {
@@ -101,15 +99,13 @@ Outcome Toolchains(const Context& context, const ToolchainsFlags& flags) {
   if (!flags.new_default) return List<v1::ListToolchainsRequest, v1::ListToolchainsResponse>(context);
   v1::SetDefaultToolchainRequest request;
   request.set_name(Typed(*flags.new_default));
-  HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
-  HF_ASSIGN_OR_RETURN(const auto set, remote->connection().Ask<v1::SetDefaultToolchainResponse>(request, context.stop));
-  if (set.live_workers() == 0) remote->progress().Say("no live worker has this toolchain: jobs will wait for one");
-  PrintResult(context, set, [&] {
+  HF_ASSIGN_OR_RETURN(const auto set, Ask<v1::SetDefaultToolchainResponse>(context, request));
+  if (set.live_workers() == 0) context.err << "no live worker has this toolchain: jobs will wait for one\n";
+  return PrintResult(context, set, [&] {
     const std::string& before = set.previous_default_toolchain();
     return absl::StrCat("the default toolchain is ", Printable(set.default_toolchain()),
                         before == set.default_toolchain() ? ", as before" : "; it was " + Printable(before), "\n");
   });
-  return Exit::kPassed;
 }
 
 struct DeviceFlags {
@@ -186,14 +182,12 @@ absl::StatusOr<v1::UpdateDeviceRequest> ReadUpdate(const DeviceFlags& flags) {
 
 Outcome UpdateDevice(const Context& context, const DeviceFlags& flags) {
   HF_ASSIGN_OR_RETURN(const v1::UpdateDeviceRequest request, ReadUpdate(flags));
-  HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
-  HF_ASSIGN_OR_RETURN(const auto updated, remote->connection().Ask<v1::UpdateDeviceResponse>(request, context.stop));
-  PrintResult(context, updated.device(), [&] {
+  HF_ASSIGN_OR_RETURN(const auto updated, Ask<v1::UpdateDeviceResponse>(context, request));
+  return PrintResult(context, updated.device(), [&] {
     v1::ListDevicesResponse listed;
     *listed.add_devices() = updated.device();
     return Format(listed);
   });
-  return Exit::kPassed;
 }
 
 const Registration kDevice({.name = "device",

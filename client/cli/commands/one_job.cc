@@ -54,8 +54,7 @@ Outcome ShowJob(const Context& context, const OneJobFlags& flags) {
     remote->PrintJob(job);
     return ExitFor(job);
   }
-  PrintResult(context, job, [&] { return FormatJob(job) + FormatSteps(job); });
-  return Exit::kPassed;
+  return PrintResult(context, job, [&] { return FormatJob(job) + FormatSteps(job); });
 }
 
 Outcome ShowLogs(const Context& context, const OneJobFlags& flags) {
@@ -81,11 +80,10 @@ Outcome ShowLogs(const Context& context, const OneJobFlags& flags) {
 Outcome Cancel(const Context& context, const OneJobFlags& flags) {
   HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   HF_ASSIGN_OR_RETURN(const v1::Job job, CancelJob(remote->connection(), Typed(flags.id), context.stop));
-  PrintResult(context, job, [&] {
+  return PrintResult(context, job, [&] {
     return absl::StrCat("job ", Typed(job.id()), job.state() == v1::STATE_CANCELLED ? " " : " had already ",
                         Word(job.state()), "\n");
   });
-  return Exit::kPassed;
 }
 
 // Saves what there is, even of a job that failed.

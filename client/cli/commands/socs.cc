@@ -33,13 +33,11 @@ std::string FormatSocs(const google::protobuf::RepeatedPtrField<v1::Soc>& socs) 
 Outcome ListSocs(const Context& context, const SocsFlags& flags) {
   HF_ASSIGN_OR_RETURN(const SocCatalogue catalogue, AsWrongInput(SocCatalogue::Load(flags.soc_file)));
   if (flags.name.empty()) {
-    PrintResult(context, catalogue.list(), [&] { return FormatSocs(catalogue.list().socs()); });
-    return Exit::kPassed;
+    return PrintResult(context, catalogue.list(), [&] { return FormatSocs(catalogue.list().socs()); });
   }
   v1::SocList one;
   HF_ASSIGN_OR_RETURN(*one.add_socs(), catalogue.Find(flags.name));
-  PrintResult(context, one.socs(0), [&] { return FormatSocs(one.socs()); });
-  return Exit::kPassed;
+  return PrintResult(context, one.socs(0), [&] { return FormatSocs(one.socs()); });
 }
 
 const Registration kSocs({.name = "socs",
