@@ -1,7 +1,5 @@
 #include "client/lease/kept_inputs.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
@@ -9,6 +7,7 @@
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
+#include "common/os/stoppable_digest.h"
 
 namespace hexforge {
 namespace {
@@ -22,13 +21,8 @@ std::string KeyOf(const v1::Lease& lease, const v1::File& file) { return Sha256H
 
 // A disk that flips a bit changes neither a file's size nor its times, so only its bytes can tell.
 absl::Status CheckDigest(const fs::path& path, const std::string& sha256, const std::stop_token& stop) {
-  HF_ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_RDONLY));
-  Sha256 hash;
-  HF_RETURN_IF_ERROR(ReadPieces(file, [&](absl::string_view piece) {
-    hash.Update(piece);
-    return stop.stop_requested() ? absl::CancelledError("stopped") : absl::OkStatus();
-  }));
-  return hash.Finish() == sha256 ? absl::OkStatus() : absl::DataLossError("its bytes have changed");
+  HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFileUnlessStopped(path, stop));
+  return digest.sha256 == sha256 ? absl::OkStatus() : absl::DataLossError("its bytes have changed");
 }
 
 absl::Status LinkOrCopy(const fs::path& source, const fs::path& target) {
