@@ -21,9 +21,10 @@ std::string JsonString(const std::string& text) {
 }
 
 // What serve.py reads from a step's stdin.
-std::string Request(const Attempt& attempt, int threads) {
+std::string Request(const Attempt& attempt, int threads, bool again) {
   return absl::StrCat(R"({"task": )", ToJson(attempt.lease.task()), R"(, "inputs": )", JsonString(attempt.inputs),
-                      R"(, "outputs": )", JsonString(attempt.outputs), R"(, "threads": )", threads, "}");
+                      R"(, "outputs": )", JsonString(attempt.outputs), R"(, "threads": )", threads,
+                      again ? R"(, "again": true})" : "}");
 }
 
 absl::StatusOr<StepOutcome> Run(const StepExecutor& executor, const Attempt& attempt, Confinement confinement) {
@@ -48,25 +49,27 @@ absl::StatusOr<v1::TaskResult> ResultOf(const StepReport& report, const Attempt&
   return result;
 }
 
-}  // namespace
-
-v1::TaskResult StepExecutor::operator()(const Attempt& attempt) const {
+// With `again`, the toolchain takes none of its shortcuts.
+v1::TaskResult Try(const StepExecutor& executor, const Attempt& attempt, bool again) {
   StepReport report(attempt.set_stage);
   const Confinement confinement{
       .read_only = {attempt.inputs},
       .writable = {attempt.outputs},
-      .limits = limits,
-      .input = Request(attempt, threads),
+      .limits = executor.limits,
+      .input = Request(attempt, executor.threads, again),
       .on_log = attempt.log,
       .on_report = [&](absl::string_view piece) { report.Add(piece); },
       .stop = attempt.stop,
   };
-  const absl::StatusOr<StepOutcome> outcome = Run(*this, attempt, confinement);
+  const absl::StatusOr<StepOutcome> outcome = Run(executor, attempt, confinement);
   if (!outcome.ok() && !attempt.stop.stop_requested()) {
     LogError("cannot run step ", attempt.lease.step_id(), ": ", outcome.status().message());
   }
   v1::TaskResult failed;
   if (std::optional<v1::Diagnosis> failure = StepFailure(outcome, confinement)) {
+    // Of these failures only a crash has no cause. A shortcut may be to blame, but a check takes none.
+    const bool checks = attempt.lease.task().has_run() || attempt.lease.task().has_llm_generate();
+    if (failure->cause().empty() && !checks && !again) return Try(executor, attempt, true);
     *failed.mutable_failure() = *std::move(failure);
     return failed;
   }
@@ -79,5 +82,9 @@ v1::TaskResult StepExecutor::operator()(const Attempt& attempt) const {
   attempt.log(absl::StrCat("\nhexforge: ", failed.failure().summary(), "\n"));
   return failed;
 }
+
+}  // namespace
+
+v1::TaskResult StepExecutor::operator()(const Attempt& attempt) const { return Try(*this, attempt, false); }
 
 }  // namespace hexforge

@@ -186,6 +186,15 @@ TEST_F(ExecutorTest, GoesOnAfterAHangAMemoryHogAndACrash) {
   EXPECT_EQ(Execute("time.sleep(600)").failure().cause(), "time_limit_exceeded");
 }
 
+TEST_F(ExecutorTest, AStepThatCrashesRunsAgainWithoutShortcutsUnlessItIsACheck) {
+  ASSERT_OK(Start());
+  const std::string crashes_once = "if not again: os.abort()";
+  EXPECT_FALSE(Execute(crashes_once).has_failure()) << log_;
+  Attempt check = MakeAttempt(crashes_once);
+  check.lease.mutable_task()->mutable_run();
+  EXPECT_THAT((*executor_)(check).failure().summary(), HasSubstr("SIGABRT"));
+}
+
 TEST_F(ExecutorTest, AStopEndsTheWholeStep) {
   ASSERT_OK(Start());
   on_stage_ = [&](absl::string_view) { stop_.request_stop(); };

@@ -12,7 +12,7 @@ def warm():
     pass
 
 
-def run(task, inputs, outputs, set_stage):
+def run(task, inputs, outputs, set_stage, *, again):
     set_stage("pretending to compile")
     print("compiling")
     time.sleep(0.2)

@@ -5,7 +5,7 @@ def warm():
     pass
 
 
-def run(task, inputs, outputs, set_stage):
-    scope = {"task": task, "inputs": inputs, "outputs": outputs, "set_stage": set_stage, "result": {}}
+def run(task, inputs, outputs, set_stage, *, again):
+    scope = {"task": task, "inputs": inputs, "outputs": outputs, "set_stage": set_stage, "again": again, "result": {}}
     exec((inputs / "model.py").read_text(), scope)
     return scope["result"]

@@ -94,7 +94,6 @@ def test_a_model_with_nothing_to_delegate_says_so(bench, tmp_path):
     model = onnx_models.save(tmp_path / "m.onnx", "(float[4] x) => (float[4] y)", "y = Shrink(x)")
     done = bench.compile(graph(model, [tensor("x", 4)]))
     assert (done.report["partitions"], done.files) == (0, ["model_ctx.onnx"])
-    assert list(done.notices) == ["nothing_delegated"]
 
 
 def test_a_soc_that_qnn_does_not_know_is_a_failure_and_no_cpu_model(bench, net):

@@ -117,7 +117,7 @@ def test_a_model_that_qnn_wholly_rejects_says_so_in_qnns_words(bench, tmp_path):
     model = models.save(tmp_path / "m.pt2", nn.ReLU(), (torch.randn(4),))
     no_fp16 = {"name": "SM7675", "id": 70, "htpVersion": 73, "vtcmMb": 4}
     done = bench.compile(graph(model, [tensor("input", 4)]), socs=[no_fp16])
-    assert (done.report["partitions"], list(done.notices)) == (0, ["nothing_delegated"])
+    assert done.report["partitions"] == 0
     assert [f["reason"] for f in done.report["fallbacks"]] == ["QNN rejected it: The SocModel doesn't support FP16"]
 
 

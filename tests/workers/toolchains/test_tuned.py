@@ -105,6 +105,12 @@ def test_a_shortcut_that_fails_does_not_fail_the_model(bench, tmp_path, monkeypa
     assert bench.sqnr(done, net) > 50
 
 
+def test_a_check_that_fails_is_not_run_again(bench, monkeypatch):
+    check = mock.Mock(side_effect=KeyError("a faulty binary"))
+    monkeypatch.setitem(tasks._KINDS, "run", check)
+    assert (bench.run(run={}).failure, check.call_count) == ({"fault": "FAULT_MODEL"}, 1)
+
+
 def test_the_installed_versions_are_those_that_the_shortcuts_were_compared_on():
     """After an upgrade, check each module of `tuned` against upstream's source, and only then change TUNED_FOR."""
     assert toolchain.is_tuned()

@@ -1,9 +1,12 @@
 """What a binary is checked on, and that none of it was calibrated on."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 from hexforge_toolchain import calibration, samples, seeded, validation_samples
+from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Graph, TaskError, Tensor
 from hexforge_toolchain.step import Step
 from torch import nn
@@ -178,6 +181,12 @@ def test_trying_out_samples_leaves_a_models_state_as_it_was_saved(bench, tmp_pat
 class Noisy(nn.Module):
     def forward(self, x):
         return x + torch.randn_like(x)
+
+
+def test_the_reference_runs_each_stand_in_once(bench, tmp_path):
+    with mock.patch.object(Model, "run", autospec=True, side_effect=Model.run) as run:
+        done = bench.reference(graph(onnx_models.save_conv_net(tmp_path / "net.onnx")))
+    assert run.call_count == done.result["reference"]["samples"] == 3
 
 
 def test_only_a_model_that_draws_random_numbers_is_told_so(bench, tmp_path):

@@ -17,12 +17,6 @@ def write(compiled: Compiled, precision: str, step: Step) -> Json:
             path.with_suffix(".json").write_text(json.dumps(manifest, indent=2) + "\n")
     if compiled.origins and compiled.partitions:
         (step.outputs / "layers.json").write_text(json.dumps(compiled.origins, default=dataclasses.asdict) + "\n")
-    if not compiled.partitions:
-        step.notice(
-            "nothing_delegated",
-            "NOTHING RUNS ON THE ACCELERATOR: the compiler took no node, so this binary runs wholly on the CPU. "
-            "The report gives the reason for each node.",
-        )
     return {
         "binary": compiled.binary.name,
         "sizeBytes": str(compiled.binary.stat().st_size),

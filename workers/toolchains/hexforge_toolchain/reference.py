@@ -12,11 +12,10 @@ _MOST_TENSORS = 20_000
 
 def write(model: validation_samples.FloatModel, graph: Graph, step: Step) -> Json:
     """Writes `input_<sample>_<index>.raw` and `golden_<sample>_<index>.raw`, and returns their v1.Reference."""
-    values, reference = _write_inputs(graph, model, step)
+    chosen, reference = _write_inputs(graph, model, step)
     step.set_stage("running the float model")
     outputs: list[Tensor] = []
-    for number, sample in enumerate(values):
-        golden = model.run(sample)
+    for number, golden in enumerate(chosen.outputs or map(model.run, chosen.values)):
         _write_arrays(step, f"golden_{number}", golden)
         found = [Tensor(name, a.dtype.name, a.shape) for name, a in zip(model.output_names(), golden, strict=True)]
         if outputs and found != outputs:
@@ -41,7 +40,7 @@ def write_without_model(graph: Graph, step: Step) -> Json:
 
 def _write_inputs(
     graph: Graph, model: validation_samples.FloatModel | None, step: Step
-) -> tuple[list[samples.Sample], Json]:
+) -> tuple[validation_samples.Chosen, Json]:
     chosen = validation_samples.choose(graph, model)
     for notice_id, text in chosen.notices.items():
         step.notice(notice_id, text)
@@ -49,7 +48,7 @@ def _write_inputs(
     for number, sample in enumerate(chosen.values):
         _write_arrays(step, f"input_{number}", sample)
     inputs = [tensor.to_json() for tensor in graph.inputs]
-    return chosen.values, {"inputs": inputs, "samples": len(chosen.values), "source": chosen.source}
+    return chosen, {"inputs": inputs, "samples": len(chosen.values), "source": chosen.source}
 
 
 def _refuse_too_many(count: int, tensors_each: int) -> None:

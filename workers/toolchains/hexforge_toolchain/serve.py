@@ -49,7 +49,8 @@ def _run_step() -> None:
         def set_stage(stage: str) -> None:
             report.write(f"stage {' '.join(stage.split())}\n")
 
-        result = tasks.run(request["task"], Path(request["inputs"]), Path(request["outputs"]), set_stage)
+        inputs, outputs = Path(request["inputs"]), Path(request["outputs"])
+        result = tasks.run(request["task"], inputs, outputs, set_stage, again="again" in request)
         report.write(f"result {json.dumps(result, ensure_ascii=False)}\n")
 
 

@@ -40,25 +40,28 @@ def warm() -> None:
         warm_start.prepare()
 
 
-def run(task: Json, inputs: Path, outputs: Path, set_stage: Callable[[str], None]) -> Json:
-    """Does a v1.Task on the files in `inputs`, writes to `outputs`, and returns a v1.TaskResult, also on failure."""
-    for tuned in (True, False) if toolchain.is_tuned() else (False,):
-        step = Step(outputs.absolute(), set_stage, tuned)
-        try:
-            result = _do(task, inputs.absolute(), step)
-        except Exception as error:
-            if not _may_be_a_shortcuts_fault(error, step):
-                return {"failure": _failure(error), "notices": step.notices}
-            print("[hexforge] trying again on the plain path", flush=True)
-            for path in outputs.iterdir():
-                path.unlink()
-        else:
-            break
-    if toolchain.is_tuned() and not step.tuned:
-        step.notice(
-            "plain_path", "One of Hexforge's shortcuts failed on this model, so the step ran again without them."
-        )
-    return {**result, "notices": step.notices}
+def run(task: Json, inputs: Path, outputs: Path, set_stage: Callable[[str], None], *, again: bool = False) -> Json:
+    """Does a v1.Task on the files in `inputs`, writes to `outputs`, and returns a v1.TaskResult, also on failure.
+
+    `again`: a first try has failed or crashed, so this one takes no shortcut.
+    """
+    checks = "run" in task or "llmGenerate" in task
+    step = Step(outputs.absolute(), set_stage, tuned=toolchain.is_tuned() and not checks and not again)
+    if again:
+        print("[hexforge] trying again on the plain path", flush=True)
+        for path in outputs.iterdir():
+            path.unlink()
+    try:
+        result = _do(task, inputs.absolute(), step)
+    except Exception as error:
+        if not _may_be_a_shortcuts_fault(error, step):
+            return {"failure": _failure(error), "notices": step.notices}
+    else:
+        if again:
+            step.notice("plain_path", "The step failed on this model, and then passed without Hexforge's shortcuts.")
+        return {**result, "notices": step.notices}
+    # Outside the handler, whose traceback holds the first try's model.
+    return run(task, inputs, outputs, set_stage, again=True)
 
 
 def _do(task: Json, inputs: Path, step: Step) -> Json:

@@ -46,6 +46,8 @@ class Chosen:
     source: str
     # By id: what the user should know of the choice.
     notices: dict[str, str] = dataclasses.field(default_factory=dict)
+    # What the model gave for `values`, if it ran on those and no others.
+    outputs: list[list[samples.Array]] | None = None
 
 
 def choose(graph: Graph, model: FloatModel | None) -> Chosen:
@@ -85,10 +87,11 @@ def _stand_ins(graph: Graph, model: FloatModel | None, hints: samples.Hints, exa
     wanted = _STAND_INS if model else 1
     by_trouble: dict[str, list[samples.Sample]] = collections.defaultdict(list)
     seen = set()
+    outputs: list[list[samples.Array]] = []
     for sample in itertools.chain([] if example is None else [example], drawn):
         if len(by_trouble[_NONE]) < wanted and samples.digest(sample) not in seen:
             seen.add(samples.digest(sample))
-            by_trouble[_trouble(model, sample)].append(sample)
+            by_trouble[_trouble(model, sample, outputs)].append(sample)
     if model:
         model.restart()
     values = by_trouble[_NONE]
@@ -102,7 +105,8 @@ def _stand_ins(graph: Graph, model: FloatModel | None, hints: samples.Hints, exa
     examples = sum(sample is example for sample in values)
     source = "INPUT_SOURCE_" + "_AND_".join(["EXAMPLE"] * examples + ["RANDOM"] * (len(values) > examples))
     text = f"NO HELD-OUT INPUTS: {graph.name} is validated on {_STAND_IN_WORDS[source]}, which says little of its "
-    return Chosen(values, source, {"no_validation_inputs": text + "accuracy on real data. Pass --inputs."})
+    notices = {"no_validation_inputs": text + "accuracy on real data. Pass --inputs."}
+    return Chosen(values, source, notices, outputs if len(by_trouble[_NONE]) == len(seen) else None)
 
 
 def _only_zeros(values: list[samples.Sample]) -> bool:
@@ -110,14 +114,15 @@ def _only_zeros(values: list[samples.Sample]) -> bool:
     return all(any(array.size for array in sample) and not any(array.any() for array in sample) for sample in values)
 
 
-def _trouble(model: FloatModel | None, sample: samples.Sample) -> str:
-    """What the float model does wrong with it."""
+def _trouble(model: FloatModel | None, sample: samples.Sample, given: list[list[samples.Array]]) -> str:
+    """What the float model does wrong with it. Adds its outputs to `given`."""
     try:
         outputs = model.run(sample) if model else []
     except (TaskError, MemoryError):
         raise
     except Exception as error:
         return f"fails ({' '.join(str(error).split())[:300]})"
+    given.append(outputs)
     if any(np.isnan(output).any() for output in outputs):
         return "gives NaN"
     return _INFINITY if any(np.isinf(output).any() for output in outputs) else _NONE
