@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from executorch.exir.program import _program
-from torch._ops import OperatorBase, OpOverload
+from torch._ops import OpOverload
 from torch.export import ExportedProgram
 
 from hexforge_toolchain.formats.pt2 import nodes
@@ -19,7 +19,6 @@ from hexforge_toolchain.tuned.wrapping import Patch, around
 aten = torch.ops.aten
 # In-place operators whose twin is the same whether it is traced or comes from taking out the write.
 _SIMPLE_WRITES = {aten.relu_.default, aten.add_.Tensor, aten.mul_.Tensor, aten.hardtanh_.default}
-_PYTHON = torch._C.DispatchKey.Python
 _FINAL_NAMESPACES = ("quantized_decomposed", "EDGE_DO_NOT_DECOMP")
 _FINAL_OPERATORS = {aten._assert_tensor_metadata.default}
 
@@ -67,19 +66,5 @@ def _to_edge(original: Any, *arguments: Any, **named: Any) -> Any:
         return original(*arguments, **named)
 
 
-def _py_impl(original: Any, target: Any, key: Any) -> Any:
-    """A trace overrides thousands of kernels, and the original evaluates its type annotations for each."""
-    if type(key) is not torch._C.DispatchKey or key == _PYTHON or key in target.py_kernels:
-        return original(target, key)
-
-    def register(kernel: Any) -> Any:
-        target.py_kernels[key] = kernel
-        target._dispatch_cache.clear()
-        return kernel
-
-    return register
-
-
 def patches() -> Iterator[Patch]:
     yield around(_program, "_gen_edge_manager_for_partitioners", _to_edge)
-    yield around(OperatorBase, "py_impl", _py_impl)

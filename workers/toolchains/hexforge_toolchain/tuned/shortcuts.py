@@ -6,28 +6,15 @@ from collections.abc import Iterator
 from hexforge_toolchain.tuned import (
     archives,
     compile_specs,
-    constant_folding,
     decompositions,
     delegate_calls,
     encodings,
     fake_values,
     graph_code,
-    idle_passes,
     replay,
 )
 
-_MODULES = (
-    archives,
-    compile_specs,
-    constant_folding,
-    decompositions,
-    delegate_calls,
-    encodings,
-    fake_values,
-    graph_code,
-    idle_passes,
-    replay,
-)
+_MODULES = (archives, compile_specs, decompositions, delegate_calls, encodings, fake_values, graph_code, replay)
 
 
 @contextlib.contextmanager
