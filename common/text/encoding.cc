@@ -2,7 +2,6 @@
 
 #include <iconv.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "absl/strings/match.h"
@@ -16,18 +15,24 @@ absl::string_view AsUtf8(absl::string_view bytes, std::string& storage) {
   if (!absl::StartsWith(bytes, "\xFF\xFE") && !absl::StartsWith(bytes, "\xFE\xFF")) {
     return absl::StripPrefix(bytes, "\xEF\xBB\xBF");
   }
-  // Two bytes become at most three.
-  storage.resize(bytes.size() / 2 * 3);
+  storage.clear();
+  storage.reserve(bytes.size() / 2);
   char* in = const_cast<char*>(bytes.data());
-  char* out = storage.data();
   size_t left = bytes.size();
-  size_t room = storage.size();
   const iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  for (; iconv(converter, &in, &left, &out, &room) != 0 && errno == EILSEQ; in += 2, left -= 2, room -= 3) {
-    out = std::copy_n("\uFFFD", 3, out);
+  for (int error = E2BIG; error == E2BIG || error == EILSEQ;) {
+    char piece[64 << 10];
+    char* out = piece;
+    size_t room = sizeof(piece);
+    error = iconv(converter, &in, &left, &out, &room) == 0 ? 0 : errno;
+    storage.append(piece, out - piece);
+    if (error != EILSEQ) continue;
+    storage += "\uFFFD";
+    in += 2;
+    left -= 2;
   }
   iconv_close(converter);
-  return {storage.data(), storage.size() - room};
+  return storage;
 }
 
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& file, int64_t max_bytes) {
