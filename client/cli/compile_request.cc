@@ -19,7 +19,7 @@ absl::Status SetCheck(const CompileFlags& flags, v1::CompileSpec& spec) {
   if (!flags.validate.has_value() && !adjusted) return absl::OkStatus();
   v1::ValidationSpec& validation = *spec.mutable_validation();
   validation.set_debug_accuracy(flags.debug_accuracy);
-  validation.set_farm_optional(!flags.validate.has_value() && !flags.validation.needs_farm());
+  validation.set_farm_optional(!flags.validate.has_value());
   return SetValidation(flags.validation, validation);
 }
 
@@ -89,6 +89,25 @@ absl::Status AddGraphs(const CompileFlags& flags, JobRequest& request) {
 }
 
 }  // namespace
+
+void AddCompileFlags(const FlagGroup& group, CompileFlags& flags) {
+  group.Add("MODEL", "", flags.model, "A .pt2 from torch.export.save, or an .onnx").Required();
+  group.Add("--soc", "SOC[,SOC]", flags.socs, "The SoCs to compile for: see hexforge socs").Required();
+  group.Add("--calibration", "[GRAPH:]F.npz", flags.calibration,
+            "Samples to take quantization ranges from; or example, or random");
+  group.Add("--shape", "[GRAPH:]NAME=1x3x8", flags.shapes, "The shape of a dynamic input");
+  group.Add("--graph", "NAME=MODEL", flags.graphs, "A further graph in the same binary; MODEL itself is `forward`");
+  group.Switch("--require-npu", flags.require_npu, "Fail if any operator falls back to the CPU");
+  const FlagGroup validation = group.Under("Checking against the float model (by default on the emulator, and cached)");
+  validation.Switch("--validate", flags.validate, "Run each binary on a farm's device; --no-validate checks nothing");
+  validation.Add("--inputs", "[GRAPH:]F.npz", flags.inputs, "Samples; else held-out, example or random ones are used");
+  AddValidationFlags(validation, flags.validation);
+  validation.Add("--min-agreement", "PERCENT", flags.validation.min_agreement,
+                 "The gate for integer outputs (95 for fp16, else 90); if given, for top-1 too");
+  validation.Switch("--debug-accuracy", flags.debug_accuracy, "If it misses the gate, compare layer by layer");
+  AddSubmissionFlags(group, flags.submission);
+  AddOptionFlags(group, flags.options);
+}
 
 absl::Status AttachModel(const std::filesystem::path& model, v1::Graph& graph, JobRequest& request) {
   HF_RETURN_IF_ERROR(request.Attach(model, *graph.mutable_model()));

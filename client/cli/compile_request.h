@@ -28,6 +28,9 @@ struct CompileFlags {
   SubmissionFlags submission;
 };
 
+// Those that `compile` and `tune` share.
+void AddCompileFlags(const FlagGroup& group, CompileFlags& flags);
+
 // Hashes the files, and finds an ONNX model's external data. What only the server can judge is left to it.
 absl::StatusOr<JobRequest> BuildCompileRequest(const Context& context, const CompileFlags& flags);
 

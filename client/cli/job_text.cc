@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/llm_text.h"
 #include "client/cli/profile_text.h"
+#include "client/cli/tuning.h"
 #include "client/cli/validation_text.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
@@ -61,6 +62,10 @@ void AddReport(const v1::CompileReport& report, Rows& rows) {
   rows.push_back({"delegated",
                   absl::StrCat(Count(report.delegated_nodes(), "node"), " in ", Count(report.partitions(), "partition"),
                                "; ", report.fallbacks_size(), " on the CPU")});
+  for (const v1::Repair& repair : report.repairs()) {
+    rows.push_back(
+        {"repaired", absl::StrCat(repair.name(), " in ", Count(repair.count(), "place"), ": ", repair.reason())});
+  }
   for (int i = 0; i < std::min(report.fallbacks_size(), kFallbacksShown); ++i) {
     const v1::Fallback& fallback = report.fallbacks(i);
     rows.push_back({"on the CPU",
@@ -90,7 +95,7 @@ std::string FormatTarget(const v1::Job& job, const v1::Target& target) {
     rows.push_back({"artifact", absl::StrCat(file.name(), ", ", FormatBytes(file.size_bytes()))});
   }
   return absl::StrCat(Printable(target.soc()), ": ", Word(target.state()), target.cache_hit() ? " (cache hit)" : "",
-                      "\n", FormatTable(rows, "  "));
+                      "\n", FormatTrials(target), FormatTable(rows, "  "));
 }
 
 // The file that the job is about.

@@ -60,12 +60,12 @@ void SetLpaiOptions(const LpaiFlags& flags, v1::CompileOptions& options) {
 }  // namespace
 
 void AddOptionFlags(const FlagGroup& group, OptionFlags& flags) {
-  group.Add("--precision", "P", flags.precision, "fp16 (the default), 8a8w, 16a8w, 16a16w, 16a4w or 16a4w_block");
   group.Add("--layer-precision", "NAME=P", flags.layer_precisions, "A precision for one module or node");
   group.Add("--op-precision", "OP=P", flags.op_precisions, "A precision for one operator");
   group.Add("--backend", "B", flags.backend, "htp (the default), gpu or lpai");
   group.Switch("--online-prepare", flags.online_prepare, "Leave the last stage of compiling to the device");
   group.Switch("--direct", flags.direct, "Build for, and run with, ExecuTorch on the Hexagon itself");
+  group.Switch("--no-repair", flags.no_repair, "Give the compiler the model as it is, without any rewrite");
   AddHtpFlags(group.Under("HTP options"), flags.htp);
   AddLpaiFlags(group.Under("LPAI options"), flags.lpai);
 }
@@ -88,6 +88,7 @@ absl::Status SetOptions(const OptionFlags& flags, v1::CompileOptions& options) {
   options.set_backend(backend);
   options.set_online_prepare(flags.online_prepare);
   options.set_direct(flags.direct);
+  options.set_no_repair(flags.no_repair);
   SetLpaiOptions(flags.lpai, options);
   return SetHtpOptions(flags.htp, options);
 }

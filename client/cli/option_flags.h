@@ -39,16 +39,17 @@ struct OptionFlags {
   std::string backend;
   bool online_prepare = false;
   bool direct = false;
+  bool no_repair = false;
   HtpFlags htp;
   LpaiFlags lpai;
 };
 
+// All but --precision.
 void AddOptionFlags(const FlagGroup& group, OptionFlags& flags);
 absl::Status SetOptions(const OptionFlags& flags, v1::CompileOptions& options);
 
 struct ValidationFlags {
-  bool given() const { return min_sqnr || min_agreement || needs_farm(); }
-  bool needs_farm() const { return on || profiles(); }
+  bool given() const { return min_sqnr || min_agreement || on || profiles(); }
   bool profiles() const { return profile || iterations > 0 || warm_up > 0 || rounds > 0; }
 
   std::optional<std::string> min_sqnr;

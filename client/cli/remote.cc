@@ -24,6 +24,9 @@ absl::Status CheckNames(const v1::Target& target) {
   for (const v1::File& file : target.artifacts()) {
     if (!IsSafeRelativePath(file.name())) return unsafe(file.name());
   }
+  for (const std::string& name : target.binary_names()) {
+    if (!IsSafeRelativePath(name)) return unsafe(name);
+  }
   return absl::OkStatus();
 }
 
@@ -100,11 +103,12 @@ absl::Status Remote::SaveArtifacts(const v1::Job& job, const fs::path& folder) {
   return absl::DataLossError(absl::StrCat("the server has evicted or lost ", absl::StrJoin(lost, ", ")));
 }
 
-void Remote::PrintJob(const v1::Job& job) {
+void Remote::PrintJob(const v1::Job& job, JobJson json) {
   progress_.Clear();
   if (context_.json) {
     context_.err << FormatFailures(job);
     for (const std::string& notice : NoticeLines(job)) progress_.SayOnce(notice);
+    if (json != nullptr) return void(context_.out << json(job) << std::flush);
   }
   PrintResult(context_, job, [&] { return FormatJob(job); });
 }

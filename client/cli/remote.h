@@ -12,6 +12,9 @@
 
 namespace hexforge {
 
+// What --json prints in place of the job.
+using JobJson = std::string (*)(const v1::Job& job);
+
 // A connection that tells the user of transfers, outages and a job's progress. Not thread-safe.
 class Remote {
  public:
@@ -31,7 +34,7 @@ class Remote {
   absl::Status SaveArtifacts(const v1::Job& job, const std::filesystem::path& folder);
 
   // Prints the job as the command's result. With --json, its failures and notices go to stderr in words too.
-  void PrintJob(const v1::Job& job);
+  void PrintJob(const v1::Job& job, JobJson json = nullptr);
 
  private:
   Remote(const Context& context, ClientConfig config);

@@ -32,6 +32,30 @@ absl::StatusOr<v1::Job> Interrupt(const Context& context, Remote& remote, const 
                                                        : "the job goes on: run hexforge cancel " + job.id());
 }
 
+// These two cancel the job on a stop, and then give it in its final state.
+absl::StatusOr<v1::Job> Submit(const Context& context, Remote& remote, const JobRequest& request,
+                               const std::string& request_id) {
+  for (bool first = true;; first = false) {
+    const absl::Status uploaded = remote.Upload(request.files);
+    if (absl::IsCancelled(uploaded)) return absl::CancelledError("interrupted: no job was submitted");
+    HF_RETURN_IF_ERROR(uploaded);
+    absl::StatusOr<v1::Job> job = SubmitJob(remote.connection(), request.job, request_id, context.stop);
+    if (absl::IsCancelled(job.status())) return Interrupt(context, remote, request.job, request_id);
+    // Reading an input may be what shows the server that its copy is corrupt.
+    if (!first || !(absl::IsFailedPrecondition(job.status()) || absl::IsDataLoss(job.status()))) return job;
+  }
+}
+
+absl::StatusOr<v1::Job> SubmitAndFollow(const Context& context, Remote& remote, const JobRequest& request,
+                                        const std::string& request_id) {
+  HF_ASSIGN_OR_RETURN(const v1::Job accepted, Submit(context, remote, request, request_id));
+  if (!IsFinal(accepted.state())) remote.progress().Say(absl::StrCat("job ", accepted.id(), " accepted"));
+  absl::StatusOr<v1::Job> ended = remote.Follow(accepted, request.files);
+  if (absl::IsCancelled(ended.status())) return Interrupt(context, remote, accepted, request_id);
+  if (!ended.ok()) return Annotate(ended.status(), "job " + accepted.id());
+  return ended;
+}
+
 }  // namespace
 
 absl::Status JobRequest::Attach(const std::filesystem::path& path, v1::File& file, const std::string& name) {
@@ -83,30 +107,7 @@ absl::StatusOr<JobRequest> StartRequest(const Context& context, const Submission
   return request;
 }
 
-absl::StatusOr<v1::Job> Submit(const Context& context, Remote& remote, const JobRequest& request,
-                               const std::string& request_id) {
-  for (bool first = true;; first = false) {
-    const absl::Status uploaded = remote.Upload(request.files);
-    if (absl::IsCancelled(uploaded)) return absl::CancelledError("interrupted: no job was submitted");
-    HF_RETURN_IF_ERROR(uploaded);
-    absl::StatusOr<v1::Job> job = SubmitJob(remote.connection(), request.job, request_id, context.stop);
-    if (absl::IsCancelled(job.status())) return Interrupt(context, remote, request.job, request_id);
-    // Reading an input may be what shows the server that its copy is corrupt.
-    if (!first || !(absl::IsFailedPrecondition(job.status()) || absl::IsDataLoss(job.status()))) return job;
-  }
-}
-
-absl::StatusOr<v1::Job> SubmitAndFollow(const Context& context, Remote& remote, const JobRequest& request,
-                                        const std::string& request_id) {
-  HF_ASSIGN_OR_RETURN(const v1::Job accepted, Submit(context, remote, request, request_id));
-  if (!IsFinal(accepted.state())) remote.progress().Say(absl::StrCat("job ", accepted.id(), " accepted"));
-  absl::StatusOr<v1::Job> ended = remote.Follow(accepted, request.files);
-  if (absl::IsCancelled(ended.status())) return Interrupt(context, remote, accepted, request_id);
-  if (!ended.ok()) return Annotate(ended.status(), "job " + accepted.id());
-  return ended;
-}
-
-Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const JobRequest& request) {
+Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const JobRequest& request, JobJson json) {
   HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   if (flags.output) HF_RETURN_IF_ERROR(PrepareOutputFolder(*flags.output));
   const std::string request_id = flags.request_id.empty() ? RandomHex(16) : Typed(flags.request_id);
@@ -122,7 +123,7 @@ Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const Job
     HF_ASSIGN_OR_RETURN(job, SubmitAndFollow(context, *remote, request, RandomHex(16)));
     saved = save();
   }
-  remote->PrintJob(job);
+  remote->PrintJob(job, json);
   HF_RETURN_IF_ERROR(Annotate(saved, absl::StrCat("the artifacts of job ", job.id(), " are not all saved")));
   return ExitFor(job);
 }

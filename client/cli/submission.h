@@ -44,13 +44,8 @@ void AddSubmissionFlags(const FlagGroup& parent, SubmissionFlags& flags);
 // A request with all but the job's `spec`. Call it before hashing any file, so that a wrong flag is refused at once.
 absl::StatusOr<JobRequest> StartRequest(const Context& context, const SubmissionFlags& flags);
 
-// Uploads and submits. These two cancel the job on a stop, and then give it in its final state.
-absl::StatusOr<v1::Job> Submit(const Context& context, Remote& remote, const JobRequest& request,
-                               const std::string& request_id);
-absl::StatusOr<v1::Job> SubmitAndFollow(const Context& context, Remote& remote, const JobRequest& request,
-                                        const std::string& request_id);
-
 // The rest of a command: submits, follows, saves and prints as the flags say, and gives the job's exit status.
-Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const JobRequest& request);
+Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const JobRequest& request,
+                 JobJson json = nullptr);
 
 }  // namespace hexforge

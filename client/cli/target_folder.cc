@@ -3,7 +3,6 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
@@ -15,18 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 
 using Names = std::set<std::string>;
-
-// A job that failed early has no report, so these follow the server's naming.
-Names BinaryNames(const v1::Job& job, const v1::Target& target) {
-  if (!target.report().binary().empty()) return {target.report().binary()};
-  if (job.compile().graphs().empty()) return {"model.pte"};
-  const fs::path model = job.compile().graphs(0).model().name();
-  const std::string extension = absl::AsciiStrToLower(model.extension().string());
-  Names names;
-  if (extension != ".onnx") names.insert(model.stem().string() + ".pte");
-  if (extension != ".pt2") names.insert(model.stem().string() + "_ctx.onnx");
-  return names;
-}
 
 bool HasContent(const fs::path& path, const std::string& sha256, int64_t size_bytes) {
   std::error_code error;
@@ -72,7 +59,7 @@ Names ContextsOf(const fs::path& binary, const Names& files) {
 
 Names StaleFiles(const v1::Job& job, const v1::Target& target, const fs::path& folder) {
   const bool failed = HasFailedBinary(job, target);
-  Names binaries = BinaryNames(job, target);
+  Names binaries(target.binary_names().begin(), target.binary_names().end());
   std::erase_if(binaries, [&](const std::string& name) { return IsInput(job, folder / name); });
   Names files = FilesIn(folder);
   Names stale = binaries;

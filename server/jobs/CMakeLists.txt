@@ -1,2 +1,2 @@
 hexforge_subfolders()
-hexforge_library(hexforge_jobs hexforge_compile_kind hexforge_llm_kind hexforge_run_kind)
+hexforge_library(hexforge_jobs hexforge_tune_kind hexforge_llm_kind hexforge_run_kind)

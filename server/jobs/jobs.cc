@@ -49,12 +49,17 @@ void Hold(Transaction& tx, Blobs& blobs, const records::Job& job, const Files& f
   for (const v1::File& file : files) Touch(tx, {job.project(), file.sha256()});
 }
 
+std::optional<v1::Toolchain> BuildFor(Transaction& tx, const Fleet& fleet, const v1::Job& job) {
+  std::vector<std::string> socs;
+  for (const v1::Target& target : job.targets()) socs.push_back(target.soc());
+  return ChooseBuild(LoadToolchains(tx, fleet), fleet, job.toolchain(), socs);
+}
+
 // A cached file may need hashing when it is first seen. After this, the look-ups that count are quick.
 void LookAhead(Transaction& tx, Blobs& blobs, const records::Job& job) {
   std::vector<bool> needed(job.plan().nodes_size());
   for (const records::TargetPlan& target : job.plan().targets()) {
-    for (const int stage : target.stages()) needed[stage] = true;
-    if (target.has_explainer()) needed[target.explainer()] = true;
+    for (const int goal : GoalsOf(target)) needed[goal] = true;
   }
   // A node comes after its sources.
   for (int i = job.plan().nodes_size() - 1; i >= 0; --i) {
@@ -137,15 +142,32 @@ absl::StatusOr<records::Job> Jobs::Prepare(const std::string& project, v1::Job r
 
 void Jobs::Plan(Transaction& tx, records::Job& job) {
   const Fleet fleet(tx);
-  std::vector<std::string> socs;
-  for (const v1::Target& target : job.view().targets()) socs.push_back(target.soc());
-  const auto toolchain = ChooseBuild(LoadToolchains(tx, fleet), fleet, job.view().toolchain(), socs);
-  if (toolchain) PlanWith(*toolchain, fleet, job);
+  if (const auto toolchain = BuildFor(tx, fleet, job.view())) PlanWith(*toolchain, fleet, job);
+}
+
+bool Jobs::Search(Transaction& tx, records::Job& job) {
+  const auto is_live = [](const v1::Target& target) { return IsLive(target.state()); };
+  bool searched = false;
+  for (int i = 0; i < job.view().targets_size(); ++i) {
+    v1::Target& target = *job.mutable_view()->mutable_targets(i);
+    if (!is_live(target) || target.trials().empty() || absl::c_any_of(target.trials(), is_live)) continue;
+    const Fleet fleet(tx);
+    // One that is no longer known has no compilers, and so refuses what is left to try.
+    const v1::Toolchain toolchain = BuildFor(tx, fleet, job.view()).value_or(v1::Toolchain());
+    PlanBuilder plan(toolchain, socs_, fleet, job.plan());
+    KindOf(job.view()).Search(job, plan, target, plan.Target(i));
+    *job.mutable_plan() = std::move(plan).Finish();
+    searched = true;
+  }
+  return searched && tx.status().ok();
 }
 
 void Jobs::PlanWith(const v1::Toolchain& toolchain, const Fleet& fleet, records::Job& job) {
   job.mutable_view()->set_toolchain(toolchain.name());
-  PlanBuilder plan(toolchain, socs_, fleet);
+  records::Plan nodes;
+  *nodes.mutable_nodes() = job.plan().nodes();
+  job.clear_plan();
+  PlanBuilder plan(toolchain, socs_, fleet, std::move(nodes));
   KindOf(job.view()).Plan(job, plan);
   if (job.view().problems().empty()) *job.mutable_plan() = std::move(plan).Finish();
   for (v1::Target& target : *job.mutable_view()->mutable_targets()) {
@@ -158,7 +180,8 @@ void Jobs::Drive(Transaction& tx, records::Job& job) {
   if (!job.has_plan() && view.problems().empty()) Plan(tx, job);
   if (!view.problems().empty()) return End(tx, job, v1::STATE_FAILED, &view.problems(0));
   if (!job.has_plan()) return;
-  const Files results = AdvanceJob(tx, blobs_, job);
+  Files results = AdvanceJob(tx, blobs_, job);
+  while (Search(tx, job)) results.MergeFrom(AdvanceJob(tx, blobs_, job));
   const auto any_target = [&](v1::State state) {
     return absl::c_any_of(view.targets(), [&](const v1::Target& target) { return target.state() == state; });
   };
@@ -177,6 +200,9 @@ void Jobs::End(Transaction& tx, records::Job& job, v1::State state, const v1::Di
   for (v1::Target& target : *view.mutable_targets()) {
     if (!IsLive(target.state())) continue;
     target.set_state(state);
+    for (v1::Target& trial : *target.mutable_trials()) {
+      if (IsLive(trial.state())) trial.set_state(v1::STATE_CANCELLED);
+    }
     if (diagnosis != nullptr && !target.has_diagnosis()) *target.mutable_diagnosis() = *diagnosis;
   }
   view.set_state(state);
@@ -272,15 +298,20 @@ void Jobs::FollowUpgrades(Transaction& tx) {
 void Jobs::Replan(const v1::Toolchain& toolchain, const Fleet& fleet, const std::vector<int>& targets,
                   records::Job& job) {
   records::Job fresh = job;
-  fresh.clear_plan();
   for (v1::Target& target : *fresh.mutable_view()->mutable_targets()) {
-    const std::string soc = target.soc();
-    target.Clear();
-    target.set_soc(soc);
-    target.set_state(v1::STATE_QUEUED);
+    v1::Target queued;
+    queued.set_soc(target.soc());
+    queued.set_state(v1::STATE_QUEUED);
+    *queued.mutable_binary_names() = target.binary_names();
+    target = std::move(queued);
   }
   PlanWith(toolchain, fleet, fresh);
-  if (fresh.has_plan()) AdoptPlan(fresh.plan(), targets, *job.mutable_plan());
+  if (fresh.has_plan()) {
+    records::Plan& plan = *job.mutable_plan();
+    plan.mutable_nodes()->Swap(fresh.mutable_plan()->mutable_nodes());
+    plan.set_fingerprint(toolchain.fingerprint());
+    for (const int i : targets) *plan.mutable_targets(i) = fresh.plan().targets(i);
+  }
   for (const int i : targets) *job.mutable_view()->mutable_targets(i) = fresh.view().targets(i);
   fresh.mutable_view()->mutable_targets()->Swap(job.mutable_view()->mutable_targets());
   job.mutable_view()->Swap(fresh.mutable_view());

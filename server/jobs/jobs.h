@@ -48,7 +48,10 @@ class Jobs : public SchedulerListener {
  private:
   // Does nothing until the job's toolchain is known.
   void Plan(Transaction& tx, records::Job& job);
+  // Plans all targets anew, and keeps the nodes that the job has.
   void PlanWith(const v1::Toolchain& toolchain, const Fleet& fleet, records::Job& job);
+  // Takes on the search of each target whose trials have all ended. False if there was none.
+  bool Search(Transaction& tx, records::Job& job);
   // An upgrade of the workers changes a toolchain's fingerprint but not its name. Targets that it strands follow it.
   void FollowUpgrades(Transaction& tx);
   // Starts these targets over, and leaves the others as they are. Drive the job afterwards.

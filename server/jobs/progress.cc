@@ -93,7 +93,18 @@ class Progress {
                       "Check the disk that holds the server's blobs, and that nothing else removes files there.");
   }
 
+  // A target that searches stays live until its kind has seen all the trials.
+  void AdvanceTrials(v1::Target& target, const records::TargetPlan& plan) {
+    for (int i = 0; i < plan.trials_size(); ++i) {
+      v1::Target& trial = *target.mutable_trials(i);
+      if (!IsLive(trial.state())) continue;
+      AdvanceTarget(trial, plan.trials(i));
+      if (trial.state() != v1::STATE_QUEUED) target.set_state(v1::STATE_RUNNING);
+    }
+  }
+
   void AdvanceTarget(v1::Target& target, const records::TargetPlan& plan) {
+    if (!plan.trials().empty()) return AdvanceTrials(target, plan);
     target.clear_diagnosis();
     v1::State state = v1::STATE_SUCCEEDED;
     for (const int stage : plan.stages()) {

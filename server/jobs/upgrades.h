@@ -14,7 +14,4 @@ namespace hexforge {
 // drain is there to let that end.
 std::vector<int> TargetsHeldUpBy(const records::Job& job, const std::string& step_id);
 
-// Gives `targets` the stages that they have in `fresh`. The other targets keep their nodes, as those are.
-void AdoptPlan(const records::Plan& fresh, const std::vector<int>& targets, records::Plan& plan);
-
 }  // namespace hexforge

@@ -5,19 +5,20 @@
 #include "common/os/status.h"
 #include "common/text/enum_words.h"
 #include "server/cache/results.h"
+#include "server/jobs/kind/plan_builder.h"
 #include "server/regression/cell_jobs.h"
 
 namespace hexforge {
 namespace {
 
-// A cached step needs none of those before it.
+// A cached step needs none of those before it. The first that is visited makes the binary.
 void Visit(Transaction& tx, Blobs& blobs, const records::Job& job, int index, std::set<int>& seen,
            v1::PlannedCell& planned) {
   if (!seen.insert(index).second) return;
   const records::Node& node = job.plan().nodes(index);
   const std::string& key = node.work().key();
   if (!key.empty() && !job.view().no_cache() && FindResult(tx, blobs, job.project(), key)) {
-    if (index == job.plan().targets(0).stages(0)) planned.set_cached(true);
+    if (seen.size() == 1) planned.set_cached(true);
     return;
   }
   for (const records::Source& source : node.sources()) Visit(tx, blobs, job, source.node(), seen, planned);
@@ -49,7 +50,8 @@ absl::StatusOr<std::vector<v1::PlannedCell>> PlanCells(Database& database, Blobs
     if (!planned.problem().empty()) continue;
     HF_RETURN_IF_ERROR(database.Read([&](Transaction& tx) {
       std::set<int> seen;
-      for (const int stage : job.plan().targets(0).stages()) Visit(tx, blobs, job, stage, seen, planned);
+      for (const int goal : GoalsOf(job.plan().targets(0), /*sure_only=*/true))
+        Visit(tx, blobs, job, goal, seen, planned);
       return absl::OkStatus();
     }));
   }

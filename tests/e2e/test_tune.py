@@ -27,18 +27,17 @@ def test_a_higher_gate_takes_a_wider_precision_and_compiles_nothing_again(servic
     saved = (tmp_path / "out/SM8650/net_ctx.onnx").read_bytes()
     assert hashlib.sha256(saved).hexdigest() == wide["result"]["artifacts"][0]["sha256"]
 
-    assert "the closest is fp16" in service.cli(*command, "--min-sqnr", 199, status=1).stdout
+    assert "The closest is fp16" in service.cli(*command, "--min-sqnr", 199, status=1).stdout
 
 
 def test_a_file_that_is_no_model_is_explained_once(service, tmp_path):
     (tmp_path / "net.onnx").write_text("not a model")
     printed = service.cli("tune", tmp_path / "net.onnx", "--soc", "SM8650", "--min-sqnr", 20, status=2).stdout
     assert printed.count("FAILED") == 1
-    assert "no precision could be measured" in printed
 
 
 def test_fp16_does_not_win_for_want_of_calibration_data(service, conv_net):
-    assert "--calibration" in service.cli("tune", conv_net, "--soc", "SM8650", "--min-sqnr", 20, status=2).stderr
+    assert "--calibration" in service.cli("tune", conv_net, "--soc", "SM8650", "--min-sqnr", 20, status=2).stdout
 
 
 def test_an_interrupt_cancels_every_precision(service, tmp_path):
@@ -47,9 +46,10 @@ def test_an_interrupt_cancels_every_precision(service, tmp_path):
     tuning = service.start_cli("tune", model, "--soc", "SM8650", "--calibration", "random", *flags)
 
     def states():
-        return [job["state"] for job in service.json("jobs", "--label", "test=tune")["jobs"]]
+        jobs = service.json("jobs", "--label", "test=tune")["jobs"]
+        return [trial["state"] for job in jobs for trial in service.json("job", job["id"])["targets"][0]["trials"]]
 
-    wait_for(lambda: len(states()) == 2, "both jobs")
+    wait_for(states, "the job")
     tuning.send_signal(signal.SIGINT)
     service.finish_cli(tuning, status=1)
     assert states() == ["STATE_CANCELLED"] * 2

@@ -36,7 +36,7 @@ absl::Status SetSpec(const LlmFlags& flags, v1::LlmSpec& spec) {
         "--no-validate rules out --prompt, --max-new-tokens, --min-agreement and --on: drop it, or them");
   }
   if (flags.validate != true && !adjusted) return absl::OkStatus();
-  spec.mutable_generation()->set_farm_optional(flags.validate != true && !flags.on);
+  spec.mutable_generation()->set_farm_optional(flags.validate != true);
   return SetGeneration(flags.generation, flags.on.value_or(""), *spec.mutable_generation());
 }
 

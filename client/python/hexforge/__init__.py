@@ -20,7 +20,7 @@ from hexforge.errors import (
     UnreachableError,
     WaitTimeoutError,
 )
-from hexforge.options import BatchOptions, Graph, HtpOptions, JobOptions, LpaiOptions, ProfileOptions
+from hexforge.options import BatchOptions, Graph, HtpOptions, JobOptions, LpaiOptions, ProfileOptions, TuneOptions
 from hexforge.results import Cell, Device, Diagnosis, Target
 
 __version__ = "0.1.0"
@@ -49,6 +49,7 @@ __all__ = [
     "ProfileOptions",
     "ServiceError",
     "Target",
+    "TuneOptions",
     "UnreachableError",
     "WaitTimeoutError",
 ]

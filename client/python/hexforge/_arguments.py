@@ -8,7 +8,6 @@ from typing import Any
 
 from hexforge._text import suggestion
 from hexforge.errors import InputError
-from hexforge.options import ProfileOptions
 from hexforge.results import Device, Soc
 
 
@@ -45,8 +44,9 @@ def place(on: str | Device | None) -> str | None:
     return on.serial if isinstance(on, Device) else on
 
 
-def profile_fields(profile: bool | ProfileOptions) -> Mapping[str, Any] | None:
-    return profile if isinstance(profile, Mapping) else {} if profile else None
+def switched(choice: bool | Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """The fields of a message that True asks for with its defaults."""
+    return choice if isinstance(choice, Mapping) else {} if choice else None
 
 
 def share(name: str, value: float | None) -> float | None:
@@ -69,7 +69,7 @@ def check_fields(
         raise InputError(f"validate=False checks nothing, so it rules out {', '.join(given)}")
     if not validate and not given:
         return None
-    return fields | {"farm_optional": not (validate or "on" in fields or "profile" in fields)}
+    return fields | {"farm_optional": not validate}
 
 
 def _user_name() -> str | None:

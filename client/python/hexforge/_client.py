@@ -14,10 +14,10 @@ from hexforge._arguments import (
     check_fields,
     opts_out,
     place,
-    profile_fields,
     share,
     soc_names,
     split_options,
+    switched,
     text_labels,
 )
 from hexforge._batch import Batch
@@ -43,6 +43,7 @@ from hexforge.options import (
     Samples,
     Shapes,
     StrPath,
+    TuneOptions,
 )
 from hexforge.results import Baseline, Device, File, PastCell, PlannedCell, Soc, State, Target, Toolchain
 
@@ -110,6 +111,7 @@ class Client:
         *,
         socs: str | Soc | Device | Iterable[str | Soc | Device],
         precision: str | None = None,
+        tune: bool | TuneOptions = False,
         calibration: Samples | None = None,
         shapes: Shapes | None = None,
         validate: bool | None = None,
@@ -128,6 +130,7 @@ class Client:
         one_binary: bool = False,
         online_prepare: bool = False,
         direct: bool = False,
+        repair: bool = True,
         htp: HtpOptions | None = None,
         lpai: LpaiOptions | None = None,
         **options: Unpack[JobOptions],
@@ -141,6 +144,7 @@ class Client:
                 runs on them for want of samples.
             socs: Any names in the catalogue, such as `SM8650` or `Snapdragon 8 Gen 3`.
             precision: `fp16` (the default), `8a8w`, `16a8w`, `16a16w`, `16a4w` or `16a4w_block`.
+            tune: Give each SoC the smallest precision that passes the check: see `Target.trials`.
             calibration: Samples from which to take quantization ranges: arrays, a `DataLoader` or an `.npz`.
                 Quantizing needs them, or else the word `example` or `random`.
             shapes: By name, the shapes of dynamic inputs.
@@ -158,6 +162,7 @@ class Client:
             op_precisions: By operator.
             require_npu: Fail if any operator falls back to the CPU.
             one_binary: Make one binary that serves all the SoCs.
+            repair: False gives the compiler the model as it is, without any rewrite.
             options: See `JobOptions`.
         """
         request = self._start_job(self.compile, options)
@@ -165,7 +170,7 @@ class Client:
         parts += [(key, part if isinstance(part, Graph) else Graph(part)) for key, part in (graphs or {}).items()]
         wishes = {
             "on": place(on),
-            "profile": profile_fields(profile),
+            "profile": switched(profile),
             "min_sqnr_db": min_sqnr_db,
             "min_agreement": share("min_agreement", min_agreement),
             "debug_accuracy": debug_accuracy or None,
@@ -183,12 +188,14 @@ class Client:
             require_npu=require_npu,
             validation=validation,
             no_validate=opts_out(validate),
+            tune=switched(tune),
             options={
                 "precision": precision and str(precision).lower(),
                 "layer_precisions": layers,
                 "backend": backend,
                 "online_prepare": online_prepare,
                 "direct": direct,
+                "no_repair": not repair,
                 "htp": htp,
                 "lpai": lpai,
             },
@@ -231,7 +238,7 @@ class Client:
         The other arguments are those of `compile`.
         """
         request, files = self._start_job(self.run, options), Inputs(self._remote.blobs.check_size)
-        validation = {"on": place(on), "min_sqnr_db": min_sqnr_db, "profile": profile_fields(profile), "direct": direct}
+        validation = {"on": place(on), "min_sqnr_db": min_sqnr_db, "profile": switched(profile), "direct": direct}
         validation["min_agreement"] = share("min_agreement", min_agreement)
         others = against if isinstance(against, list | tuple) else [against]
         binaries = [_binary_fields(item, files) for item in (binary, *others)]

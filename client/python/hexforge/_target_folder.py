@@ -7,7 +7,7 @@ net.pte.previous   was there before a job that gave no such file
 
 import mmap
 import re
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from hexforge._api import Message
 from hexforge._blobs import describe_file
@@ -39,7 +39,7 @@ def set_aside_older(job: Message, target: Target, folder: Path) -> list[str]:
 
 def _stale_files(job: Message, target: Target, folder: Path) -> set[str]:
     files = {path.name for path in folder.iterdir() if path.is_file()}
-    binaries = {name for name in _binary_names(job, target) & files if not _is_input(job, folder / name)}
+    binaries = {name for name in files.intersection(target.binary_names) if not _is_input(job, folder / name)}
     artifacts = {file.name for file in target.artifacts}
     if not has_failed_binary(job, target):
         # They are about to be replaced.
@@ -52,17 +52,6 @@ def _stale_files(job: Message, target: Target, folder: Path) -> set[str]:
         if other.endswith((".pte", "_ctx.onnx")):
             stale -= _contexts_of(job, folder / other, stale)
     return stale
-
-
-def _binary_names(job: Message, target: Target) -> set[str]:
-    """A job that failed early has no report, so these follow the server's naming."""
-    if target.binary:
-        return {target.binary.name}
-    if not job.compile.graphs:
-        return {"model.pte"}
-    model = PurePosixPath(job.compile.graphs[0].model.name)
-    endings = {".pt2": [".pte"], ".onnx": ["_ctx.onnx"]}.get(model.suffix.lower(), [".pte", "_ctx.onnx"])
-    return {model.stem + ending for ending in endings}
 
 
 def _is_input(job: Message, path: Path) -> bool:

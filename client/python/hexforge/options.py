@@ -63,6 +63,13 @@ class BatchOptions(TypedDict, total=False):
     request_id: str
 
 
+class TuneOptions(TypedDict, total=False):
+    precisions: list[str]
+    """By default, all of them."""
+    stop_early: bool
+    """Try a wider precision only if no smaller one passes."""
+
+
 class ProfileOptions(TypedDict, total=False):
     iterations: int
     warm_up: int

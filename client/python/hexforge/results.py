@@ -77,6 +77,18 @@ class Fallback:
 
 
 @dataclass(frozen=True)
+class Repair:
+    """What one rewrite did to one graph."""
+
+    name: str
+    reason: str
+    graph: str
+    count: int
+    nodes: list[str]
+    source: str
+
+
+@dataclass(frozen=True)
 class CompileReport:
     binary: str
     """The name of the artifact to deploy."""
@@ -90,6 +102,7 @@ class CompileReport:
     memory_figures: dict[str, int]
     missing_kernels: list[str]
     """The CPU kernels that it calls and a phone's runtime lacks."""
+    repairs: list[Repair]
 
 
 @dataclass(frozen=True)
@@ -252,6 +265,11 @@ class Target:
     llm_build: LlmBuild | None
     diagnosis: Diagnosis | None
     notices: list[Notice]
+    trials: list[Target]
+    """For a tuning: what came of each precision."""
+    candidate: str
+    """A trial's precision; for its target, that of the chosen trial."""
+    binary_names: list[str]
 
     @property
     def binary(self) -> File | None:

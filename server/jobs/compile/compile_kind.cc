@@ -47,46 +47,48 @@ absl::Status CleanGraphs(v1::CompileSpec& spec) {
   return absl::OkStatus();
 }
 
-class Kind : public JobKind {
- public:
-  absl::Status Clean(v1::Job& job, const SocCatalogue& socs) const override {
-    v1::CompileSpec& spec = *job.mutable_compile();
-    HF_RETURN_IF_ERROR(CleanGraphs(spec));
-    HF_RETURN_IF_ERROR(CleanSocs(*spec.mutable_socs(), socs));
-    HF_RETURN_IF_ERROR(CleanOptions(*spec.mutable_options()));
-    HF_RETURN_IF_ERROR(Require(!spec.no_validate() || !spec.has_validation(),
-                               "a job cannot both have a validation and opt out of one"));
-    if (spec.validation().direct()) spec.mutable_options()->set_direct(true);
-    if (spec.has_validation()) spec.mutable_validation()->set_direct(spec.options().direct());
-    return spec.has_validation() ? CleanValidation(*spec.mutable_validation()) : absl::OkStatus();
-  }
-
-  Files InputFiles(const v1::Job& job) const override {
-    Files files;
-    for (const v1::Graph& graph : job.compile().graphs()) files.MergeFrom(FilesOf(graph));
-    return files;
-  }
-
-  absl::Status Preflight(Database& database, BlobStore& store, const SocCatalogue&, records::Job& job) const override {
-    const v1::CompileSpec& spec = job.view().compile();
-    for (const std::string& soc : spec.socs()) job.mutable_view()->add_targets()->set_soc(soc);
-    for (const v1::Graph& graph : spec.graphs()) HF_RETURN_IF_ERROR(CheckGraph(database, store, graph, job));
-    return absl::OkStatus();
-  }
-
-  void Plan(records::Job& job, PlanBuilder& plan) const override { PlanCompile(job, plan); }
-
-  void Show(const records::Job& job, const records::Node& node, v1::Target& target) const override {
-    if (node.work().task().has_compile()) ShowCompiled(job.view().compile(), node, target);
-    if (node.work().task().has_run()) ShowValidated(job.view().compile(), node, target);
-    if (node.work().task().has_layers()) ShowLayers(node, target);
-  }
-};
-
 }  // namespace
 
+absl::Status CompileJobs::Clean(v1::Job& job, const SocCatalogue& socs) const {
+  v1::CompileSpec& spec = *job.mutable_compile();
+  HF_RETURN_IF_ERROR(CleanGraphs(spec));
+  HF_RETURN_IF_ERROR(CleanSocs(*spec.mutable_socs(), socs));
+  HF_RETURN_IF_ERROR(CleanOptions(*spec.mutable_options()));
+  HF_RETURN_IF_ERROR(
+      Require(!spec.no_validate() || !spec.has_validation(), "a job cannot both have a validation and opt out of one"));
+  if (spec.validation().direct()) spec.mutable_options()->set_direct(true);
+  if (spec.has_validation()) spec.mutable_validation()->set_direct(spec.options().direct());
+  return spec.has_validation() ? CleanValidation(*spec.mutable_validation()) : absl::OkStatus();
+}
+
+Files CompileJobs::InputFiles(const v1::Job& job) const {
+  Files files;
+  for (const v1::Graph& graph : job.compile().graphs()) files.MergeFrom(FilesOf(graph));
+  return files;
+}
+
+absl::Status CompileJobs::Preflight(Database& database, BlobStore& store, const SocCatalogue&,
+                                    records::Job& job) const {
+  const v1::CompileSpec& spec = job.view().compile();
+  for (const v1::Graph& graph : spec.graphs()) HF_RETURN_IF_ERROR(CheckGraph(database, store, graph, job));
+  for (const std::string& soc : spec.socs()) {
+    v1::Target& target = *job.mutable_view()->add_targets();
+    target.set_soc(soc);
+    NameBinary(spec, job.graphs(0).model().format(), target);
+  }
+  return absl::OkStatus();
+}
+
+void CompileJobs::Plan(records::Job& job, PlanBuilder& plan) const { PlanCompile(job, plan); }
+
+void CompileJobs::Show(const records::Job& job, const records::Node& node, v1::Target& target) const {
+  if (node.work().task().has_compile()) ShowCompiled(job.view().compile(), node, target);
+  if (node.work().task().has_run()) ShowValidated(job.view().compile(), node, target);
+  if (node.work().task().has_layers()) ShowLayers(node, target);
+}
+
 const JobKind& CompileKind() {
-  static const auto& kind = *new Kind;
+  static const auto& kind = *new CompileJobs;
   return kind;
 }
 

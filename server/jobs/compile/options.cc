@@ -54,18 +54,6 @@ bool AsksToCalibrate(const v1::Graph& graph) {
   return graph.has_calibration() || graph.calibration_stand_in() != v1::CALIBRATION_STAND_IN_UNSPECIFIED;
 }
 
-void RequireCalibration(const v1::CompileSpec& spec, SettledOptions& settled) {
-  for (const v1::Graph& graph : spec.graphs()) {
-    if (AsksToCalibrate(graph)) continue;
-    const std::string prefix = graph.name() == "forward" ? "" : graph.name() + ":";
-    Refuse(settled, Cause::kNoCalibrationData,
-           absl::StrCat("Quantizing ", graph.model().name(), " to ", settled.options.precision(),
-                        " needs samples like its real inputs, and there are none."),
-           absl::StrCat("Give --calibration ", prefix, "FILE.npz. For a trial of size or speed, --calibration ", prefix,
-                        "example or --calibration ", prefix, "random will do."));
-  }
-}
-
 void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   v1::CompileOptions& options = settled.options;
   if (job.graphs(0).model().quantized()) {
@@ -88,7 +76,8 @@ void SettlePrecision(const records::Job& job, SettledOptions& settled) {
            "Precisions for single layers apply only to a model that is quantized here.",
            "Give a float model and a --precision such as 8a8w, or drop the layer precisions.");
   }
-  if (absl::c_any_of(job.view().compile().graphs(), AsksToCalibrate)) {
+  const v1::CompileSpec& spec = job.view().compile();
+  if (!spec.has_tune() && absl::c_any_of(spec.graphs(), AsksToCalibrate)) {
     AddNotice(Notice::kCalibrationUnused,
               absl::StrCat("Nothing is calibrated: the precision is ", options.precision(), "."), settled.notices);
   }
@@ -205,10 +194,26 @@ void SettleSharing(const std::vector<v1::Soc>& socs, SettledOptions& settled) {
 
 }  // namespace
 
-SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& toolchain) {
+std::vector<v1::Diagnosis> CheckCalibration(const v1::CompileSpec& spec, const std::string& precision) {
+  std::vector<v1::Diagnosis> problems;
+  for (const v1::Graph& graph : spec.graphs()) {
+    if (AsksToCalibrate(graph)) continue;
+    const std::string prefix = graph.name() == "forward" ? "" : graph.name() + ":";
+    problems.push_back(MakeDiagnosis(
+        Cause::kNoCalibrationData,
+        absl::StrCat("Quantizing ", graph.model().name(), " to ", precision,
+                     " needs samples like its real inputs, and there are none."),
+        absl::StrCat("Give --calibration ", prefix, "FILE.npz. For a trial of size or speed, --calibration ", prefix,
+                     "example or --calibration ", prefix, "random will do.")));
+  }
+  return problems;
+}
+
+SettledOptions SettleForToolchain(const records::Job& job, const v1::CompileOptions& asked,
+                                  const v1::Toolchain& toolchain) {
   const v1::CompileSpec& spec = job.view().compile();
   const v1::ModelInfo& model = job.graphs(0).model();
-  SettledOptions settled{spec.options()};
+  SettledOptions settled{asked};
   v1::CompileOptions& options = settled.options;
   if (options.backend() == v1::BACKEND_UNSPECIFIED) options.set_backend(v1::BACKEND_HTP);
   if (options.backend() == v1::BACKEND_GPU) options.set_online_prepare(true);
@@ -237,7 +242,8 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& 
   } else {
     CheckCompiler(spec, toolchain, *compiler, settled);
   }
-  if (settled.quantizes()) RequireCalibration(spec, settled);
+  if (settled.quantizes())
+    absl::c_move(CheckCalibration(spec, options.precision()), std::back_inserter(settled.problems));
 
   if (options.backend() == v1::BACKEND_HTP) {
     v1::HtpOptions& htp = *options.mutable_htp();
@@ -245,8 +251,8 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& 
       htp.set_performance_mode(v1::HTP_PERFORMANCE_MODE_BURST);
     htp.set_conv_hmx(!htp.has_conv_hmx());
     htp.set_fold_relu(!htp.has_fold_relu());
-    if (!several_graphs || spec.options().htp().has_weight_sharing()) {
-      htp.set_weight_sharing(several_graphs && spec.options().htp().weight_sharing());
+    if (!several_graphs || asked.htp().has_weight_sharing()) {
+      htp.set_weight_sharing(several_graphs && asked.htp().weight_sharing());
     }
   }
   return settled;

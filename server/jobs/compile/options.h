@@ -23,7 +23,11 @@ struct SettledOptions {
 };
 
 // For a job whose files are all models. The default of weight sharing is left to `SettleForSocs`.
-SettledOptions SettleForToolchain(const records::Job& job, const v1::Toolchain& toolchain);
+SettledOptions SettleForToolchain(const records::Job& job, const v1::CompileOptions& asked,
+                                  const v1::Toolchain& toolchain);
+
+// One problem for each graph that has nothing to be calibrated on.
+std::vector<v1::Diagnosis> CheckCalibration(const v1::CompileSpec& spec, const std::string& precision);
 
 // For one binary that serves `socs`. What one of them lacks is turned off with a notice where that changes no output,
 // and is a problem otherwise.

@@ -34,6 +34,13 @@ v1::Diagnosis FallbackDiagnosis(const v1::CompileReport& report) {
 
 }  // namespace
 
+void NameBinary(const v1::CompileSpec& spec, v1::ModelFormat format, v1::Target& target) {
+  for (const v1::ModelFormat each : {v1::MODEL_FORMAT_PT2, v1::MODEL_FORMAT_ONNX}) {
+    if (format != each && format != v1::MODEL_FORMAT_UNSPECIFIED) continue;
+    target.add_binary_names(NameAfterModel(spec, BinaryName(each)));
+  }
+}
+
 void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1::Target& target) {
   const std::string binary = BinaryName(compile.work().task().compile().graphs(0).format());
   target.set_cache_hit(compile.cache_hit());

@@ -6,6 +6,7 @@
 namespace hexforge {
 
 // These set the target's diagnosis if it misses a gate.
+void NameBinary(const v1::CompileSpec& spec, v1::ModelFormat format, v1::Target& target);
 void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1::Target& target);
 void ShowValidated(const v1::CompileSpec& spec, const records::Node& run, v1::Target& target);
 

@@ -14,6 +14,15 @@
 namespace hexforge {
 namespace {
 
+void Reject(const std::vector<v1::Diagnosis>& problems, v1::Target& target) {
+  target.set_state(v1::STATE_FAILED);
+  v1::Diagnosis& diagnosis = *target.mutable_diagnosis() = problems[0];
+  for (size_t i = 1; i < problems.size(); ++i) {
+    absl::StrAppend(diagnosis.mutable_summary(), " ", problems[i].summary());
+    absl::StrAppend(diagnosis.mutable_fix(), " ", problems[i].fix());
+  }
+}
+
 // Plans the binary that serves `socs`.
 class Planner {
  public:
@@ -24,20 +33,13 @@ class Planner {
         socs_(std::move(socs)),
         settled_(SettleForSocs(options, socs_)) {}
 
-  void AddTarget(const v1::Soc& soc, v1::Target& target) {
-    records::TargetPlan& stages = plan_.AddTarget();
-    *target.mutable_notices() = settled_.notices;
+  void AddTarget(const v1::Soc& soc, v1::Target& target, records::TargetPlan& stages) {
+    target.mutable_notices()->MergeFrom(settled_.notices);
+    if (!settled_.problems.empty()) return Reject(settled_.problems, target);
     const std::optional<Twin> twin = ChooseTwin(soc);
     DeviceRun run;
     if (UsesFarm(soc)) run = StartRun(soc, twin);
-    if (!settled_.problems.empty() || run.problem) {
-      *target.mutable_diagnosis() = settled_.problems.empty() ? *run.problem : settled_.problems[0];
-      for (size_t i = 1; i < settled_.problems.size(); ++i) {
-        absl::StrAppend(target.mutable_diagnosis()->mutable_summary(), " ", settled_.problems[i].summary());
-        absl::StrAppend(target.mutable_diagnosis()->mutable_fix(), " ", settled_.problems[i].fix());
-      }
-      return;
-    }
+    if (run.problem) return Reject({*run.problem}, target);
     const int compile = AddCompile(settled_.options, socs_, socs_);
     stages.add_stages(compile);
     if (spec_.no_validate()) return NoteNotChecked(target);
@@ -58,12 +60,12 @@ class Planner {
   UserGraph Graph(int index) const { return {spec_.graphs(index), job_.graphs(index)}; }
   v1::ModelFormat Format() const { return job_.graphs(0).model().format(); }
 
-  // Only the layers tell a miscompile from a loss of precision. But whoever sets a gate for a quantized model is trying
-  // out precisions, and expects some to miss.
+  // Only the layers tell a miscompile from a loss of precision. But whoever tunes, or sets a gate for a quantized
+  // model, is trying out precisions, and expects some to miss.
   bool ComparesLayers() const {
     if (spec_.validation().debug_accuracy()) return true;
     if (settled_.options.backend() != v1::BACKEND_HTP || spec_.graphs_size() > 1) return false;
-    return settled_.options.precision() == kFp16 || !spec_.validation().has_min_sqnr_db();
+    return settled_.options.precision() == kFp16 || !(spec_.has_tune() || spec_.validation().has_min_sqnr_db());
   }
 
   bool UsesFarm(const v1::Soc& soc) const {
@@ -106,6 +108,7 @@ class Planner {
     task.set_precision(settled_.options.precision());
     *task.mutable_layer_precisions() = settled_.options.layer_precisions();
     task.set_backend(settled_.options.backend());
+    task.set_no_repair(settled_.options.no_repair());
     return std::move(step).AddTo(plan_, v1::STEP_KIND_QUANTIZE);
   }
 
@@ -185,14 +188,19 @@ class Planner {
 
 }  // namespace
 
-void PlanCompile(records::Job& job, PlanBuilder& plan) {
-  v1::Job& view = *job.mutable_view();
+bool CheckModels(records::Job& job, const v1::Toolchain& toolchain) {
   for (const records::CheckedGraph& graph : job.graphs()) {
-    if (graph.model().format() == v1::MODEL_FORMAT_UNSPECIFIED) return;
-    const std::vector<v1::Diagnosis> problems = CheckLoadable(graph.model(), plan.toolchain());
-    view.mutable_problems()->Add(problems.begin(), problems.end());
+    if (graph.model().format() == v1::MODEL_FORMAT_UNSPECIFIED) return false;
+    const std::vector<v1::Diagnosis> problems = CheckLoadable(graph.model(), toolchain);
+    job.mutable_view()->mutable_problems()->Add(problems.begin(), problems.end());
   }
-  const SettledOptions common = SettleForToolchain(job, plan.toolchain());
+  return true;
+}
+
+void PlanCompile(records::Job& job, PlanBuilder& plan) {
+  if (!CheckModels(job, plan.toolchain())) return;
+  v1::Job& view = *job.mutable_view();
+  const SettledOptions common = SettleForToolchain(job, view.compile().options(), plan.toolchain());
   view.mutable_problems()->Add(common.problems.begin(), common.problems.end());
   *view.mutable_notices() = common.notices;
 
@@ -201,8 +209,18 @@ void PlanCompile(records::Job& job, PlanBuilder& plan) {
   absl::c_sort(by_name, [](const v1::Soc& a, const v1::Soc& b) { return a.name() < b.name(); });
   for (int i = 0; i < std::ssize(socs); ++i) {
     Planner(job, plan, common.options, view.compile().one_binary() ? by_name : std::vector{socs[i]})
-        .AddTarget(socs[i], *view.mutable_targets(i));
+        .AddTarget(socs[i], *view.mutable_targets(i), plan.AddTarget());
   }
+}
+
+void PlanTrial(const records::Job& job, PlanBuilder& plan, const v1::CompileOptions& options, v1::Target& trial,
+               records::TargetPlan& stages) {
+  const absl::StatusOr<v1::Soc> soc = plan.catalogue().Find(trial.soc());
+  if (!soc.ok()) return Reject({UnknownSoc(soc.status())}, trial);
+  const SettledOptions settled = SettleForToolchain(job, options, plan.toolchain());
+  *trial.mutable_notices() = settled.notices;
+  if (!settled.problems.empty()) return Reject(settled.problems, trial);
+  Planner(job, plan, settled.options, {*soc}).AddTarget(*soc, trial, stages);
 }
 
 }  // namespace hexforge

@@ -31,6 +31,11 @@ class JobKind {
   // no part of any key: each job applies its own. It may be called again for the same node. An explainer is shown even
   // if it failed.
   virtual void Show(const records::Job& job, const records::Node& node, v1::Target& target) const = 0;
+
+  // For a kind that plans trials instead of stages, whenever all of a live target's trials have ended. It looks at
+  // them, and either plans more or ends the target.
+  virtual void Search(const records::Job& /*job*/, PlanBuilder& /*plan*/, v1::Target& /*target*/,
+                      records::TargetPlan& /*trials*/) const {}
 };
 
 }  // namespace hexforge

@@ -19,15 +19,37 @@ void AddSource(records::Node& node, int source, const std::string& folder, const
   added.set_only(only);
 }
 
+v1::Target& AddTrial(const std::string& candidate, v1::Target& target) {
+  v1::Target& trial = *target.add_trials();
+  trial.set_soc(target.soc());
+  trial.set_candidate(candidate);
+  trial.set_state(v1::STATE_QUEUED);
+  return trial;
+}
+
+std::vector<int> GoalsOf(const records::TargetPlan& target, bool sure_only) {
+  std::vector<int> goals(target.stages().begin(), target.stages().end());
+  if (target.has_explainer() && !sure_only) goals.push_back(target.explainer());
+  for (const records::TargetPlan& trial : target.trials())
+    absl::c_copy(GoalsOf(trial, sure_only), std::back_inserter(goals));
+  return goals;
+}
+
+v1::Diagnosis UnknownSoc(const absl::Status& not_found) {
+  return MakeDiagnosis(Cause::kUnknownSoc, not_found.message(), "Add it to the server's SoC file.");
+}
+
 v1::Soc HardwareOf(v1::Soc soc) {
   soc.clear_aliases();
   soc.clear_capabilities();
   return soc;
 }
 
-PlanBuilder::PlanBuilder(const v1::Toolchain& toolchain, const SocCatalogue& socs, const Fleet& fleet)
-    : toolchain_(toolchain), socs_(socs), fleet_(fleet) {
+PlanBuilder::PlanBuilder(const v1::Toolchain& toolchain, const SocCatalogue& socs, const Fleet& fleet,
+                         records::Plan plan)
+    : toolchain_(toolchain), socs_(socs), fleet_(fleet), plan_(std::move(plan)) {
   plan_.set_fingerprint(toolchain.fingerprint());
+  for (int i = 0; i < plan_.nodes_size(); ++i) nodes_by_key_.emplace(plan_.nodes(i).work().key(), i);
 }
 
 std::vector<v1::Soc> PlanBuilder::TargetSocs(v1::Job& job) const {
@@ -35,8 +57,7 @@ std::vector<v1::Soc> PlanBuilder::TargetSocs(v1::Job& job) const {
   for (const v1::Target& target : job.targets()) {
     const absl::StatusOr<v1::Soc> soc = socs_.Find(target.soc());
     if (!soc.ok()) {
-      *job.add_problems() =
-          MakeDiagnosis(Cause::kUnknownSoc, soc.status().message(), "Add it to the server's SoC file.");
+      *job.add_problems() = UnknownSoc(soc.status());
       return {};
     }
     socs.push_back(*soc);

@@ -15,6 +15,13 @@ void AddInput(records::Node& node, const v1::File& file, const std::string& name
 // Gives a node the files of an earlier one, or `only` one of them, in `folder`.
 void AddSource(records::Node& node, int source, const std::string& folder, const std::string& only = "");
 
+// Gives a target one more trial, which is queued.
+v1::Target& AddTrial(const std::string& candidate, v1::Target& target);
+// The nodes whose results a target or its trials show, and unless `sure_only` those that would explain a miss.
+std::vector<int> GoalsOf(const records::TargetPlan& target, bool sure_only = false);
+
+// For a SoC that has left the catalogue since the job was accepted.
+v1::Diagnosis UnknownSoc(const absl::Status& not_found);
 // The SoC as a task names it: only the hardware is part of a key, and not what the catalogue says of it.
 v1::Soc HardwareOf(v1::Soc soc);
 
@@ -22,7 +29,8 @@ v1::Soc HardwareOf(v1::Soc soc);
 // sources. So all keys are known before anything runs, and a cached binary needs none of the steps before it.
 class PlanBuilder {
  public:
-  PlanBuilder(const v1::Toolchain& toolchain, const SocCatalogue& socs, const Fleet& fleet);
+  // It adds to `plan`, whose nodes stay as they are.
+  PlanBuilder(const v1::Toolchain& toolchain, const SocCatalogue& socs, const Fleet& fleet, records::Plan plan = {});
 
   const v1::Toolchain& toolchain() const { return toolchain_; }
   const SocCatalogue& catalogue() const { return socs_; }
@@ -36,6 +44,7 @@ class PlanBuilder {
                     const std::map<std::string, std::string>& content = {});
   int AddDeviceStep(records::Node node, const std::string& soc, const records::DeviceNeeds& needs);
   records::TargetPlan& AddTarget() { return *plan_.add_targets(); }
+  records::TargetPlan& Target(int index) { return *plan_.mutable_targets(index); }
 
   // For `on` as ValidationSpec describes it.
   records::DeviceNeeds ChooseDevice(const std::string& on, const std::string& soc, v1::ModelFormat format) const;

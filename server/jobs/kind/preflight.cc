@@ -40,8 +40,10 @@ void AddProblems(records::Job& job, const v1::File& about, const Problems& probl
 }
 
 // Otherwise samples for calibration only serve to validate.
-bool Quantizes(const v1::CompileOptions& options, const v1::ModelInfo& model) {
+bool Quantizes(const v1::CompileSpec& spec, const v1::ModelInfo& model) {
   if (model.quantized()) return false;
+  if (spec.has_tune()) return spec.tune().precisions(0) != "fp16";
+  const v1::CompileOptions& options = spec.options();
   return options.precision().empty() ? options.backend() == v1::BACKEND_LPAI : options.precision() != "fp16";
 }
 
@@ -70,7 +72,7 @@ absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& g
 
   const v1::CompileSpec& compile = job.view().compile();
   if (graph.has_calibration()) {
-    const SampleUse use = {.calibrates = Quantizes(compile.options(), model)};
+    const SampleUse use = {.calibrates = Quantizes(compile, model)};
     HF_RETURN_IF_ERROR(CheckSampleFile(store, graph.calibration(), fixed.inputs, use, job));
   }
   if (!graph.has_inputs() || graph.inputs().sha256() == graph.calibration().sha256()) return absl::OkStatus();

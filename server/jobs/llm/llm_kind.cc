@@ -64,7 +64,11 @@ class Kind : public JobKind {
 
   absl::Status Preflight(Database&, BlobStore& store, const SocCatalogue&, records::Job& job) const override {
     const v1::LlmSpec& spec = job.view().llm();
-    for (const std::string& soc : spec.socs()) job.mutable_view()->add_targets()->set_soc(soc);
+    for (const std::string& soc : spec.socs()) {
+      v1::Target& target = *job.mutable_view()->add_targets();
+      target.set_soc(soc);
+      target.add_binary_names(BinaryName(v1::MODEL_FORMAT_PT2));
+    }
     HF_RETURN_IF_ERROR(CheckModelFiles(store, spec.files(), job).status());
     if (!job.has_llm()) return absl::OkStatus();
     // They need no toolchain, so they do not wait for a worker.

@@ -174,8 +174,10 @@ v1::Job CellJob(const records::Entry& entry, const v1::Cell& cell) {
     job.mutable_llm()->add_socs(cell.soc());
     job.mutable_llm()->set_precision(precision);
   } else {
-    job.mutable_compile()->add_socs(cell.soc());
-    job.mutable_compile()->mutable_options()->set_precision(precision);
+    v1::CompileSpec& spec = *job.mutable_compile();
+    spec.add_socs(cell.soc());
+    if (precision == kTunedPrecision) spec.mutable_tune()->set_stop_early(true);
+    spec.mutable_options()->set_precision(spec.has_tune() ? "" : precision);
   }
   return job;
 }

@@ -62,7 +62,7 @@ SettingsReader::SettingsReader(ValueReader& values, const SuiteContext& context)
       for (const std::string& precision : compiler.precisions()) AddOnce(precision, precisions_);
     }
   }
-  for (const char* precision : {"prequantized", kDefaultPrecision}) AddOnce(precision, precisions_);
+  for (const char* precision : {"prequantized", kDefaultPrecision, kTunedPrecision}) AddOnce(precision, precisions_);
 }
 
 std::vector<std::string> SettingsReader::Keys(std::vector<std::string> others) {

@@ -14,6 +14,8 @@
 namespace hexforge {
 
 inline constexpr char kDefaultPrecision[] = "default";
+// The smallest that passes the check.
+inline constexpr char kTunedPrecision[] = "tune";
 
 // What a suite's names are checked against. Until a toolchain is known, any toolchain and precision will do.
 struct SuiteContext {

@@ -104,6 +104,7 @@ void TakeResult(const records::Entry& entry, const v1::Job& job, records::Cell& 
   if (target.has_validation()) MeasureRun(target, view.binary().sha256(), *view.mutable_measurements());
   if (target.has_generation()) MeasureGeneration(target.generation(), *view.mutable_measurements());
 
+  if (!target.candidate().empty()) AddToSummary(absl::StrCat("Tuning chose ", target.candidate(), "."), view);
   if (target.has_diagnosis() || !job.problems().empty()) {
     v1::Diagnosis& diagnosis = *view.mutable_diagnosis() =
         target.has_diagnosis() ? target.diagnosis() : job.problems(0);

@@ -48,9 +48,10 @@ def model(tmp_path):
 
 def test_every_flag_reaches_the_job(config, model):
     flags = """--precision 8A8W --layer-precision a=16a8w --op-precision Conv=16a8w --backend HTP --require-npu
-        --online-prepare --one-binary --shape x=1,4 --shape second:x=1x4 --min-sqnr -3.5 --on emulator --timeout 2m
-        --no-cache --priority -5 --label team=a=b --submitter ci --htp-performance-mode power-saver --htp-vtcm-mb 2
-        --htp-optimization-level 0 --htp-dlbc --no-htp-weight-sharing --htp-shared-spill-fill --htp-slc-allocator
+        --online-prepare --one-binary --no-repair --shape x=1,4 --shape second:x=1x4 --min-sqnr -3.5 --on emulator
+        --timeout 2m --no-cache --priority -5 --label team=a=b --submitter ci --htp-performance-mode power-saver
+        --htp-vtcm-mb 2 --htp-optimization-level 0 --htp-dlbc --no-htp-weight-sharing --htp-shared-spill-fill
+        --htp-slc-allocator
         --htp-graph-splitting --htp-conv-hmx --no-htp-fold-relu --no-wait --json --soc SM8650, SM8550 --soc SM8750"""
     ran = hexforge("--config", config, "compile", "--graph", f"second={model}", *flags.split(), model)
     job = json.loads(ran.stdout or pytest.fail(ran.stderr))
@@ -64,7 +65,7 @@ def test_every_flag_reaches_the_job(config, model):
         "minSqnrDb": -3.5,
         "debugAccuracy": False,
         "direct": False,
-        "farmOptional": False,
+        "farmOptional": True,
     }
     assert [(graph["name"], graph["shapes"]) for graph in spec["graphs"]] == [
         (name, [{"name": "x", "dims": ["1", "4"]}]) for name in ("forward", "second")
@@ -74,6 +75,7 @@ def test_every_flag_reaches_the_job(config, model):
         "layerPrecisions": [{"name": "a", "precision": "16a8w"}, {"operator": "Conv", "precision": "16a8w"}],
         "backend": "BACKEND_HTP",
         "onlinePrepare": True,
+        "noRepair": True,
         "direct": False,
         "htp": {
             "performanceMode": "HTP_PERFORMANCE_MODE_POWER_SAVER",

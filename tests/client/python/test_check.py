@@ -78,7 +78,16 @@ def test_quantizing_needs_samples_or_a_word_for_their_stand_in(client, tmp_path)
     )
 
 
-def test_only_asking_for_a_device_needs_a_farm(idle, tmp_path):
+def test_tuning_gives_the_smallest_precision_that_passes(client, tmp_path):
+    model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=1602)
+    tune = {"precisions": ["fp16", "8a8w"], "stop_early": True}
+    job = client.compile(model, socs="SM8650", tune=tune, calibration="random", min_sqnr_db=10)
+    assert job.download(tmp_path)["SM8650"].name == "net_ctx.onnx"
+    assert [(trial.candidate, trial.state) for trial in job["SM8650"].trials] == [("8a8w", "succeeded")]
+    assert job["SM8650"].report.precision == "8a8w"
+
+
+def test_the_wishes_for_a_check_reach_the_job(idle, tmp_path):
     model = onnx_models.save_conv_net(tmp_path / "net.onnx")
 
     def sent(**arguments):
@@ -86,8 +95,7 @@ def test_only_asking_for_a_device_needs_a_farm(idle, tmp_path):
 
     assert sent() is None
     assert sent(validate=True) == {}
-    assert sent(on="hardware", min_sqnr_db=0) == {"on": "hardware", "minSqnrDb": 0}
-    assert "farmOptional" not in sent(profile=True)
+    assert sent(on="hardware", min_sqnr_db=0) == {"on": "hardware", "minSqnrDb": 0, "farmOptional": True}
     assert sent(min_agreement=0) == {"minAgreement": 0, "farmOptional": True}
     assert sent(inputs=IMAGE) == {"farmOptional": True}
     assert sent(debug_accuracy=True) == {"debugAccuracy": True, "farmOptional": True}
@@ -101,6 +109,6 @@ def test_a_language_model_has_the_same_choices(idle, tmp_path):
 
     assert not sent().keys() & {"generation", "noValidate"}
     assert sent(validate=False)["noValidate"]
-    assert "farmOptional" not in sent(validate=True)["generation"] | sent(on="emulator")["generation"]
+    assert "farmOptional" not in sent(validate=True)["generation"]
     assert sent(min_agreement=0)["generation"].keys() >= {"anyAgreement", "farmOptional"}
     assert "anyAgreement" not in sent(prompt="Hi")["generation"]

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support import models
+from tests.support import models, onnx_models
 
 
 def fill_form(tab, model):
@@ -64,6 +64,17 @@ def test_the_form_quantizes_without_samples_only_on_a_chosen_stand_in(tab, tmp_p
     assert spec["graphs"][0]["calibrationStandIn"] == "CALIBRATION_STAND_IN_RANDOM"
     assert (spec["validation"]["minAgreement"], spec["validation"]["farmOptional"]) == (0.6, True)
     expect(tab.card("Accuracy")).to_contain_text("The gate is 20.0 dB")
+
+
+def test_the_form_tunes_and_the_page_shows_every_trial(tab, tmp_path):
+    fill_form(tab, onnx_models.save_conv_net(tmp_path / "net.onnx", seed=1703))
+    tab.page.get_by_label("Precision").select_option("tune")
+    tab.page.get_by_label("Without calibration samples").select_option("random")
+    chosen = submit(tab)["targets"][0]["candidate"]
+    expect(tab.card("Precisions tried")).to_contain_text(f"{chosen} is chosen")
+    expect(tab.card("Precisions tried").locator("tbody tr")).to_have_count(6)
+    expect(tab.card("Repeat it")).to_contain_text("hexforge tune net.onnx")
+    tab.audit()
 
 
 def test_each_kind_of_output_shows_what_it_is_judged_by_and_a_twin_is_named(tab, lab, tmp_path):

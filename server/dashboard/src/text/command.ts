@@ -40,6 +40,7 @@ const optionFlags = (options: CompileOptions): Part[] => [
   flag("backend", wordOf(Backend, options.backend)),
   flag("online-prepare", options.onlinePrepare),
   flag("direct", options.direct),
+  flag("no-repair", options.noRepair),
   ...backendFlags(options, "htp"),
   ...backendFlags(options, "lpai"),
 ];
@@ -64,7 +65,9 @@ const generationFlags = (generation?: GenerationSpec): Part[] => [
 function compileParts(spec: CompileSpec): Part[] {
   const [first, ...others] = spec.graphs;
   return [
-    ["hexforge", "compile", path(first?.model?.name)],
+    ["hexforge", spec.tune ? "tune" : "compile", path(first?.model?.name)],
+    flag("precision", spec.tune?.precisions.join(",")),
+    flag("stop-early", spec.tune?.stopEarly),
     ...others.map((graph) => flag("graph", `${graph.name}=${graph.model?.name ?? ""}`)),
     flag("soc", spec.socs.join(",")),
     ...(spec.options ? optionFlags(spec.options) : []),

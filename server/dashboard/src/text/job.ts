@@ -19,7 +19,7 @@ export function subjectOf({ spec, labels }: Job): string {
 export function precisionOf({ spec, targets }: Job): string {
   const reported = targets.find((target) => target.report)?.report?.precision;
   if (reported) return reported;
-  if (spec.case === "compile") return spec.value.options?.precision ?? "";
+  if (spec.case === "compile") return spec.value.tune ? "tune" : (spec.value.options?.precision ?? "");
   return spec.case === "llm" ? spec.value.precision : "";
 }
 

@@ -26,7 +26,7 @@ import { Accuracy, Answer, Layers } from "./Accuracy";
 import { Downloads } from "./Downloads";
 import { Logs } from "./Logs";
 import { Profiles } from "./Profiles";
-import { Fallbacks, Targets } from "./Targets";
+import { Fallbacks, Repairs, Targets, Trials } from "./Targets";
 import { Timeline } from "./Timeline";
 
 const JOBS = { title: "Jobs", href: "/jobs" };
@@ -52,7 +52,7 @@ function Details({ job }: { job: Job }) {
       <Facts
         of={[
           ["Id", <code>{job.id}</code>],
-          ["Kind", job.spec.case],
+          ["Kind", job.spec.case === "compile" && job.spec.value.tune ? "tune" : job.spec.case],
           ["Precision", precisionOf(job)],
           ["Toolchain", job.toolchain],
           ["Submitted", job.createTime && dateAndTime(job.createTime)],
@@ -143,10 +143,12 @@ function JobView({ job }: { job: Job }) {
           {target && (
             <div className="stack" key={target.soc}>
               <Notices of={[job, target, target.validation, target.diagnosis].flatMap((part) => part?.notices ?? [])} />
+              <Trials target={target} />
               <Accuracy target={target} />
               <Answer target={target} />
               <Layers target={target} />
               <Profiles job={job} target={target} />
+              <Repairs target={target} />
               <Fallbacks target={target} />
             </div>
           )}

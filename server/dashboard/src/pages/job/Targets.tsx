@@ -40,11 +40,20 @@ export function Measured({ measure, target }: { measure: Measure; target?: Targe
   );
 }
 
+const measureColumns = (targets: Target[]) =>
+  MEASURES.filter((measure) => targets.some((target) => measure.of(target) !== undefined)).map(
+    (measure): Column<Target> => ({
+      title: measure.title,
+      kind: "number",
+      cell: (target) => <Measured measure={measure} target={target} />,
+    }),
+  );
+
 export function Targets({ job, chosen }: { job: Job; chosen: Target }) {
   const { targets } = job;
   const view = useView();
   const several = targets.length > 1;
-  const measured = MEASURES.filter((measure) => targets.some((target) => measure.of(target) !== undefined));
+  const measured = measureColumns(targets);
   return (
     <Card title="Results" note={several && measured.length > 0 && "Choose a SoC for its details"}>
       <Table
@@ -70,11 +79,43 @@ export function Targets({ job, chosen }: { job: Job; chosen: Target }) {
               </span>
             ),
           },
-          ...measured.map((measure): Column<Target> => ({
-            title: measure.title,
-            kind: "number",
-            cell: (target) => <Measured measure={measure} target={target} />,
-          })),
+          ...measured,
+        ]}
+      />
+    </Card>
+  );
+}
+
+export function Trials({ target: { trials, candidate, soc } }: { target: Target }) {
+  if (trials.length === 0) return null;
+  return (
+    <Card title="Precisions tried" note={candidate ? `${soc} · ${candidate} is chosen` : soc}>
+      <Table
+        label="Precisions tried"
+        rows={trials}
+        classOf={(trial) => (trial.candidate === candidate ? "chosen" : undefined)}
+        columns={[
+          { title: "Precision", kind: "mono", cell: (trial) => trial.candidate },
+          { title: "State", cell: (trial) => <Status look={STATES[trial.state]} /> },
+          ...measureColumns(trials),
+          { title: "Why not", kind: "wide", cell: (trial) => trial.diagnosis?.summary },
+        ]}
+      />
+    </Card>
+  );
+}
+
+export function Repairs({ target: { report, soc } }: { target: Target }) {
+  if (!report?.repairs.length) return null;
+  return (
+    <Card title="Repairs" note={soc}>
+      <Table
+        label="Repairs"
+        rows={report.repairs}
+        columns={[
+          { title: "Rewrite", kind: "mono", cell: (repair) => repair.name },
+          { title: "Places", kind: "number", cell: (repair) => repair.count },
+          { title: "Reason", kind: "wide", cell: (repair) => repair.reason },
         ]}
       />
     </Card>

@@ -13,7 +13,7 @@ import { Card, Page } from "../../components/Page";
 import { useView } from "../../components/view";
 import { bytes } from "../../text/units";
 import { Files } from "./Files";
-import { buildJob, CHECKS, needsStandIn, STAND_INS, type Check, type Form } from "./request";
+import { buildJob, CHECKS, needsStandIn, STAND_INS, TUNE, type Check, type Form } from "./request";
 import { SocPicker } from "./SocPicker";
 
 const BLANK: Form = {
@@ -72,7 +72,7 @@ function Options({ form, change }: { form: Form; change: (changes: Partial<Form>
     <>
       <Card title="Compile">
         <div className="padded fields">
-          {select("precision", "Precision", "fp16, or as it is quantized", precisions)}
+          {select("precision", "Precision", "fp16, or as it is quantized", [...precisions, TUNE])}
           {needsStandIn(form) &&
             select(
               "standIn",

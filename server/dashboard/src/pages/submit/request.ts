@@ -21,6 +21,9 @@ export const CHECKS = {
 
 export type Check = keyof typeof CHECKS;
 
+/** Stands among the precisions for the smallest that passes the check. */
+export const TUNE = "tune";
+
 export const STAND_INS: Record<string, CalibrationStandIn> = {
   example: CalibrationStandIn.EXAMPLE,
   random: CalibrationStandIn.RANDOM,
@@ -155,7 +158,7 @@ export async function buildJob(
   const spec = {
     graphs: [graph],
     socs,
-    options: { precision },
+    ...(precision === TUNE ? { tune: {} } : { options: { precision } }),
     requireNpu,
     validation,
     noValidate: form.check === "none",

@@ -1,0 +1,1 @@
+hexforge_library(hexforge_tune_kind hexforge_compile_kind)
