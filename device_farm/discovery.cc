@@ -87,7 +87,8 @@ std::vector<v1::Device> Discovery::Scan(const Settings& settings, const std::set
   }
   for (auto& [serial, device] : by_serial) Sense(device, busy.contains(serial), stop);
   for (const auto& [serial, its_settings] : settings) {
-    if (options_.adb && !busy.contains(serial)) recovery_.Tend(serial, its_settings, LinkOf(serial, listings), stop);
+    if (options_.adb && !busy.contains(serial))
+      recovery_.ReviveIfDue(serial, its_settings, LinkOf(serial, listings), stop);
   }
   if (options_.emulator) by_serial[kEmulatorSerial] = EquipEmulator().description;
   std::vector<v1::Device> devices;
@@ -95,7 +96,7 @@ std::vector<v1::Device> Discovery::Scan(const Settings& settings, const std::set
   return devices;
 }
 
-void Discovery::Doubt(const std::string& serial) {
+void Discovery::AskAgain(const std::string& serial) {
   const absl::MutexLock lock(&mutex_);
   if (const auto probe = probes_.find(serial); probe != probes_.end()) probe->second.doubted = true;
 }

@@ -47,10 +47,10 @@ class Discovery {
   using Settings = std::map<std::string, v1::DeviceSettings>;
 
   // The devices as they are now, each IDLE, UNAVAILABLE or UNENROLLED. A device that is slow to answer does not hold it
-  // up. It reads the sensors of those that are not `busy`, and has `recovery` tend them.
+  // up. It reads the sensors of those that are not `busy`, and has `recovery` revive them.
   std::vector<v1::Device> Scan(const Settings& settings, const std::set<std::string>& busy, std::stop_token stop);
   // Has the next scan ask this device again what it is.
-  void Doubt(const std::string& serial);
+  void AskAgain(const std::string& serial);
 
   // With the settings of the last scan. FAILED_PRECONDITION if it cannot run a step.
   absl::StatusOr<EquippedDevice> Equip(const std::string& serial, std::stop_token stop);

@@ -132,7 +132,7 @@ class Farm {
       discovery_.recovery().AfterStep(serial, leases_.DeviceSettings()[serial], failure, stop);
     if (failure.fault() != v1::FAULT_MACHINE) return;
     // The server must know of a lost device before it places the retry.
-    discovery_.Doubt(serial);
+    discovery_.AskAgain(serial);
     Announce();
   }
 

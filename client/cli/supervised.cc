@@ -15,7 +15,7 @@ constexpr int kWrongFlagsStatus = 2;
 
 }  // namespace
 
-absl::Status Supervised::Tend() {
+absl::Status Supervised::KeepRunning() {
   if (process_) {
     const std::optional<int> exit_status = process_->Wait(absl::ZeroDuration());
     if (!exit_status) return absl::OkStatus();

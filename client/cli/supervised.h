@@ -24,7 +24,7 @@ class Supervised {
 
   // Starts the program if it is due. Call it often. An error means that the program keeps failing: INVALID_ARGUMENT if
   // it says that its flags are wrong.
-  absl::Status Tend();
+  absl::Status KeepRunning();
 
   void AskToStop();
   // Kills it at the deadline.

@@ -32,7 +32,8 @@ void Connect(const std::string& serial, std::stop_token stop) { Adb(serial).Conn
 
 }  // namespace
 
-void Recovery::Tend(const std::string& serial, const v1::DeviceSettings& settings, Link link, std::stop_token stop) {
+void Recovery::ReviveIfDue(const std::string& serial, const v1::DeviceSettings& settings, Link link,
+                           std::stop_token stop) {
   if (!settings.enrolled()) return;
   const absl::MutexLock lock(&mutex_);
   const absl::Time now = absl::Now();

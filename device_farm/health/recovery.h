@@ -19,7 +19,7 @@ class Recovery {
   enum class Link { kSound, kAbsent, kOffline, kSilent };
 
   // Call it at each scan, for each device that runs no step. It does not wait.
-  void Tend(const std::string& serial, const v1::DeviceSettings& settings, Link link, std::stop_token stop);
+  void ReviveIfDue(const std::string& serial, const v1::DeviceSettings& settings, Link link, std::stop_token stop);
   // Call it before the device takes another step. `failure` is empty after a pass.
   void AfterStep(const std::string& serial, const v1::DeviceSettings& settings, const v1::Diagnosis& failure,
                  std::stop_token stop);

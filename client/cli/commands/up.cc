@@ -140,7 +140,7 @@ class LocalService {
     HF_ASSIGN_OR_RETURN(const ClientConfig config, StartServer());
     HF_RETURN_IF_ERROR(StartWorkerAndFarm(config));
     HF_RETURN_IF_ERROR(SayReady(config));
-    return TendUntil({&server_, &worker_, &farm_}, absl::Milliseconds(200), [] { return false; });
+    return SuperviseUntil({&server_, &worker_, &farm_}, absl::Milliseconds(200), [] { return false; });
   }
 
  private:
@@ -156,10 +156,10 @@ class LocalService {
                                        {"--soc-file", flags_.soc_file}});
   }
 
-  absl::Status TendUntil(const std::vector<Supervised*>& programs, absl::Duration pause,
-                         absl::FunctionRef<bool()> done) const {
+  absl::Status SuperviseUntil(const std::vector<Supervised*>& programs, absl::Duration pause,
+                              absl::FunctionRef<bool()> done) const {
     do {
-      for (Supervised* program : programs) HF_RETURN_IF_ERROR(program->Tend());
+      for (Supervised* program : programs) HF_RETURN_IF_ERROR(program->KeepRunning());
       if (done()) return absl::OkStatus();
     } while (SleepUnlessStopped(context_.stop, pause));
     return absl::CancelledError("stopped");
@@ -169,7 +169,7 @@ class LocalService {
     // An earlier run's files keep the tokens, but their port may be anyone's by now.
     const std::string old_admin = FileIdentity(data_ / "admin.toml");
     const std::string old_worker = FileIdentity(data_ / "worker.toml");
-    HF_RETURN_IF_ERROR(TendUntil({&server_}, absl::Milliseconds(10), [&] {
+    HF_RETURN_IF_ERROR(SuperviseUntil({&server_}, absl::Milliseconds(10), [&] {
       return FileIdentity(data_ / "admin.toml") != old_admin && FileIdentity(data_ / "worker.toml") != old_worker;
     }));
     HF_ASSIGN_OR_RETURN(ClientConfig config, ReadClientConfig(data_ / "admin.toml"));
@@ -183,8 +183,8 @@ class LocalService {
   absl::Status StartWorkerAndFarm(const ClientConfig& config) {
     const std::unique_ptr<Channel> channel = OpenChannel(config);
     const absl::Time start = absl::Now();
-    return TendUntil({&server_, &worker_, &farm_}, absl::Milliseconds(100),
-                     [&] { return HasEmulator(*channel, start) && HasWorker(*channel, start); });
+    return SuperviseUntil({&server_, &worker_, &farm_}, absl::Milliseconds(100),
+                          [&] { return HasEmulator(*channel, start) && HasWorker(*channel, start); });
   }
 
   bool HasEmulator(Channel& channel, absl::Time since) {

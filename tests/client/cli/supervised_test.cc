@@ -10,9 +10,9 @@ class SupervisedTest : public testing::Test {
   Supervised Script(const std::string& ending) { return Supervised({"sh", "-c", "echo >>\"$0\"; " + ending, starts_}); }
   int Starts() const { return static_cast<int>(ReadFile(starts_).value_or("").size()); }
 
-  static absl::Status TendUntilItGivesUp(Supervised program) {
+  static absl::Status SuperviseUntilItGivesUp(Supervised program) {
     absl::Status status;
-    Eventually([&] { return !(status = program.Tend()).ok(); });
+    Eventually([&] { return !(status = program.KeepRunning()).ok(); });
     return status;
   }
 
@@ -21,12 +21,13 @@ class SupervisedTest : public testing::Test {
 };
 
 TEST_F(SupervisedTest, AProgramThatKeepsFailingAtStartIsGivenUpOn) {
-  EXPECT_THAT(TendUntilItGivesUp(Script("exit 1")), FailsWith(absl::StatusCode::kInternal, "sh ended with status 1"));
+  EXPECT_THAT(SuperviseUntilItGivesUp(Script("exit 1")),
+              FailsWith(absl::StatusCode::kInternal, "sh ended with status 1"));
   EXPECT_EQ(Starts(), 3);
 }
 
 TEST_F(SupervisedTest, WrongFlagsAreNotTriedAgain) {
-  EXPECT_THAT(TendUntilItGivesUp(Script("exit 2")), FailsWith(absl::StatusCode::kInvalidArgument, "at start"));
+  EXPECT_THAT(SuperviseUntilItGivesUp(Script("exit 2")), FailsWith(absl::StatusCode::kInvalidArgument, "at start"));
   EXPECT_EQ(Starts(), 1);
 }
 
@@ -34,7 +35,7 @@ TEST_F(SupervisedTest, AProgramThatHasWorkedIsStartedAgainHoweverOftenItIsKilled
   Supervised program = Script("kill -9 $$");
   program.MarkWorking();
   EXPECT_TRUE(Eventually([&] {
-    EXPECT_OK(program.Tend());
+    EXPECT_OK(program.KeepRunning());
     return Starts() > 6;
   }));
 }
