@@ -10,6 +10,7 @@
 #include "common/os/log.h"
 #include "common/os/status.h"
 #include "common/text/encoding.h"
+#include "common/text/enum_words.h"
 #include "server/access/admin_log.h"
 #include "server/access/tokens.h"
 
@@ -19,9 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // Empty if the operator gave none.
-absl::StatusOr<std::string> GivenSecret(const AccessOptions& options, Role role) {
-  const fs::path& file = role == Role::kAdmin ? options.admin_token_file : options.worker_token_file;
-  const char* variable = role == Role::kAdmin ? "HEXFORGE_ADMIN_TOKEN" : "HEXFORGE_WORKER_TOKEN";
+absl::StatusOr<std::string> GivenSecret(const AccessOptions& options, v1::Role role) {
+  const fs::path& file = role == v1::ROLE_ADMIN ? options.admin_token_file : options.worker_token_file;
+  const char* variable = role == v1::ROLE_ADMIN ? "HEXFORGE_ADMIN_TOKEN" : "HEXFORGE_WORKER_TOKEN";
   HF_ASSIGN_OR_RETURN(const std::string text, file.empty() ? Variable(variable) : ReadTextFile(file, 1 << 20));
   if (file.empty() && text.empty()) return "";
   const absl::string_view secret = absl::StripAsciiWhitespace(text);
@@ -34,13 +35,12 @@ absl::StatusOr<std::string> GivenSecret(const AccessOptions& options, Role role)
   return std::string(secret);
 }
 
-absl::Status Store(Database& database, const std::string& secret, Role role, absl::string_view source) {
-  return database.Write([&](Transaction& tx) {
-    if (StoreToken(tx, secret, {kDefaultProject, role, RoleName(role)})) {
+absl::Status Store(Database& database, const std::string& secret, v1::Role role, absl::string_view source) {
+  return database.WriteFor([&](Transaction& tx) {
+    if (StoreToken(tx, secret, {kDefaultProject, role, Word(role)})) {
       LogAdminAction(tx, {.name = "server"}, "token.create",
-                     absl::StrCat(TokenId(secret), ": the first ", RoleName(role), " token, ", source));
+                     absl::StrCat(TokenId(secret), ": the first ", Word(role), " token, ", source));
     }
-    return absl::OkStatus();
   });
 }
 
@@ -56,23 +56,23 @@ absl::StatusOr<std::string> TlsLines(const TlsFiles& tls) {
 }  // namespace
 
 absl::Status StoreGivenTokens(Database& database, const AccessOptions& options) {
-  HF_ASSIGN_OR_RETURN(const std::string admin, GivenSecret(options, Role::kAdmin));
-  HF_ASSIGN_OR_RETURN(const std::string worker, GivenSecret(options, Role::kWorker));
+  HF_ASSIGN_OR_RETURN(const std::string admin, GivenSecret(options, v1::ROLE_ADMIN));
+  HF_ASSIGN_OR_RETURN(const std::string worker, GivenSecret(options, v1::ROLE_WORKER));
   if (!admin.empty() && admin == worker) {
     return absl::InvalidArgumentError("the admin's token and the workers' token must differ");
   }
-  for (const auto& [role, secret] : {std::pair{Role::kAdmin, admin}, std::pair{Role::kWorker, worker}}) {
+  for (const auto& [role, secret] : {std::pair{v1::ROLE_ADMIN, admin}, std::pair{v1::ROLE_WORKER, worker}}) {
     if (secret.empty()) continue;
     HF_RETURN_IF_ERROR(Store(database, secret, role, "given by the operator"));
     const absl::StatusOr<Caller> known = Authenticate(database, secret);
     if (absl::IsUnauthenticated(known.status())) {
-      LogWarning("the ", RoleName(role), " token that was given has ended, and admits nobody: give another");
+      LogWarning("the ", Word(role), " token that was given has ended, and admits nobody: give another");
       continue;
     }
     HF_RETURN_IF_ERROR(known.status());
     if (known->role != role) {
-      return absl::InvalidArgumentError(absl::StrCat("the ", RoleName(role), " token that was given has the role '",
-                                                     RoleName(known->role), "' already: give another"));
+      return absl::InvalidArgumentError(absl::StrCat("the ", Word(role), " token that was given has the role '",
+                                                     Word(known->role), "' already: give another"));
     }
   }
   return absl::OkStatus();
@@ -81,8 +81,8 @@ absl::Status StoreGivenTokens(Database& database, const AccessOptions& options) 
 absl::Status WriteClientConfigs(Database& database, const AccessOptions& options, const Welcome& welcome) {
   HF_ASSIGN_OR_RETURN(const std::string tls, TlsLines(options.tls));
   // The admin's file comes last: it tells whoever waits for it that the server is ready.
-  for (const Role role : {Role::kWorker, Role::kAdmin}) {
-    const bool is_admin = role == Role::kAdmin;
+  for (const v1::Role role : {v1::ROLE_WORKER, v1::ROLE_ADMIN}) {
+    const bool is_admin = role == v1::ROLE_ADMIN;
     // A file that was given is not read again: it may be a pipe.
     if (!(is_admin ? options.admin_token_file : options.worker_token_file).empty()) continue;
     HF_ASSIGN_OR_RETURN(std::string secret, GivenSecret(options, role));

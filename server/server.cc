@@ -10,7 +10,6 @@
 #include "server/events/events.h"
 #include "server/first_tokens.h"
 #include "server/http/edge.h"
-#include "server/jobs/tally.h"
 #include "server/overview/state_metrics.h"
 #include "server/regression/driver.h"
 
@@ -55,7 +54,6 @@ absl::Status RunServer(const ServerOptions& options, std::stop_token stop) {
   HF_RETURN_IF_ERROR(stores.blobs->TryFreeing());
   Core core(std::move(stores.database), std::move(stores.blobs), std::move(socs), options.core);
   StartCounting();
-  HF_RETURN_IF_ERROR(CatchUpOnOldJobs(*core.database));
   HF_RETURN_IF_ERROR(core.Sweep());
   // A crash may have come between an upload and the jobs that waited for it.
   HF_RETURN_IF_ERROR(core.jobs.ResumeAfterUpload());
@@ -72,7 +70,7 @@ absl::Status RunServer(const ServerOptions& options, std::stop_token stop) {
   HF_RETURN_IF_ERROR(WriteClientConfigs(*core.database, options.access, welcome));
   LogInfo("listening on ", welcome.address, ", with its data in ", options.data.string());
 
-  const std::jthread batches([&] { BatchDriver(*core.database, core.blobs, core.jobs, core.socs).Run(stop); });
+  const std::jthread batches([&] { BatchDriver(*core.database, core.jobs, core.socs).Run(stop); });
   const std::jthread retention(KeepApplyingRetention, std::ref(*core.database), options.retention);
   for (absl::Status last; SleepUnlessStopped(stop, kSweepInterval);) {
     const absl::Status swept = core.Sweep();

@@ -10,7 +10,7 @@ namespace {
 constexpr int kSharesOfStreams = 4;
 
 std::string Owner(const Caller& caller) {
-  return caller.role == Role::kWorker ? "workers and farms" : absl::StrCat("the project '", caller.project, "'");
+  return caller.role == v1::ROLE_WORKER ? "workers and farms" : absl::StrCat("the project '", caller.project, "'");
 }
 
 absl::Status TooManyStreams(int64_t most, absl::string_view whom) {
@@ -22,7 +22,7 @@ absl::Status TooManyStreams(int64_t most, absl::string_view whom) {
 
 OpenCalls::OpenCalls(Database& database, int max_streams)
     : database_(database), max_streams_(max_streams), reviewer_([this](const std::stop_token& stop) {
-        while (SleepUnlessStopped(stop, absl::Seconds(1))) Review();
+        while (SleepUnlessStopped(stop, absl::Seconds(1))) RecheckTokens();
       }) {}
 
 absl::Status OpenCalls::Add(const void* key, Call call) {
@@ -54,7 +54,7 @@ absl::Status OpenCalls::Remove(const void* key) {
   return entry.verdict;
 }
 
-void OpenCalls::Review() {
+void OpenCalls::RecheckTokens() {
   std::map<std::string, absl::Status> verdicts;
   {
     const absl::MutexLock lock(&mutex_);

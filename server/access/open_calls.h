@@ -39,7 +39,7 @@ class OpenCalls {
     absl::Status verdict;
   };
 
-  void Review();
+  void RecheckTokens();
 
   Database& database_;
   const int max_streams_;

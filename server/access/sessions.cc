@@ -57,10 +57,8 @@ absl::StatusOr<std::string> TokenOfSession(Database& database, SessionKind kind,
 
 absl::Status CloseSession(Database& database, const std::string& secret) {
   if (secret.empty()) return absl::OkStatus();
-  return database.Write([&](Transaction& tx) {
-    tx.Run("DELETE FROM sessions WHERE sha256 = ?", {Sha256Hex(secret)});
-    return absl::OkStatus();
-  });
+  return database.WriteFor(
+      [&](Transaction& tx) { tx.Run("DELETE FROM sessions WHERE sha256 = ?", {Sha256Hex(secret)}); });
 }
 
 }  // namespace hexforge

@@ -20,4 +20,11 @@ bool StoreToken(Transaction& tx, absl::string_view secret, const Caller& holder,
 // UNAUTHENTICATED if there is no such token, or it has expired or been revoked.
 absl::StatusOr<Caller> Authenticate(Database& database, absl::string_view secret);
 
+// AccessService's calls, which says what they promise.
+absl::StatusOr<v1::Token> FindToken(Transaction& tx, const std::string& id);
+absl::StatusOr<v1::CreateTokenResponse> CreateToken(Transaction& tx, const Caller& admin,
+                                                    const v1::CreateTokenRequest& request);
+absl::StatusOr<v1::ListTokensResponse> ListTokens(Transaction& tx, const v1::ListTokensRequest& request);
+absl::StatusOr<v1::Token> RevokeToken(Transaction& tx, const Caller& admin, const std::string& id);
+
 }  // namespace hexforge

@@ -1,5 +1,7 @@
 #include "hexforge/v1/access_service.grpc.pb.h"
-#include "server/access/administration.h"
+#include "server/access/admin_log.h"
+#include "server/access/projects.h"
+#include "server/access/tokens.h"
 #include "server/api/gate.h"
 
 namespace hexforge {

@@ -24,7 +24,8 @@ class BlobService final : public Service<v1::BlobService> {
                           ScopeOfUploads(*core_.database, caller, Header(*context, kLeaseHeader)));
       HF_ASSIGN_OR_RETURN(const auto missing, core_.blobs.FindMissing(scope.project, request->files()));
       response->mutable_missing()->Add(missing.begin(), missing.end());
-      return absl::OkStatus();
+      // It may have found a blob that the database took for lost, and that nobody will now upload.
+      return core_.jobs.ResumeAfterUpload();
     });
   }
 

@@ -1,6 +1,7 @@
 #include "absl/strings/ascii.h"
 #include "common/os/status.h"
 #include "common/qnn/diagnosis/diagnose.h"
+#include "common/text/enum_words.h"
 #include "common/text/units.h"
 #include "hexforge/v1/dashboard_service.grpc.pb.h"
 #include "server/access/sessions.h"
@@ -21,7 +22,7 @@ class DashboardService final : public Service<v1::DashboardService> {
   Status GetViewer(ServerContext* context, const v1::GetViewerRequest*, v1::GetViewerResponse* response) override {
     return gate_.Handle(*context, Open::kToViewers, [&](const Caller& caller) {
       response->set_name(caller.name);
-      response->set_role(RoleName(caller.role));
+      response->set_role(Word(caller.role));
       response->set_project(caller.project);
       return absl::OkStatus();
     });

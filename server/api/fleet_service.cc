@@ -19,10 +19,9 @@ class FleetService final : public Service<v1::FleetService> {
                      v1::ListDevicesResponse* response) override {
     // `hexforge-farm doctor` asks with a farm's token.
     return gate_.Handle(*context, Open::kToAll, [&](const Caller& caller) {
-      return core_.database->Read([&](Transaction& tx) {
+      return core_.database->ReadFor([&](Transaction& tx) {
         *response = hexforge::ListDevices(tx);
         for (v1::Device& device : *response->mutable_devices()) HideOtherProjects(tx, caller, device);
-        return absl::OkStatus();
       });
     });
   }
@@ -72,10 +71,8 @@ class FleetService final : public Service<v1::FleetService> {
  private:
   template <typename Response>
   Status Show(const ServerContext& context, Response (*list)(Transaction&), Response* response) {
-    return gate_.Handle(context, Open::kToViewers, [&](const Caller&) {
-      return Give(core_.database->ReadFor([&](Transaction& tx) { return absl::StatusOr<Response>(list(tx)); }),
-                  response);
-    });
+    return gate_.Handle(context, Open::kToViewers,
+                        [&](const Caller&) { return Give(core_.database->ReadFor(list), response); });
   }
 };
 

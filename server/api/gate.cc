@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "common/os/log.h"
 #include "common/os/status.h"
+#include "common/text/enum_words.h"
 #include "common/text/printable.h"
 #include "server/access/open_calls.h"
 #include "server/access/options.h"
@@ -14,17 +15,17 @@
 namespace hexforge {
 namespace {
 
-bool Admits(Open open, Role role) {
-  if (role == Role::kAdmin) return true;
+bool Admits(Open open, v1::Role role) {
+  if (role == v1::ROLE_ADMIN) return true;
   switch (open) {
     case Open::kToViewers:
-      return role == Role::kViewer || role == Role::kSubmitter;
+      return role == v1::ROLE_VIEWER || role == v1::ROLE_SUBMITTER;
     case Open::kToSubmitters:
-      return role == Role::kSubmitter;
+      return role == v1::ROLE_SUBMITTER;
     case Open::kToWorkers:
-      return role == Role::kWorker;
+      return role == v1::ROLE_WORKER;
     case Open::kToUploaders:
-      return role == Role::kSubmitter || role == Role::kWorker;
+      return role == v1::ROLE_SUBMITTER || role == v1::ROLE_WORKER;
     case Open::kToAll:
       return true;
     case Open::kToAdmins:
@@ -76,9 +77,9 @@ absl::StatusOr<Caller> Gate::Admit(const grpc::ServerContext& context, Open open
   HF_ASSIGN_OR_RETURN(Caller caller, Authenticate(database_, secret));
   if (!Admits(open, caller.role)) {
     return absl::PermissionDeniedError(
-        absl::StrCat("a token with the role '", RoleName(caller.role), "' may not make this call"));
+        absl::StrCat("a token with the role '", Word(caller.role), "' may not make this call"));
   }
-  if (workers_need_certificates_ && (caller.role == Role::kWorker || open == Open::kToWorkers) &&
+  if (workers_need_certificates_ && (caller.role == v1::ROLE_WORKER || open == Open::kToWorkers) &&
       !HasCertificate(context)) {
     return absl::UnauthenticatedError(
         "this server wants a client certificate of workers and farms: set cert_file and key_file in the client's file");

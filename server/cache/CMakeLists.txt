@@ -1,1 +1,1 @@
-hexforge_library(hexforge_cache hexforge_store hexforge_text hexforge_events)
+hexforge_library(hexforge_cache hexforge_access hexforge_events)

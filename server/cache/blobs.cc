@@ -9,7 +9,6 @@
 #include "common/text/printable.h"
 #include "common/text/units.h"
 #include "server/cache/eviction.h"
-#include "server/cache/uses.h"
 #include "server/events/events.h"
 
 namespace hexforge {
@@ -18,56 +17,49 @@ namespace {
 // A use is not recorded this soon after the last, which saves most of them a sync. Eviction waits that much longer.
 absl::Duration UseGrain(const Blobs::Options& options) { return std::min(options.pin_time / 16, absl::Seconds(10)); }
 
-// Gives the size that the budget counted.
-int64_t Forget(Transaction& tx, const BlobId& id) {
-  const int64_t size =
-      tx.Integer("DELETE FROM blobs WHERE project = ? AND sha256 = ? RETURNING size", {id.project, id.sha256});
-  tx.Run("UPDATE blob_total SET size = size - ?", {size});
-  return size;
+// How long a server that dies or freezes in a removal keeps others from the blob. Bytes that it removes later are lost.
+constexpr absl::Duration kRemovalTime = absl::Minutes(1);
+constexpr absl::Duration kRemovalRecheck = absl::Milliseconds(50);
+
+BlobRow RowOf(Transaction& tx, const BlobId& id) { return FindBlob(tx, id).value_or(BlobRow{id}); }
+
+BlobRow BeginRemoval(Transaction& tx, BlobRow blob) {
+  blob.state = BlobState::kAbsent;
+  blob.removing_until = tx.Now() + kRemovalTime;
+  SaveBlob(tx, blob);
+  return blob;
 }
 
-// Makes the budget count the blob at this size.
-void Account(Transaction& tx, const BlobId& id, int64_t size_bytes, bool stored) {
-  Forget(tx, id);
-  tx.Run("INSERT INTO blobs (project, sha256, size, used, stored) VALUES (?, ?, ?, ?, ?)",
-         {id.project, id.sha256, size_bytes, tx.Now(), stored});
-  tx.Run("UPDATE blob_total SET size = size + ?", {size_bytes});
-}
-
-void PinBlob(Transaction& tx, const BlobId& id, const std::string& holder) {
-  tx.Run("INSERT INTO pins (project, sha256, holder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-         {id.project, id.sha256, holder});
-}
-
-void PinForWaitingJobs(Transaction& tx, const BlobId& id, const std::string& step_id) {
-  for (const std::string& job : tx.Texts("SELECT job_id FROM waiters WHERE step_id = ?", {step_id})) {
-    PinBlob(tx, id, job);
-  }
-}
-
-// Evicts from the front of the plan what is still idle, and no more than lacks. Gives what it has evicted.
-std::vector<BlobId> EvictSome(Transaction& tx, BlobStore& store, const RoomRequest& request,
-                              absl::Span<const BlobId>& plan) {
-  // Each may be a request to a bucket, while every other writer waits.
+// Begins to remove, from the front of the plan, what is still idle, and no more than lacks.
+std::vector<BlobRow> BeginEviction(Transaction& tx, const RoomRequest& request, std::deque<BlobId>& plan) {
   constexpr size_t kMostAtOnce = 8;
-  std::vector<BlobId> evicted;
-  int64_t bytes = 0;
-  for (; !plan.empty() && evicted.size() < kMostAtOnce && LackingBytes(tx, request) > 0; plan.remove_prefix(1)) {
-    if (IsIdle(tx, plan.front(), request)) bytes += Forget(tx, evicted.emplace_back(plan.front()));
+  std::vector<BlobRow> evicted;
+  for (int64_t lacking = LackingBytes(tx, request); lacking > 0 && !plan.empty() && evicted.size() < kMostAtOnce;
+       plan.pop_front()) {
+    const std::optional<BlobRow> blob = FindBlob(tx, plan.front());
+    if (!blob || blob->used >= request.idle_before || blob->removing_until || AnyPinHolder(tx, blob->id)) continue;
+    lacking -= evicted.emplace_back(BeginRemoval(tx, *blob)).size;
   }
-  // Before the commit: a crash then leaves a row without bytes, which is only a miss, and never bytes without a row.
-  for (const BlobId& id : evicted) {
-    if (tx.status().ok()) tx.Fail(store.Remove(id));
-  }
-  if (tx.status().ok() && !evicted.empty()) RecordEvictions(std::ssize(evicted), bytes);
   return evicted;
 }
 
-// Not in a transaction, where every other writer would wait for it.
-void FreeHidden(BlobStore& store, const BlobId& id) {
-  if (const absl::Status freed = store.FreeHidden(id); !freed.ok()) {
-    LogError("the removed blob ", id.sha256, " takes room until `hexforge-server check --repair`: ", freed.message());
-  }
+// False if the blob is being removed.
+bool NoteStored(Transaction& tx, const BlobId& id, int64_t size_bytes) {
+  if (RowOf(tx, id).removing_until) return false;
+  SaveBlob(tx, {id, size_bytes, tx.Now(), BlobState::kStored});
+  return true;
+}
+
+void NoteLost(Transaction& tx, const BlobId& id) {
+  const BlobRow blob = RowOf(tx, id);
+  if (blob.state == BlobState::kStored) SaveBlob(tx, {id, blob.size, blob.used, BlobState::kLost});
+}
+
+Files OneFile(const BlobId& id, int64_t size_bytes = 0) {
+  Files files;
+  files.Add()->set_sha256(id.sha256);
+  files[0].set_size_bytes(size_bytes);
+  return files;
 }
 
 absl::Status NoRoom(const RoomRequest& request, absl::string_view why, bool for_good) {
@@ -133,37 +125,73 @@ class Blobs::Writer : public BlobWriter {
   std::unique_ptr<BlobWriter> writer_;
 };
 
-absl::StatusOr<std::vector<v1::MissingBlob>> Blobs::FindMissing(const std::string& project, const Files& files) {
-  std::vector<BlobId> ids;
-  for (const v1::File& file : files) {
-    HF_RETURN_IF_ERROR(CheckBlobFields(file.sha256(), file.size_bytes()));
-    ids.push_back({project, file.sha256()});
+absl::StatusOr<std::vector<BlobRow>> Blobs::Use(const std::string& project, const Files& files) {
+  std::vector<BlobRow> blobs;
+  bool due = false;
+  const auto look = [&](Transaction& tx) {
+    blobs.clear();
+    for (const v1::File& file : files) {
+      const std::optional<BlobRow> found = FindBlob(tx, {project, file.sha256()});
+      blobs.push_back(found.value_or(BlobRow{{project, file.sha256()}}));
+      due = due || (found && found->used < tx.Now() - UseGrain(options_));
+    }
+  };
+  HF_RETURN_IF_ERROR(database_.ReadFor(look));
+  if (!due) return blobs;
+  HF_RETURN_IF_ERROR(database_.WriteFor([&](Transaction& tx) {
+    for (const BlobRow& blob : blobs) TouchBlob(tx, blob.id);
+    look(tx);
+  }));
+  return blobs;
+}
+
+absl::StatusOr<std::vector<std::optional<int64_t>>> Blobs::Verify(const std::string& project, const Files& files) {
+  for (const v1::File& file : files) HF_RETURN_IF_ERROR(CheckBlobFields(file.sha256(), file.size_bytes()));
+  // Used first: a blob that is seen afterwards can no longer be evicted.
+  HF_ASSIGN_OR_RETURN(const std::vector<BlobRow> blobs, Use(project, files));
+  std::vector<std::optional<int64_t>> sizes;
+  for (const BlobRow& blob : blobs) {
+    const absl::StatusOr<int64_t> size = blob.removing_until ? absl::NotFoundError("") : store_.Check(blob.id);
+    if (!IsLost(size.status())) HF_RETURN_IF_ERROR(size.status());
+    bool there = size.ok();
+    if (there && (blob.state != BlobState::kStored || blob.size != *size)) {
+      HF_ASSIGN_OR_RETURN(there, database_.WriteFor([&](Transaction& tx) { return NoteStored(tx, blob.id, *size); }));
+    } else if (!there && blob.state == BlobState::kStored) {
+      HF_RETURN_IF_ERROR(database_.WriteFor([&](Transaction& tx) { NoteLost(tx, blob.id); }));
+    }
+    sizes.push_back(there ? std::optional(*size) : std::nullopt);
   }
-  // Touched first: a blob that is seen afterwards can no longer be evicted.
-  HF_RETURN_IF_ERROR(TouchAll(database_, ids, UseGrain(options_)));
+  return sizes;
+}
+
+absl::StatusOr<std::vector<v1::MissingBlob>> Blobs::FindMissing(const std::string& project, const Files& files) {
+  HF_ASSIGN_OR_RETURN(const std::vector<std::optional<int64_t>> sizes, Verify(project, files));
   std::vector<v1::MissingBlob> missing;
   absl::flat_hash_set<std::string> listed;
-  for (const v1::File& file : files) {
-    const BlobId id{project, file.sha256()};
-    const absl::StatusOr<int64_t> size = store_.Check(id);
-    if (size.ok() && *size != file.size_bytes()) return WrongSize(id, file.size_bytes(), absl::StrCat(*size));
-    if (!IsLost(size.status())) {
-      HF_RETURN_IF_ERROR(size.status());
-    } else if (listed.insert(id.sha256).second) {
-      v1::MissingBlob& blob = missing.emplace_back();
-      blob.set_sha256(id.sha256);
-      blob.set_received_bytes(std::min(store_.Received(id), file.size_bytes()));
-    }
+  for (int i = 0; i < files.size(); ++i) {
+    const BlobId id{project, files[i].sha256()};
+    const int64_t stated = files[i].size_bytes();
+    if (sizes[i] && *sizes[i] != stated) return WrongSize(id, stated, absl::StrCat(*sizes[i]));
+    if (sizes[i] || !listed.insert(id.sha256).second) continue;
+    v1::MissingBlob& blob = missing.emplace_back();
+    blob.set_sha256(id.sha256);
+    blob.set_received_bytes(std::min(store_.Received(id), stated));
   }
   return missing;
 }
 
+absl::Status Blobs::Require(const std::string& project, const Files& files, absl::string_view if_missing) {
+  HF_ASSIGN_OR_RETURN(const std::vector<v1::MissingBlob> missing, FindMissing(project, files));
+  for (const v1::File& file : files) {
+    if (missing.empty() || file.sha256() != missing[0].sha256()) continue;
+    return absl::FailedPreconditionError(absl::StrCat(file.name(), " (", file.sha256(), ") ", if_missing));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<BlobWriter>> Blobs::Upload(const BlobId& id, int64_t size_bytes, int64_t offset,
                                                           const std::string& step_id) {
-  Files files;
-  files.Add()->set_sha256(id.sha256);
-  files[0].set_size_bytes(size_bytes);
-  HF_ASSIGN_OR_RETURN(const std::vector<v1::MissingBlob> missing, FindMissing(id.project, files));
+  HF_ASSIGN_OR_RETURN(const std::vector<v1::MissingBlob> missing, FindMissing(id.project, OneFile(id, size_bytes)));
   if (missing.empty()) return nullptr;
   if (size_bytes > options_.max_file_bytes) {
     return absl::ResourceExhaustedError(absl::StrCat(
@@ -186,89 +214,102 @@ absl::Status Blobs::Download(const BlobId& id, int64_t offset,
                              absl::FunctionRef<absl::Status(absl::string_view)> take) {
   HF_RETURN_IF_ERROR(CheckBlobFields(id.sha256, 0));
   // A full disk must not keep anyone from what is stored.
-  TouchAll(database_, {id}, UseGrain(options_)).IgnoreError();
-  return store_.Read(id, offset, take);
-}
-
-bool Blobs::Has(Transaction& tx, const std::string& project, const v1::File& file) {
-  const absl::StatusOr<int64_t> size = store_.Check({project, file.sha256()});
-  if (!IsLost(size.status())) tx.Fail(size.status());
-  return size.ok() && *size == file.size_bytes();
-}
-
-void Blobs::Pin(Transaction& tx, const std::string& project, const Files& files, const std::string& holder) {
-  for (const v1::File& file : files) PinBlob(tx, {project, file.sha256()}, holder);
-}
-
-void Blobs::Unpin(Transaction& tx, const std::string& holder) {
-  const std::vector<Row> pins = tx.Run("SELECT project, sha256 FROM pins WHERE holder = ?", {holder});
-  for (const Row& pin : pins) Touch(tx, {pin[0].bytes, pin[1].bytes}, UseGrain(options_));
-  if (!pins.empty()) tx.Run("DELETE FROM pins WHERE holder = ?", {holder});
+  Use(id.project, OneFile(id)).IgnoreError();
+  absl::Status read = store_.Read(id, offset, take);
+  if (IsLost(read)) Verify(id.project, OneFile(id)).IgnoreError();
+  return read;
 }
 
 absl::Status Blobs::Reserve(const BlobId& id, int64_t size_bytes, const std::string& step_id) {
   RoomRequest request{.id = id, .size_bytes = size_bytes, .budget_bytes = options_.budget_bytes, .step_id = step_id};
-  const auto make_plan = [&](Transaction& tx) -> absl::StatusOr<std::vector<BlobId>> {
+  // Empty while it has to wait.
+  const auto make_plan = [&](Transaction& tx) -> absl::StatusOr<std::deque<BlobId>> {
+    if (RowOf(tx, id).removing_until) return std::deque<BlobId>();
     request.idle_before = tx.Now() - options_.pin_time - UseGrain(options_);
-    if (std::optional<std::vector<BlobId>> plan = PlanEviction(tx, request)) return *std::move(plan);
+    if (std::optional<std::deque<BlobId>> plan = PlanEviction(tx, request)) return *std::move(plan);
+    if (IsRemovingAnyBlob(tx)) return std::deque<BlobId>();
     const bool later = MayFitLater(tx, request);
     HF_RETURN_IF_ERROR(tx.status());
     if (later) return NoRoom(request, "is full of files in use", /*for_good=*/false);
     return NoRoom(request, "is taken by other projects' shares, baselines, or the files of this job or its batch",
                   /*for_good=*/true);
   };
-  // Others may use the planned blobs, or take their room, before this gets to write.
-  for (bool reserved = false; !reserved;) {
-    HF_ASSIGN_OR_RETURN(const std::vector<BlobId> plan, database_.ReadFor(make_plan));
-    absl::Span<const BlobId> left = plan;
-    do {
-      std::vector<BlobId> evicted;
-      HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) {
-        evicted = EvictSome(tx, store_, request, left);
-        reserved = LackingBytes(tx, request) <= 0;
-        if (!reserved) return absl::OkStatus();
-        Account(tx, id, size_bytes, /*stored=*/false);
-        if (!step_id.empty()) PinForWaitingJobs(tx, id, step_id);
-        return absl::OkStatus();
-      }));
-      for (const BlobId& gone : evicted) FreeHidden(store_, gone);
-    } while (!reserved && !left.empty());
+  // Others may use the planned blobs, or take their room, between two transactions.
+  for (std::deque<BlobId> plan;;) {
+    std::vector<BlobRow> evicted;
+    const auto reserve_or_evict = [&](Transaction& tx) {
+      const BlobRow own = RowOf(tx, id);
+      if (own.removing_until) return false;
+      // Jobs may rely on what another upload has stored meanwhile.
+      const bool stored = own.state == BlobState::kStored;
+      if (!stored && LackingBytes(tx, request) > 0) {
+        evicted = BeginEviction(tx, request, plan);
+        return false;
+      }
+      SaveBlob(tx, {id, stored ? own.size : size_bytes, tx.Now(), stored ? BlobState::kStored : BlobState::kAbsent});
+      PinForWaitingJobs(tx, id, step_id);
+      return true;
+    };
+    HF_ASSIGN_OR_RETURN(const bool reserved, database_.WriteFor(reserve_or_evict));
+    if (reserved) return absl::OkStatus();
+    if (!evicted.empty()) {
+      HF_RETURN_IF_ERROR(FinishRemoval(evicted, /*evicts=*/true));
+      continue;
+    }
+    HF_ASSIGN_OR_RETURN(plan, database_.ReadFor(make_plan));
+    if (plan.empty()) absl::SleepFor(kRemovalRecheck);
   }
-  return absl::OkStatus();
 }
 
 absl::Status Blobs::Confirm(const BlobId& id, int64_t size_bytes) {
-  const auto mark_stored = [&](Transaction& tx) -> absl::StatusOr<bool> {
-    return tx
-        .First("UPDATE blobs SET stored = 1, used = ? WHERE project = ? AND sha256 = ? AND size = ? RETURNING size",
-               {tx.Now(), id.project, id.sha256, size_bytes})
-        .has_value();
+  const auto note_if_reserved = [&](Transaction& tx) {
+    const std::optional<BlobRow> blob = FindBlob(tx, id);
+    return blob && blob->size == size_bytes && NoteStored(tx, id, size_bytes);
   };
-  HF_ASSIGN_OR_RETURN(const bool still_reserved, database_.WriteFor(mark_stored));
+  HF_ASSIGN_OR_RETURN(const bool still_reserved, database_.WriteFor(note_if_reserved));
   if (still_reserved) return absl::OkStatus();
   // Its room was taken meanwhile, and the bytes with it if they had arrived by then.
   if (absl::Status room = Reserve(id, size_bytes); !room.ok()) {
-    if (absl::IsResourceExhausted(room) && store_.Remove(id).ok()) FreeHidden(store_, id);
+    if (absl::IsResourceExhausted(room)) Release(id);
     return room;
   }
-  const absl::Status there = store_.Check(id).status();
-  if (IsLost(there)) return absl::AbortedError(absl::StrCat("the blob ", id.sha256, " was evicted as it arrived"));
-  return there.ok() ? database_.WriteFor(mark_stored).status() : there;
+  HF_ASSIGN_OR_RETURN(const std::vector<std::optional<int64_t>> there, Verify(id.project, OneFile(id)));
+  if (there[0]) return absl::OkStatus();
+  return absl::AbortedError(absl::StrCat("the blob ", id.sha256, " was evicted as it arrived"));
 }
 
 void Blobs::Release(const BlobId& id) {
+  const auto begun = database_.WriteFor([&](Transaction& tx) {
+    const BlobRow blob = RowOf(tx, id);
+    return blob.state == BlobState::kStored || blob.removing_until ? std::vector<BlobRow>()
+                                                                   : std::vector{BeginRemoval(tx, blob)};
+  });
   // If this fails, eviction gives the room back later.
-  database_
-      .Write([&](Transaction& tx) {
-        // Another writer may have sent the right bytes.
-        const absl::StatusOr<int64_t> size = store_.Check(id);
-        if (size.ok()) Account(tx, id, *size, /*stored=*/true);
-        if (!IsLost(size.status())) return size.status();
-        Forget(tx, id);
-        return store_.Remove(id);
-      })
-      .IgnoreError();
-  FreeHidden(store_, id);
+  if (begun.ok()) FinishRemoval(*begun, /*evicts=*/false).IgnoreError();
+}
+
+absl::Status Blobs::FinishRemoval(const std::vector<BlobRow>& blobs, bool evicts) {
+  // Each request needs time to end before others may upload the blob again.
+  const absl::Time last_start = absl::Now() + kRemovalTime / 2;
+  absl::Status status;
+  size_t gone = 0;
+  while (gone < blobs.size() && absl::Now() < last_start && (status = store_.Remove(blobs[gone].id)).ok()) ++gone;
+  status.Update(database_.WriteFor([&](Transaction& tx) {
+    for (size_t i = 0; i < blobs.size(); ++i) {
+      const BlobRow& blob = blobs[i];
+      if (RowOf(tx, blob.id).removing_until != blob.removing_until) continue;
+      if (i < gone) ForgetBlob(tx, blob.id);
+      if (i >= gone) SaveBlob(tx, {blob.id, blob.size, blob.used});
+    }
+  }));
+  for (size_t i = 0; i < gone; ++i) {
+    if (evicts) RecordEviction(blobs[i].size);
+    if (const absl::Status freed = store_.FreeHidden(blobs[i].id); !freed.ok()) {
+      LogError("the removed blob ", blobs[i].id.sha256,
+               " takes room until `hexforge-server check --repair`: ", freed.message());
+    }
+  }
+  return status;
 }
 
 }  // namespace hexforge

@@ -6,13 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "hexforge/v1/blob_service.pb.h"
-#include "server/store/blob_store.h"
-#include "server/store/database.h"
+#include "server/cache/blob_table.h"
 
 namespace hexforge {
-
-using Files = google::protobuf::RepeatedPtrField<v1::File>;
 
 // Stands in for a project, for the kits that farms publish. No project can have this name.
 inline constexpr char kKitsProject[] = "_kits";
@@ -40,22 +36,27 @@ class Blobs {
                                                      const std::string& step_id = "");
   absl::Status Download(const BlobId& id, int64_t offset, absl::FunctionRef<absl::Status(absl::string_view)> take);
 
-  // Whether the file is there, sound, and of its stated size. Any other trouble fails the transaction.
-  bool Has(Transaction& tx, const std::string& project, const v1::File& file);
-  // Keeps the files until `holder` lets go of all that it pinned. The pin time starts then.
-  void Pin(Transaction& tx, const std::string& project, const Files& files, const std::string& holder);
-  void Unpin(Transaction& tx, const std::string& holder);
+  // Uses the files, asks the store about them, and corrects the database by its answer. Gives the size of each as it is
+  // stored, or nothing. Transactions learn of a loss only through this, which the calls above make too.
+  absl::StatusOr<std::vector<std::optional<int64_t>>> Verify(const std::string& project, const Files& files);
+  // FAILED_PRECONDITION, ending in `if_missing`, unless all the files are there.
+  absl::Status Require(const std::string& project, const Files& files, absl::string_view if_missing);
 
   BlobStore& store() { return store_; }
 
  private:
   class Writer;
 
+  // Starts their pin time, and gives their rows. One without a row is absent.
+  absl::StatusOr<std::vector<BlobRow>> Use(const std::string& project, const Files& files);
+  // Waits while the blob, or the room that it needs, is being removed.
   absl::Status Reserve(const BlobId& id, int64_t size_bytes, const std::string& step_id = "");
   // After the store has taken the bytes.
   absl::Status Confirm(const BlobId& id, int64_t size_bytes);
-  // Gives back the room of an upload that was refused.
+  // Gives back the room of an upload that was refused, unless another has stored the blob.
   void Release(const BlobId& id);
+  // For rows from BeginRemoval. Each keeps its room until its bytes are gone, so none is ever outside the budget.
+  absl::Status FinishRemoval(const std::vector<BlobRow>& blobs, bool evicts);
 
   Database& database_;
   BlobStore& store_;

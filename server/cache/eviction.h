@@ -5,9 +5,9 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "server/store/blob_store.h"
 #include "server/store/database.h"
@@ -29,11 +29,8 @@ int64_t LackingBytes(Transaction& tx, const RoomRequest& request);
 
 // The blobs to evict, in order. Nothing if all that may go are too few. It may read every blob's row, so it is for a
 // transaction that takes no lock.
-std::optional<std::vector<BlobId>> PlanEviction(Transaction& tx, const RoomRequest& request);
+std::optional<std::deque<BlobId>> PlanEviction(Transaction& tx, const RoomRequest& request);
 // Whether there would be a plan once the pin time had passed and all jobs but the step's own had ended.
 bool MayFitLater(Transaction& tx, const RoomRequest& request);
-
-// Whether a planned blob may still go.
-bool IsIdle(Transaction& tx, const BlobId& id, const RoomRequest& request);
 
 }  // namespace hexforge

@@ -9,15 +9,18 @@ void StoreResult(Transaction& tx, const std::string& project, const std::string&
       {project, key, cached.step_id, cached.result});
 }
 
-std::optional<CachedResult> FindResult(Transaction& tx, Blobs& blobs, const std::string& project,
-                                       const std::string& key) {
+std::optional<CachedResult> FindResult(Transaction& tx, const std::string& project, const std::string& key) {
   const auto row = tx.First("SELECT step_id, record FROM results WHERE project = ? AND key = ?", {project, key});
   if (!row) return std::nullopt;
   CachedResult cached{(*row)[0].bytes, tx.Parse<v1::TaskResult>((*row)[1])};
   for (const v1::File& file : cached.result.files()) {
-    if (!blobs.Has(tx, project, file)) return std::nullopt;
+    if (!IsStored(tx, project, file)) return std::nullopt;
   }
   return cached;
+}
+
+void DeleteResult(Transaction& tx, const std::string& step_id) {
+  tx.Run("DELETE FROM results WHERE step_id = ?", {step_id});
 }
 
 }  // namespace hexforge

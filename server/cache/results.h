@@ -5,7 +5,7 @@
 #include <string>
 
 #include "hexforge/v1/task.pb.h"
-#include "server/cache/blobs.h"
+#include "server/cache/blob_table.h"
 
 namespace hexforge {
 
@@ -17,8 +17,8 @@ struct CachedResult {
 
 void StoreResult(Transaction& tx, const std::string& project, const std::string& key, const CachedResult& cached);
 
-// A result with a missing or corrupt file is a miss.
-std::optional<CachedResult> FindResult(Transaction& tx, Blobs& blobs, const std::string& project,
-                                       const std::string& key);
+// A result is a miss if a file of it has been evicted, or found missing or corrupt.
+std::optional<CachedResult> FindResult(Transaction& tx, const std::string& project, const std::string& key);
+void DeleteResult(Transaction& tx, const std::string& step_id);
 
 }  // namespace hexforge

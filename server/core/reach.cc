@@ -13,13 +13,6 @@
 namespace hexforge {
 namespace {
 
-absl::StatusOr<records::Lease> HeldLease(Transaction& tx, const Caller& caller, const std::string& id) {
-  const std::optional<StoredLease> lease = FindLease(tx, id);
-  const bool may_hold = caller.role == Role::kWorker || caller.role == Role::kAdmin;
-  if (!may_hold || !lease || !lease->expires || !lease->IsHeldBy(caller.token_id)) return LeaseOver();
-  return lease->record;
-}
-
 template <typename FileList>
 bool Lists(const FileList& files, const std::string& sha256) {
   return absl::c_any_of(files, [&](const v1::File& file) { return file.sha256() == sha256; });
@@ -55,38 +48,39 @@ class ManyInputs {
 }  // namespace
 
 absl::StatusOr<UploadScope> ScopeOfUploads(Database& database, const Caller& caller, const std::string& lease_id) {
-  if (lease_id.empty()) return UploadScope{.project = caller.role == Role::kWorker ? kKitsProject : caller.project};
+  if (lease_id.empty()) return UploadScope{.project = caller.role == v1::ROLE_WORKER ? kKitsProject : caller.project};
   return database.ReadFor([&](Transaction& tx) -> absl::StatusOr<UploadScope> {
-    HF_ASSIGN_OR_RETURN(const records::Lease lease, HeldLease(tx, caller, lease_id));
-    return UploadScope{lease.project(), lease.step_id()};
+    HF_ASSIGN_OR_RETURN(const StoredLease lease, HeldLease(tx, lease_id, caller.token_id));
+    return UploadScope{lease.record.project(), lease.record.step_id()};
   });
 }
 
 absl::StatusOr<std::string> ProjectToRead(Database& database, const Caller& caller, const std::string& lease_id,
                                           const std::string& sha256) {
-  if (lease_id.empty() && caller.role != Role::kWorker) return caller.project;
+  if (lease_id.empty() && caller.role != v1::ROLE_WORKER) return caller.project;
   const absl::Status denied = absl::PermissionDeniedError(
       "a worker may read only the inputs of a lease that it holds, and names in the header 'hexforge-lease'");
   if (lease_id.empty()) return denied;
   return database.ReadFor([&](Transaction& tx) -> absl::StatusOr<std::string> {
-    HF_ASSIGN_OR_RETURN(const records::Lease lease, HeldLease(tx, caller, lease_id));
+    HF_ASSIGN_OR_RETURN(const StoredLease lease, HeldLease(tx, lease_id, caller.token_id));
     static auto& inputs = *new ManyInputs;
-    if (!inputs.Has(tx, lease.step_id(), sha256)) return denied;
-    return lease.project();
+    if (!inputs.Has(tx, lease.record.step_id(), sha256)) return denied;
+    return lease.record.project();
   });
 }
 
 absl::StatusOr<bool> IsKitFile(Database& database, const std::string& sha256) {
-  return database.ReadFor([&](Transaction& tx) -> absl::StatusOr<bool> {
+  return database.ReadFor([&](Transaction& tx) {
     const v1::ListKitsResponse listed = ListKits(tx);
     return absl::c_any_of(listed.kits(), [&](const v1::KitInfo& kit) { return Lists(kit.files(), sha256); });
   });
 }
 
 void HideOtherProjects(Transaction& tx, const Caller& caller, v1::Device& device) {
-  if (caller.role == Role::kAdmin) return;
+  if (caller.role == v1::ROLE_ADMIN) return;
   const auto is_own = [&](const std::string& step_id) {
-    return !step_id.empty() && tx.First("SELECT 1 FROM steps WHERE id = ? AND project = ?", {step_id, caller.project});
+    const std::optional<records::Step> step = FindStep(tx, step_id);
+    return step && step->project() == caller.project;
   };
   if (!is_own(device.step_id())) device.clear_step_id();
   if (!device.has_health()) return;

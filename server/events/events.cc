@@ -91,8 +91,8 @@ void RecordMachineFault(const v1::Step& step, std::vector<std::string> jobs, con
   LogWarning("step ", step.id(), " on ", step.worker(), ": ", diagnosis.summary());
 }
 
-void RecordEvictions(int64_t blobs, int64_t bytes) {
-  ProcessMetrics().Add(kEvictions, {}, static_cast<double>(blobs));
+void RecordEviction(int64_t bytes) {
+  ProcessMetrics().Add(kEvictions);
   ProcessMetrics().Add(kEvictedBytes, {}, static_cast<double>(bytes));
 }
 

@@ -25,6 +25,6 @@ void RecordStepEnded(const v1::Step& step);
 // A machine's fault has ended an attempt at a step that these jobs wait for.
 void RecordMachineFault(const v1::Step& step, std::vector<std::string> jobs, const v1::Diagnosis& diagnosis);
 
-void RecordEvictions(int64_t blobs, int64_t bytes);
+void RecordEviction(int64_t bytes);
 
 }  // namespace hexforge

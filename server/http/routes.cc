@@ -9,7 +9,7 @@
 #include "server/http/origin.h"
 #include "server/http/pages.h"
 #include "server/http/sign_in.h"
-#include "server/store/database.h"
+#include "server/store/installation.h"
 
 namespace hexforge {
 namespace {
@@ -38,10 +38,7 @@ absl::Status SayHealthy(Exchange& exchange) {
 }
 
 absl::Status SayReady(Exchange& exchange) {
-  const absl::Status status = exchange.site.database.Read([](Transaction& tx) {
-    tx.Run("SELECT size FROM blob_total");
-    return absl::OkStatus();
-  });
+  const absl::Status status = exchange.site.database.ReadFor(LastSweep).status();
   exchange.response.status = status.ok() ? 200 : 503;
   exchange.response.set_content(status.ok() ? "ok\n" : "the database does not answer\n", "text/plain");
   return absl::OkStatus();

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/os/status.h"
+#include "common/text/enum_words.h"
 #include "server/access/sessions.h"
 #include "server/access/tokens.h"
 #include "server/http/origin.h"
@@ -42,14 +43,14 @@ void SetCookie(const Exchange& exchange, const std::string& value, absl::Duratio
 }
 
 absl::Status SendCaller(const Exchange& exchange, const Caller& caller) {
-  const nlohmann::json json = {{"name", caller.name}, {"role", RoleName(caller.role)}, {"project", caller.project}};
+  const nlohmann::json json = {{"name", caller.name}, {"role", Word(caller.role)}, {"project", caller.project}};
   return exchange.SendJson(json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
 absl::StatusOr<Caller> SignIn(const Exchange& exchange, const std::string& token) {
   Database& database = exchange.site.database;
   HF_ASSIGN_OR_RETURN(Caller caller, Authenticate(database, token));
-  if (caller.role == Role::kWorker) {
+  if (caller.role == v1::ROLE_WORKER) {
     return absl::PermissionDeniedError("this is a worker's token; sign in with the one in client.toml");
   }
   HF_RETURN_IF_ERROR(CloseSession(database, Cookie(exchange)));

@@ -1,22 +1,20 @@
 #include "server/jobs/job_table.h"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/os/status.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
 #include "server/jobs/search.h"
 #include "server/scheduler/steps.h"
+#include "server/store/paging.h"
 
 namespace hexforge {
 namespace {
 
-constexpr int kDefaultPageSize = 50;
-constexpr int kMaxPageSize = 1000;
 constexpr int kMaxLabelFilters = 8;
-// A page ends early rather than pass gRPC's usual limit on a message, 4 MiB.
-constexpr size_t kPageBytes = 2 << 20;
+// A common word fills a page from so many of the latest jobs, without a look at all the others that have it.
+constexpr int64_t kLatestJobs = 2000;
 
 std::vector<std::string> Tags(const std::vector<std::string>& socs, const std::string& submitter,
                               const google::protobuf::Map<std::string, std::string>& labels) {
@@ -36,27 +34,34 @@ absl::StatusOr<std::vector<Row>> MatchingJobs(Transaction& tx, const std::string
   const bool searches = !absl::StripAsciiWhitespace(request.search()).empty();
   // The first tag's index gives the order, so that a rare tag is found without reading every job.
   const bool by_tag = !tags.empty() && !searches;
-  JobCondition condition;
+  std::vector<JobCondition> conditions;
   for (const std::string& tag : tags) {
-    condition.sql +=
-        by_tag && &tag == tags.data()
-            ? " AND t.tag = ?"
-            : " AND EXISTS (SELECT 1 FROM job_tags o WHERE o.project = j.project AND o.tag = ? AND o.job_seq = j.seq)";
-    condition.arguments.emplace_back(tag);
+    conditions.push_back(
+        {by_tag && &tag == tags.data()
+             ? " AND t.tag = ?"
+             : " AND EXISTS (SELECT 1 FROM job_tags o WHERE o.project = j.project AND o.tag = ? AND o.job_seq = j.seq)",
+         {tag}});
   }
-  if (request.state() != v1::STATE_UNSPECIFIED) {
-    condition.sql += " AND j.state = ?";
-    condition.arguments.emplace_back(request.state());
-  }
-  if (searches) return SearchJobs(tx, project, request.search(), std::move(condition), before, limit);
-  const char* from =
-      by_tag ? "job_tags t CROSS JOIN jobs j WHERE j.seq = t.job_seq AND t.project = ?" : "jobs j WHERE j.project = ?";
-  const char* seq = by_tag ? "t.job_seq" : "j.seq";
-  condition.arguments.insert(condition.arguments.begin(), project);
-  condition.arguments.insert(condition.arguments.end(), {before, limit});
-  return tx.Run(absl::StrCat("SELECT j.seq, j.id FROM ", from, condition.sql, " AND ", seq, " < ? ORDER BY ", seq,
-                             " DESC LIMIT ?"),
-                condition.arguments);
+  if (request.state() != v1::STATE_UNSPECIFIED) conditions.push_back({" AND j.state = ?", {request.state()}});
+  HF_ASSIGN_OR_RETURN(const std::set<std::string> words, WordsOfSearch(request.search()));
+  for (const std::string& word : words) conditions.push_back(HasWord(word));
+  const auto select = [&](JobCondition among) {
+    for (const auto& [sql, arguments] : conditions) {
+      among.sql += sql;
+      among.arguments.insert(among.arguments.end(), arguments.begin(), arguments.end());
+    }
+    among.arguments.emplace_back(limit);
+    return tx.Run(absl::StrCat("SELECT j.seq, j.id FROM ", by_tag ? "job_tags t CROSS JOIN " : "", "jobs j WHERE ",
+                               among.sql, " ORDER BY ", by_tag ? "t.job_seq" : "j.seq", " DESC LIMIT ?"),
+                  among.arguments);
+  };
+  if (by_tag) return select({"j.seq = t.job_seq AND t.project = ? AND t.job_seq < ?", {project, before}});
+  if (!searches) return select({"j.project = ? AND j.seq < ?", {project, before}});
+  if (words.empty()) return std::vector<Row>();
+  const int64_t newest = tx.Integer("SELECT MAX(seq) FROM jobs WHERE project = ? AND seq < ?", {project, before});
+  std::vector<Row> latest =
+      select({"j.project = ? AND j.seq > ? AND j.seq <= ?", {project, newest - kLatestJobs, newest}});
+  return std::ssize(latest) == limit ? latest : select(HasRarestWord(tx, project, words, before));
 }
 
 void MakeBrief(v1::Job& job) {
@@ -103,9 +108,9 @@ void SaveJob(Transaction& tx, records::Job& job) {
   const Value blocker =
       !job.has_plan() ? Blocker::kToolchain : Value::If(!view.missing_inputs().empty(), Blocker::kInput);
   tx.Run(
-      "UPDATE jobs SET state = ?, deadline = ?, fingerprint = ?, blocker = ?, record = ? WHERE id = ?",
+      "UPDATE jobs SET state = ?, deadline = ?, blocker = ?, record = ? WHERE id = ?",
       {view.state(), Value::If(live && view.has_timeout(), FromProto(view.create_time()) + FromProto(view.timeout())),
-       Value::If(live && job.has_plan(), job.plan().fingerprint()), Value::If(live, blocker), job, view.id()});
+       Value::If(live, blocker), job, view.id()});
   tx.Notify(JobTopic(view.id()));
 }
 
@@ -116,9 +121,7 @@ absl::StatusOr<records::Job> FindJob(Transaction& tx, const std::string& project
 }
 
 records::Job LoadJob(Transaction& tx, const std::string& id) {
-  auto job = tx.Record<records::Job>("SELECT record FROM jobs WHERE id = ?", {id});
-  if (!job) tx.Fail(absl::DataLossError(absl::StrCat("the database lacks the job ", id)));
-  return std::move(job).value_or(records::Job());
+  return tx.Required<records::Job>("the job " + id, "SELECT record FROM jobs WHERE id = ?", {id});
 }
 
 std::optional<records::Job> FindJobByRequest(Transaction& tx, const std::string& project,
@@ -130,6 +133,20 @@ void FreeRequestId(Transaction& tx, const std::string& job_id) {
   tx.Run("UPDATE jobs SET request_id = NULL WHERE id = ?", {job_id});
 }
 
+void DeleteJob(Transaction& tx, const std::string& id) {
+  for (const Row& seq : tx.Run("DELETE FROM jobs WHERE id = ? RETURNING seq", {id})) {
+    tx.Run("DELETE FROM job_tags WHERE job_seq = ?", seq);
+    UnindexJob(tx, seq[0].integer);
+  }
+}
+
+int64_t NewestJobSeq(Transaction& tx) { return tx.Integer("SELECT MAX(seq) FROM jobs"); }
+
+int64_t CountLiveJobs(Transaction& tx, const std::string& project) {
+  return tx.Integer("SELECT COUNT(*) FROM jobs WHERE project = ? AND state IN (?, ?)",
+                    {project, v1::STATE_QUEUED, v1::STATE_RUNNING});
+}
+
 std::vector<std::string> BlockedJobs(Transaction& tx, Blocker blocker) {
   return tx.Texts("SELECT id FROM jobs WHERE blocker = ? ORDER BY seq", {blocker});
 }
@@ -138,32 +155,23 @@ std::vector<std::string> OverdueJobs(Transaction& tx) {
   return tx.Texts("SELECT id FROM jobs WHERE deadline <= ?", {tx.Now()});
 }
 
-absl::StatusOr<JobPage> ListJobPage(Transaction& tx, const std::string& project, const v1::ListJobsRequest& request) {
-  int64_t before = INT64_MAX;
-  if (!request.page_token().empty() && !absl::SimpleAtoi(request.page_token(), &before)) {
-    return absl::InvalidArgumentError("the page token is not one that this server gave");
-  }
-  if (request.page_size() < 0) return absl::InvalidArgumentError("the page size cannot be negative");
+absl::StatusOr<std::vector<records::Job>> ListJobPage(Transaction& tx, const std::string& project,
+                                                      const v1::ListJobsRequest& request,
+                                                      v1::ListJobsResponse& response) {
+  HF_ASSIGN_OR_RETURN(Page page, Page::Of(request, INT64_MAX));
   if (request.labels_size() > kMaxLabelFilters) {
     return absl::InvalidArgumentError(absl::StrCat("a listing filters on at most ", kMaxLabelFilters, " labels"));
   }
-  const int size = request.page_size() == 0 ? kDefaultPageSize : std::min(request.page_size(), kMaxPageSize);
-
-  HF_ASSIGN_OR_RETURN(const std::vector<Row> rows, MatchingJobs(tx, project, request, before, size + 1));
-
-  JobPage page;
-  size_t bytes = 0;
+  HF_ASSIGN_OR_RETURN(const std::vector<Row> rows, MatchingJobs(tx, project, request, page.cursor, page.size + 1));
+  std::vector<records::Job> jobs;
   for (const Row& row : rows) {
-    if (std::ssize(page.jobs) == size || bytes > kPageBytes) {
-      page.next_page_token = absl::StrCat(before);
-      break;
-    }
-    before = row[0].integer;
-    v1::Job& view = *page.jobs.emplace_back(LoadJob(tx, row[1].bytes)).mutable_view();
-    if (request.brief()) MakeBrief(view);
-    bytes += view.ByteSizeLong();
+    records::Job job = LoadJob(tx, row[1].bytes);
+    if (request.brief()) MakeBrief(*job.mutable_view());
+    if (!page.Take(job.view().ByteSizeLong(), page.cursor, response)) break;
+    page.cursor = row[0].integer;
+    jobs.push_back(std::move(job));
   }
-  return page;
+  return jobs;
 }
 
 }  // namespace hexforge

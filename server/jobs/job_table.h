@@ -27,16 +27,18 @@ records::Job LoadJob(Transaction& tx, const std::string& id);
 std::optional<records::Job> FindJobByRequest(Transaction& tx, const std::string& project,
                                              const std::string& request_id);
 void FreeRequestId(Transaction& tx, const std::string& job_id);
+void DeleteJob(Transaction& tx, const std::string& id);
+
+int64_t NewestJobSeq(Transaction& tx);
+int64_t CountLiveJobs(Transaction& tx, const std::string& project);
 
 // These give ids of live jobs.
 std::vector<std::string> BlockedJobs(Transaction& tx, Blocker blocker);
 std::vector<std::string> OverdueJobs(Transaction& tx);
 
-struct JobPage {
-  std::vector<records::Job> jobs;
-  std::string next_page_token;
-};
-// The request's SoC is spelled as the catalogue spells it.
-absl::StatusOr<JobPage> ListJobPage(Transaction& tx, const std::string& project, const v1::ListJobsRequest& request);
+// Newest first. The request's SoC is spelled as the catalogue spells it. `response` gets the token of the next page.
+absl::StatusOr<std::vector<records::Job>> ListJobPage(Transaction& tx, const std::string& project,
+                                                      const v1::ListJobsRequest& request,
+                                                      v1::ListJobsResponse& response);
 
 }  // namespace hexforge

@@ -7,7 +7,6 @@
 #include "common/os/status.h"
 #include "common/text/units.h"
 #include "server/cache/results.h"
-#include "server/cache/uses.h"
 #include "server/events/events.h"
 #include "server/jobs/job_table.h"
 #include "server/jobs/kinds.h"
@@ -44,9 +43,9 @@ absl::StatusOr<v1::Job> AnswerRepeat(Transaction& tx, const records::Job& earlie
 }
 
 // Pins the files. For a job that has just ended, as a cache hit does at once, it only starts their pin time.
-void Hold(Transaction& tx, Blobs& blobs, const records::Job& job, const Files& files) {
-  if (IsLive(job.view().state())) return blobs.Pin(tx, job.project(), files, job.view().id());
-  for (const v1::File& file : files) Touch(tx, {job.project(), file.sha256()});
+void PinOrTouch(Transaction& tx, const records::Job& job, const Files& files) {
+  if (IsLive(job.view().state())) return Pin(tx, job.project(), files, job.view().id());
+  for (const v1::File& file : files) TouchBlob(tx, {job.project(), file.sha256()});
 }
 
 std::optional<v1::Toolchain> BuildFor(Transaction& tx, const Fleet& fleet, const v1::Job& job) {
@@ -55,8 +54,9 @@ std::optional<v1::Toolchain> BuildFor(Transaction& tx, const Fleet& fleet, const
   return ChooseBuild(LoadToolchains(tx, fleet), fleet, job.toolchain(), socs);
 }
 
-// A cached file may need hashing when it is first seen. After this, the look-ups that count are quick.
-void LookAhead(Transaction& tx, Blobs& blobs, const records::Job& job) {
+// Of the results that the job would take from the cache.
+Files CachedFiles(Transaction& tx, const records::Job& job) {
+  Files files;
   std::vector<bool> needed(job.plan().nodes_size());
   for (const records::TargetPlan& target : job.plan().targets()) {
     for (const int goal : GoalsOf(target)) needed[goal] = true;
@@ -64,9 +64,14 @@ void LookAhead(Transaction& tx, Blobs& blobs, const records::Job& job) {
   // A node comes after its sources.
   for (int i = job.plan().nodes_size() - 1; i >= 0; --i) {
     const records::Node& node = job.plan().nodes(i);
-    if (!needed[i] || FindResult(tx, blobs, job.project(), node.work().key())) continue;
-    for (const records::Source& source : node.sources()) needed[source.node()] = true;
+    if (!needed[i]) continue;
+    if (const std::optional<CachedResult> cached = FindResult(tx, job.project(), node.work().key())) {
+      files.MergeFrom(cached->result.files());
+    } else {
+      for (const records::Source& source : node.sources()) needed[source.node()] = true;
+    }
   }
+  return files;
 }
 
 }  // namespace
@@ -110,19 +115,13 @@ void Jobs::Accept(Transaction& tx, records::Job& job, const std::string& request
   InsertJob(tx, job, request_id);
   RecordJobAccepted(job.view());
   Drive(tx, job);
-  Hold(tx, blobs_, job, KindOf(job.view()).InputFiles(job.view()));
+  PinOrTouch(tx, job, KindOf(job.view()).InputFiles(job.view()));
   SaveJob(tx, job);
 }
 
 // All that is slow happens here, while nobody waits for the database.
 absl::StatusOr<records::Job> Jobs::Prepare(const std::string& project, v1::Job request) {
-  const Files inputs = KindOf(request).InputFiles(request);
-  HF_ASSIGN_OR_RETURN(const std::vector<v1::MissingBlob> missing, blobs_.FindMissing(project, inputs));
-  for (const v1::File& file : inputs) {
-    if (!missing.empty() && file.sha256() == missing[0].sha256()) {
-      return absl::FailedPreconditionError(absl::StrCat(file.name(), " (", file.sha256(), ") has not been uploaded"));
-    }
-  }
+  HF_RETURN_IF_ERROR(blobs_.Require(project, KindOf(request).InputFiles(request), "has not been uploaded"));
   records::Job job;
   job.set_project(project);
   v1::Job& view = *job.mutable_view() = std::move(request);
@@ -132,11 +131,17 @@ absl::StatusOr<records::Job> Jobs::Prepare(const std::string& project, v1::Job r
   if (IsLost(checked)) return absl::FailedPreconditionError(checked.message());
   HF_RETURN_IF_ERROR(checked);
   for (v1::Target& target : *view.mutable_targets()) target.set_state(v1::STATE_QUEUED);
-  HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) {
+  const auto find_hits = [&](Transaction& tx) { return view.no_cache() ? Files() : CachedFiles(tx, job); };
+  HF_ASSIGN_OR_RETURN(Files hits, database_.ReadFor([&](Transaction& tx) {
     Plan(tx, job);
-    if (!view.no_cache()) LookAhead(tx, blobs_, job);
-    return absl::OkStatus();
+    return find_hits(tx);
   }));
+  // Accept trusts the database. A result that turns out lost makes the job need those before it.
+  while (!hits.empty()) {
+    HF_ASSIGN_OR_RETURN(const auto sizes, blobs_.Verify(project, hits));
+    if (absl::c_equal(sizes, hits, [](auto size, const v1::File& hit) { return size == hit.size_bytes(); })) break;
+    HF_ASSIGN_OR_RETURN(hits, database_.ReadFor(find_hits));
+  }
   return job;
 }
 
@@ -180,8 +185,8 @@ void Jobs::Drive(Transaction& tx, records::Job& job) {
   if (!job.has_plan() && view.problems().empty()) Plan(tx, job);
   if (!view.problems().empty()) return End(tx, job, v1::STATE_FAILED, &view.problems(0));
   if (!job.has_plan()) return;
-  Files results = AdvanceJob(tx, blobs_, job);
-  while (Search(tx, job)) results.MergeFrom(AdvanceJob(tx, blobs_, job));
+  Files results = AdvanceJob(tx, job);
+  while (Search(tx, job)) results.MergeFrom(AdvanceJob(tx, job));
   const auto any_target = [&](v1::State state) {
     return absl::c_any_of(view.targets(), [&](const v1::Target& target) { return target.state() == state; });
   };
@@ -190,7 +195,7 @@ void Jobs::Drive(Transaction& tx, records::Job& job) {
   } else if (!any_target(v1::STATE_QUEUED)) {
     End(tx, job, any_target(v1::STATE_FAILED) ? v1::STATE_FAILED : v1::STATE_SUCCEEDED);
   }
-  Hold(tx, blobs_, job, results);
+  PinOrTouch(tx, job, results);
 }
 
 void Jobs::End(Transaction& tx, records::Job& job, v1::State state, const v1::Diagnosis* diagnosis) {
@@ -208,7 +213,7 @@ void Jobs::End(Transaction& tx, records::Job& job, v1::State state, const v1::Di
   view.set_state(state);
   view.clear_missing_inputs();
   *view.mutable_end_time() = ToProto(tx.Now());
-  blobs_.Unpin(tx, view.id());
+  Unpin(tx, view.id());
   TallyJob(tx, job);
   RecordJobEnded(view);
 }
@@ -235,14 +240,15 @@ absl::StatusOr<v1::Job> Jobs::Cancel(Transaction& tx, const std::string& project
 }
 
 absl::Status Jobs::ResumeAfterUpload() {
-  return database_.Write([&](Transaction& tx) {
+  const auto blocked = database_.ReadFor([](Transaction& tx) { return BlockedJobs(tx, Blocker::kInput); });
+  if (!blocked.ok() || blocked->empty()) return blocked.status();
+  return database_.WriteFor([&](Transaction& tx) {
     for (const std::string& id : BlockedJobs(tx, Blocker::kInput)) Update(tx, id);
-    return absl::OkStatus();
   });
 }
 
 absl::Status Jobs::Sweep() {
-  return database_.Write([&](Transaction& tx) {
+  return database_.WriteFor([&](Transaction& tx) {
     for (const std::string& id : OverdueJobs(tx)) {
       records::Job job = LoadJob(tx, id);
       const std::string waiting = Snapshot(tx, job).waiting_reason();
@@ -258,7 +264,6 @@ absl::Status Jobs::Sweep() {
     }
     // A step can be queued long after the last of its workers left.
     FollowUpgrades(tx);
-    return absl::OkStatus();
   });
 }
 
@@ -282,7 +287,8 @@ void Jobs::FollowUpgrades(Transaction& tx) {
     if (!known) known = LoadToolchains(tx, fleet);
     const std::optional<v1::Toolchain> successor = FindSuccessor(*known, fleet, needs);
     if (!successor) continue;
-    for (const std::string& step_id : tx.Texts("SELECT id FROM steps WHERE lane = ? ORDER BY seq", {lane_id})) {
+    for (const auto& [seq, step] : StepsInLane(tx, lane_id)) {
+      const std::string& step_id = step.view().id();
       for (const std::string& id : WaitingJobs(tx, step_id)) {
         records::Job job = LoadJob(tx, id);
         const std::vector<int> targets = TargetsHeldUpBy(job, step_id);

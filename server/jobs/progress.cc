@@ -40,13 +40,8 @@ void Leave(Transaction& tx, records::Job& job, records::Node& node) {
 
 class Progress {
  public:
-  Progress(Transaction& tx, Blobs& blobs, records::Job& job)
-      : tx_(tx),
-        blobs_(blobs),
-        job_(job),
-        view_(*job.mutable_view()),
-        kind_(KindOf(view_)),
-        needed_(job.plan().nodes_size()) {}
+  Progress(Transaction& tx, records::Job& job)
+      : tx_(tx), job_(job), view_(*job.mutable_view()), kind_(KindOf(view_)), needed_(job.plan().nodes_size()) {}
 
   Files Advance() && {
     for (records::Node& node : *job_.mutable_plan()->mutable_nodes()) {
@@ -157,7 +152,7 @@ class Progress {
 
   bool TakeFromCache(records::Node& node) {
     if (node.work().key().empty() || view_.no_cache()) return false;
-    std::optional<CachedResult> cached = FindResult(tx_, blobs_, job_.project(), node.work().key());
+    std::optional<CachedResult> cached = FindResult(tx_, job_.project(), node.work().key());
     if (!cached) return false;
     taken_.MergeFrom(cached->result.files());
     ShowStep(view_, LoadStep(tx_, cached->step_id).view(), /*cache_hit=*/true);
@@ -173,7 +168,7 @@ class Progress {
     records::Work work = node.work();
     bool whole = true;
     for (const v1::File& file : work.task().inputs()) {
-      if (blobs_.Has(tx_, job_.project(), file)) continue;
+      if (IsStored(tx_, job_.project(), file)) continue;
       whole = false;
       const auto same = [&](const v1::File& other) { return other.sha256() == file.sha256(); };
       if (absl::c_any_of(view_.missing_inputs(), same)) continue;
@@ -193,7 +188,7 @@ class Progress {
   bool AddSourceFiles(const records::Source& source, const v1::TaskResult& made, records::Work& work) {
     for (const v1::File& file : made.files()) {
       if (!source.only().empty() && file.name() != source.only()) continue;
-      if (!blobs_.Has(tx_, job_.project(), file)) return false;
+      if (!IsStored(tx_, job_.project(), file)) return false;
       v1::File& input = *work.mutable_task()->add_inputs() = file;
       input.set_name(absl::StrCat(source.folder(), "/", file.name()));
     }
@@ -207,7 +202,6 @@ class Progress {
   }
 
   Transaction& tx_;
-  Blobs& blobs_;
   records::Job& job_;
   v1::Job& view_;
   const JobKind& kind_;
@@ -218,7 +212,7 @@ class Progress {
 
 }  // namespace
 
-Files AdvanceJob(Transaction& tx, Blobs& blobs, records::Job& job) { return Progress(tx, blobs, job).Advance(); }
+Files AdvanceJob(Transaction& tx, records::Job& job) { return Progress(tx, job).Advance(); }
 
 void LeaveSteps(Transaction& tx, records::Job& job) {
   if (!job.has_plan()) return;

@@ -63,15 +63,14 @@ absl::StatusOr<v1::ListJobsResponse> JobReader::List(const std::string& project,
     request.set_soc(soc.name());
   }
   return database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<v1::ListJobsResponse> {
-    HF_ASSIGN_OR_RETURN(JobPage page, ListJobPage(tx, project, request));
     v1::ListJobsResponse response;
+    HF_ASSIGN_OR_RETURN(std::vector<records::Job> jobs, ListJobPage(tx, project, request, response));
     const Fleet fleet(tx);
     WaitingReasons reasons(tx, fleet);
-    for (records::Job& job : page.jobs) {
+    for (records::Job& job : jobs) {
       v1::Job& listed = *response.add_jobs() = Snapshot(tx, reasons, std::move(job));
       if (request.brief()) listed.clear_steps();
     }
-    response.set_next_page_token(page.next_page_token);
     return response;
   });
 }
@@ -105,10 +104,9 @@ absl::Status JobReader::StreamLogs(const std::string& project, const v1::StreamL
       piece.set_step_title(StepTitle(step));
       for (int64_t& offset = offsets[step.id()];; offset += std::ssize(piece.data())) {
         piece.set_offset(offset);
-        HF_ASSIGN_OR_RETURN(*piece.mutable_data(),
-                            database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<std::string> {
-                              return ReadLog(tx, step.id(), offset, kLogPieceBytes);
-                            }));
+        HF_ASSIGN_OR_RETURN(*piece.mutable_data(), database_.ReadFor([&](Transaction& tx) {
+          return ReadLog(tx, step.id(), offset, kLogPieceBytes);
+        }));
         if (piece.data().empty()) break;
         if (!send(piece)) return StreamCut();
       }

@@ -2,19 +2,18 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/os/status.h"
-#include "hexforge/v1/job.pb.h"
+#include "server/jobs/job_table.h"
 
 namespace hexforge {
 
 absl::Status QueueRoom::Check(Transaction& tx, const std::string& project, int64_t count) {
-  const int64_t seq = tx.Integer("SELECT MAX(seq) FROM jobs");
+  const int64_t seq = NewestJobSeq(tx);
   if (const absl::MutexLock lock(&mutex_); counts_.contains(project)) {
     // No job comes back to life. SQLite numbers anew after the newest jobs are deleted.
     const Count& last = counts_[project];
     if (seq >= last.seq && last.live + (seq - last.seq) + count <= max_live_) return absl::OkStatus();
   }
-  const int64_t live = tx.Integer("SELECT COUNT(*) FROM jobs WHERE project = ? AND state IN (?, ?)",
-                                  {project, v1::STATE_QUEUED, v1::STATE_RUNNING});
+  const int64_t live = CountLiveJobs(tx, project);
   HF_RETURN_IF_ERROR(tx.status());
   const absl::MutexLock lock(&mutex_);
   counts_[project] = {live, seq};

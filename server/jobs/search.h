@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,16 +15,19 @@ namespace hexforge {
 void IndexJob(Transaction& tx, int64_t seq, const records::Job& job);
 // Lets the search `cause:<cause>` find a job.
 void IndexCause(Transaction& tx, const records::Job& job, const std::string& cause);
+void UnindexJob(Transaction& tx, int64_t seq);
 
-// What else a job must meet: SQL about `jobs j` that starts with " AND ", or is empty.
+// SQL about `jobs j`.
 struct JobCondition {
   std::string sql;
   std::vector<Value> arguments;
 };
 
-// The `seq` and `id` of the newest `limit` jobs before `before` that meet `also` and have a word for each of
-// `search`'s. It reads no more than the latest few thousand jobs and those that have the rarest word.
-absl::StatusOr<std::vector<Row>> SearchJobs(Transaction& tx, const std::string& project, const std::string& search,
-                                            JobCondition also, int64_t before, int limit);
+absl::StatusOr<std::set<std::string>> WordsOfSearch(const std::string& search);
+// It has a word that begins so. It starts with " AND ".
+JobCondition HasWord(const std::string& start);
+// It lies before that `seq`, and has the rarest of the words. This one leads the database to the jobs.
+JobCondition HasRarestWord(Transaction& tx, const std::string& project, const std::set<std::string>& words,
+                           int64_t before);
 
 }  // namespace hexforge

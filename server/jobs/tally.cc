@@ -1,19 +1,17 @@
 #include "server/jobs/tally.h"
 
-#include "common/os/status.h"
 #include "common/text/units.h"
 #include "server/events/job_outcome.h"
 #include "server/jobs/search.h"
-#include "server/scheduler/steps.h"
 
 namespace hexforge {
 namespace {
 
 constexpr int kMaxCauses = 10;
-constexpr int kOldJobsAtOnce = 1000;
 constexpr absl::Duration kDay = absl::Hours(24);
 constexpr char kSums[] =
-    "SELECT SUM(succeeded), SUM(failed), SUM(cancelled), SUM(hits), SUM(misses), SUM(saved) FROM job_days "
+    "SELECT CAST(SUM(succeeded) AS BIGINT), CAST(SUM(failed) AS BIGINT), CAST(SUM(cancelled) AS BIGINT), "
+    "CAST(SUM(hits) AS BIGINT), CAST(SUM(misses) AS BIGINT), CAST(SUM(saved) AS BIGINT) FROM job_days "
     "WHERE project = ? AND day >= ? AND day <= ?";
 
 int64_t DayOf(absl::Time time) { return (time - absl::UnixEpoch()) / kDay; }
@@ -70,8 +68,8 @@ void ReadTallies(Transaction& tx, const std::string& project, int days, v1::GetO
   const int64_t first = today - days + 1;
   *overview.mutable_total() = SumDays(tx, project, first, today);
   for (int64_t day = first; day <= today; ++day) *overview.add_days() = SumDays(tx, project, day, day);
-  for (const Row& row : tx.Run("SELECT cause, SUM(jobs) AS total, MAX(day) FROM cause_days WHERE project = ? AND "
-                               "day >= ? GROUP BY cause ORDER BY total DESC, cause LIMIT ?",
+  for (const Row& row : tx.Run("SELECT cause, CAST(SUM(jobs) AS BIGINT) AS total, MAX(day) FROM cause_days "
+                               "WHERE project = ? AND day >= ? GROUP BY cause ORDER BY total DESC, cause LIMIT ?",
                                {project, first, kMaxCauses})) {
     v1::FailureCause& cause = *overview.add_failure_causes() =
         tx.Record<v1::FailureCause>("SELECT record FROM cause_days WHERE project = ? AND day = ? AND cause = ?",
@@ -79,26 +77,6 @@ void ReadTallies(Transaction& tx, const std::string& project, int days, v1::GetO
             .value_or(v1::FailureCause());
     cause.set_jobs(row[1].integer);
   }
-}
-
-absl::Status CatchUpOnOldJobs(Database& database) {
-  for (bool more = true; more;) {
-    HF_RETURN_IF_ERROR(database.Write([&](Transaction& tx) {
-      const std::vector<Row> rows = tx.Run(
-          "SELECT j.seq, j.record FROM unindexed_jobs u CROSS JOIN jobs j WHERE j.seq = u.seq ORDER BY u.seq LIMIT ?",
-          {kOldJobsAtOnce});
-      for (const Row& row : rows) {
-        const auto job = tx.Parse<records::Job>(row[1]);
-        HF_RETURN_IF_ERROR(tx.status());
-        IndexJob(tx, row[0].integer, job);
-        if (!IsLive(job.view().state())) TallyJob(tx, job);
-      }
-      more = !rows.empty();
-      if (more) tx.Run("DELETE FROM unindexed_jobs WHERE seq <= ?", {rows.back()[0].integer});
-      return absl::OkStatus();
-    }));
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace hexforge

@@ -17,7 +17,4 @@ void TallyJob(Transaction& tx, const records::Job& job);
 // Fills in all but the pools, for the last `days` days.
 void ReadTallies(Transaction& tx, const std::string& project, int days, v1::GetOverviewResponse& overview);
 
-// Indexes and tallies the jobs of a database from before there were words and tallies. Call it before any job changes.
-absl::Status CatchUpOnOldJobs(Database& database);
-
 }  // namespace hexforge

@@ -37,12 +37,6 @@ void ReadQueues(Transaction& tx, const std::string& project, v1::GetOverviewResp
 
 }  // namespace
 
-std::vector<records::Step> OldestQueuedSteps(Transaction& tx) {
-  return tx.Records<records::Step>(
-      "SELECT record FROM steps WHERE seq IN "
-      "(SELECT (SELECT MIN(q.seq) FROM steps q WHERE q.lane = lanes.id) FROM lanes)");
-}
-
 absl::Duration WaitOf(Transaction& tx, const records::Step& step) {
   return std::max(tx.Now() - FromProto(step.view().create_time()), absl::ZeroDuration());
 }
@@ -53,7 +47,7 @@ absl::StatusOr<v1::GetOverviewResponse> GetOverview(Database& database, const st
     return absl::InvalidArgumentError(
         absl::StrCat("an overview covers 1 to ", kMaxTallyDays, " days, not ", request.days()));
   }
-  return database.ReadFor([&](Transaction& tx) -> absl::StatusOr<v1::GetOverviewResponse> {
+  return database.ReadFor([&](Transaction& tx) {
     v1::GetOverviewResponse overview;
     ReadQueues(tx, project, overview);
     ReadTallies(tx, project, request.days() == 0 ? kDefaultDays : request.days(), overview);

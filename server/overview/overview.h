@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "hexforge/v1/dashboard_service.pb.h"
 #include "server/store/database.h"
@@ -10,8 +9,6 @@
 
 namespace hexforge {
 
-// The step that has waited longest in each lane.
-std::vector<records::Step> OldestQueuedSteps(Transaction& tx);
 // Since it was created: a step that is tried again has kept its jobs waiting all along.
 absl::Duration WaitOf(Transaction& tx, const records::Step& step);
 

@@ -5,6 +5,7 @@
 #include "common/monitoring/metrics.h"
 #include "common/monitoring/sensors.h"
 #include "common/text/enum_words.h"
+#include "server/cache/blob_table.h"
 #include "server/overview/overview.h"
 #include "server/scheduler/inventory.h"
 #include "server/scheduler/leases.h"
@@ -43,8 +44,9 @@ void SetQueues(Transaction& tx, const SocCatalogue& socs, Metrics& metrics) {
     metrics.Set(kQueued, queue, 0);
     metrics.Set(kRunning, queue, 0);
   }
-  for (const auto& [lane, steps] : LaneLengths(tx)) {
-    metrics.Add(kQueued, Queue(lane.needs().pool(), lane.needs().has_device()), static_cast<double>(steps));
+  for (const auto& [id, lane] : Lanes(tx)) {
+    metrics.Add(kQueued, Queue(lane.needs().pool(), lane.needs().has_device()),
+                static_cast<double>(CountInLane(tx, id)));
   }
   for (const records::Lease& lease : LiveLeases(tx))
     metrics.Add(kRunning, Queue(lease.pool(), !lease.device().empty()), 1);
@@ -74,11 +76,10 @@ void SetFleet(Transaction& tx, Metrics& metrics) {
 
 std::string RenderServerMetrics(Database& database, const SocCatalogue& socs, int64_t blob_budget_bytes) {
   Metrics state;
-  const absl::Status read = database.Read([&](Transaction& tx) {
+  const absl::Status read = database.ReadFor([&](Transaction& tx) {
     SetQueues(tx, socs, state);
     SetFleet(tx, state);
-    state.Set(kCacheSize, {}, static_cast<double>(tx.Integer("SELECT size FROM blob_total")));
-    return absl::OkStatus();
+    state.Set(kCacheSize, {}, static_cast<double>(TotalBlobBytes(tx)));
   });
   // A queue that could not be read must not look empty.
   Metrics without_database;

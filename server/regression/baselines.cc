@@ -8,8 +8,8 @@
 #include "common/text/suggest.h"
 #include "common/text/units.h"
 #include "server/regression/batch_table.h"
-#include "server/regression/paging.h"
 #include "server/scheduler/steps.h"
+#include "server/store/paging.h"
 
 namespace hexforge {
 namespace {
@@ -65,7 +65,7 @@ absl::StatusOr<KeptArtifacts> FindKeptArtifacts(Blobs& blobs, const std::string&
   return kept;
 }
 
-v1::Baseline StoreBaseline(Transaction& tx, Blobs& blobs, const std::string& name, const records::Batch& batch,
+v1::Baseline StoreBaseline(Transaction& tx, const std::string& name, const records::Batch& batch,
                            const KeptArtifacts& artifacts) {
   v1::Baseline baseline;
   baseline.set_name(name);
@@ -76,8 +76,8 @@ v1::Baseline StoreBaseline(Transaction& tx, Blobs& blobs, const std::string& nam
   baseline.set_cells(batch.view().counts().total());
   baseline.set_lost_binaries(artifacts.lost_binaries);
   for (const v1::File& file : artifacts.files) baseline.set_pinned_bytes(baseline.pinned_bytes() + file.size_bytes());
-  blobs.Unpin(tx, Holder(batch.project(), name));
-  blobs.Pin(tx, batch.project(), artifacts.files, Holder(batch.project(), name));
+  Unpin(tx, Holder(batch.project(), name));
+  Pin(tx, batch.project(), artifacts.files, Holder(batch.project(), name));
   tx.Run(
       "INSERT INTO baselines (project, name, record) VALUES (?, ?, ?) "
       "ON CONFLICT (project, name) DO UPDATE SET record = excluded.record",
@@ -96,26 +96,20 @@ absl::StatusOr<v1::Baseline> Baselines::Save(const std::string& project, const v
     return absl::OkStatus();
   }));
   HF_ASSIGN_OR_RETURN(const KeptArtifacts artifacts, FindKeptArtifacts(blobs_, project, whole.cells));
-  return database_.WriteFor([&](Transaction& tx) -> absl::StatusOr<v1::Baseline> {
-    return StoreBaseline(tx, blobs_, request.name(), whole.batch, artifacts);
-  });
+  return database_.WriteFor([&](Transaction& tx) { return StoreBaseline(tx, request.name(), whole.batch, artifacts); });
 }
 
 absl::StatusOr<v1::ListBaselinesResponse> Baselines::List(const std::string& project,
                                                           const v1::ListBaselinesRequest& request) {
   HF_ASSIGN_OR_RETURN(Page page, Page::OfSize(request.page_size()));
   v1::ListBaselinesResponse response;
-  HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) {
+  HF_RETURN_IF_ERROR(database_.ReadFor([&](Transaction& tx) {
     for (const v1::Baseline& baseline :
          tx.Records<v1::Baseline>("SELECT record FROM baselines WHERE project = ? AND name >= ? ORDER BY name LIMIT ?",
                                   {project, Printable(request.page_token()), page.size + 1})) {
-      if (!page.Take(baseline.ByteSizeLong())) {
-        response.set_next_page_token(baseline.name());
-        break;
-      }
+      if (!page.Take(baseline.ByteSizeLong(), baseline.name(), response)) break;
       *response.add_baselines() = baseline;
     }
-    return absl::OkStatus();
   }));
   return response;
 }
@@ -124,7 +118,7 @@ absl::Status Baselines::Delete(const std::string& project, const std::string& na
   return database_.Write([&](Transaction& tx) {
     HF_RETURN_IF_ERROR(FindBaseline(tx, project, name).status());
     tx.Run("DELETE FROM baselines WHERE project = ? AND name = ?", {project, name});
-    blobs_.Unpin(tx, Holder(project, name));
+    Unpin(tx, Holder(project, name));
     return absl::OkStatus();
   });
 }

@@ -25,7 +25,7 @@ absl::StatusOr<KeptArtifacts> FindKeptArtifacts(Blobs& blobs, const std::string&
                                                 const std::vector<records::Cell>& cells);
 Files ArtifactsOf(const std::vector<records::Cell>& cells);
 
-v1::Baseline StoreBaseline(Transaction& tx, Blobs& blobs, const std::string& name, const records::Batch& batch,
+v1::Baseline StoreBaseline(Transaction& tx, const std::string& name, const records::Batch& batch,
                            const KeptArtifacts& artifacts);
 
 // Thread-safe. BatchService says what its calls promise.

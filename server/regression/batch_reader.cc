@@ -3,12 +3,10 @@
 #include "absl/time/clock.h"
 #include "common/os/status.h"
 #include "common/text/json.h"
-#include "common/text/printable.h"
 #include "server/jobs/job_table.h"
 #include "server/jobs/kind/spec_checks.h"
 #include "server/jobs/reader.h"
 #include "server/regression/batch_table.h"
-#include "server/regression/paging.h"
 #include "server/regression/reports/reports.h"
 #include "server/scheduler/steps.h"
 
@@ -23,11 +21,11 @@ constexpr int kMostJobsAsked = 32;
 
 std::string WaitingReason(Transaction& tx, const std::string& batch_id) {
   std::string reason;
-  const std::string cells = "FROM cells c JOIN jobs j ON j.id = c.job_id WHERE c.batch_id = ? AND c.stage = ?";
+  int asked = 0;
   // Jobs that have begun come first, as one of them is the likeliest to be at work.
-  for (const std::string& id : tx.Texts("SELECT j.id " + cells + " ORDER BY j.state DESC, j.seq LIMIT ?",
-                                        {batch_id, CellStage::kHasJob, kMostJobsAsked})) {
-    const v1::Job job = Snapshot(tx, LoadJob(tx, id));
+  for (const CellWithJob& cell : CellsWithJobs(tx, batch_id)) {
+    if (cell.state == v1::STATE_UNSPECIFIED || ++asked > kMostJobsAsked) continue;
+    const v1::Job job = Snapshot(tx, LoadJob(tx, cell.job_id));
     if (job.waiting_reason().empty()) return "";
     if (reason.empty()) reason = job.waiting_reason();
   }
@@ -49,23 +47,8 @@ absl::StatusOr<v1::Batch> BatchReader::Get(const std::string& project, const std
 
 absl::StatusOr<v1::ListBatchesResponse> BatchReader::List(const std::string& project,
                                                           const v1::ListBatchesRequest& request) {
-  HF_ASSIGN_OR_RETURN(Page page, Page::Of(request, INT64_MAX));
-  std::vector<Value> arguments = {project, page.cursor};
-  if (!request.suite().empty()) arguments.emplace_back(Printable(request.suite()));
-  arguments.emplace_back(page.size + 1);
-  const std::string sql = absl::StrCat("SELECT seq, record FROM batches WHERE project = ? AND seq <= ?",
-                                       request.suite().empty() ? "" : " AND suite = ?", " ORDER BY seq DESC LIMIT ?");
-  return database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<v1::ListBatchesResponse> {
-    v1::ListBatchesResponse response;
-    for (const Row& row : tx.Run(sql, arguments)) {
-      if (!page.Take(row[1].bytes.size())) {
-        response.set_next_page_token(absl::StrCat(row[0].integer));
-        break;
-      }
-      *response.add_batches() = tx.Parse<records::Batch>(row[1]).view();
-    }
-    return response;
-  });
+  HF_ASSIGN_OR_RETURN(const Page page, Page::Of(request, INT64_MAX));
+  return database_.ReadFor([&](Transaction& tx) { return ListBatchPage(tx, project, request.suite(), page); });
 }
 
 absl::Status BatchReader::Watch(const std::string& project, const std::string& id,
@@ -84,57 +67,22 @@ absl::Status BatchReader::Watch(const std::string& project, const std::string& i
 
 absl::StatusOr<v1::ListCellsResponse> BatchReader::ListCells(const std::string& project,
                                                              const v1::ListCellsRequest& request) {
-  HF_ASSIGN_OR_RETURN(Page page, Page::Of(request, 0));
+  HF_ASSIGN_OR_RETURN(const Page page, Page::Of(request, 0));
   return database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<v1::ListCellsResponse> {
     HF_ASSIGN_OR_RETURN(const records::Batch batch, FindBatch(tx, project, request.batch_id()));
-    std::string condition = "WHERE batch_id = ? AND place >= ? AND version > ?";
-    std::vector<Value> arguments = {batch.view().id(), page.cursor, request.after_version()};
-    for (const auto& [column, value] :
-         {std::pair<const char*, int>("outcome", request.outcome()), {"verdict", request.verdict()}}) {
-      if (value == 0) continue;
-      absl::StrAppend(&condition, " AND ", column, " = ?");
-      arguments.emplace_back(value);
-    }
-    arguments.emplace_back(page.size + 1);
-    v1::ListCellsResponse response;
-    for (const records::Cell& cell : SelectCells(tx, condition + " ORDER BY place LIMIT ?", arguments)) {
-      if (!page.Take(cell.view().ByteSizeLong())) {
-        response.set_next_page_token(absl::StrCat(cell.view().index()));
-        break;
-      }
-      *response.add_cells() = cell.view();
-    }
-    return response;
+    return ListCellPage(tx, batch.view().id(), request, page);
   });
 }
 
 absl::StatusOr<v1::ListCellHistoryResponse> BatchReader::ListHistory(const std::string& project,
                                                                      const v1::ListCellHistoryRequest& request) {
-  HF_ASSIGN_OR_RETURN(Page page, Page::Of(request, INT64_MAX));
+  HF_ASSIGN_OR_RETURN(const Page page, Page::Of(request, INT64_MAX));
   HF_ASSIGN_OR_RETURN(const v1::Soc soc, socs_.Find(request.soc()));
   v1::Cell named;
   named.set_model(request.model());
   named.set_soc(soc.name());
   named.set_precision(CleanPrecision(request.precision()));
-  return database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<v1::ListCellHistoryResponse> {
-    v1::ListCellHistoryResponse response;
-    for (const Row& row : tx.Run("SELECT c.seq, c.record, b.record FROM cells c JOIN batches b ON b.id = c.batch_id "
-                                 "WHERE c.history = ? AND c.seq <= ? ORDER BY c.seq DESC LIMIT ?",
-                                 {HistoryKey(project, request.suite(), named), page.cursor, page.size + 1})) {
-      const v1::Batch batch = tx.Parse<records::Batch>(row[2]).view();
-      v1::PastCell past;
-      past.set_batch_id(batch.id());
-      *past.mutable_labels() = batch.options().labels();
-      *past.mutable_create_time() = batch.create_time();
-      *past.mutable_cell() = tx.Parse<records::Cell>(row[1]).view();
-      if (!page.Take(past.ByteSizeLong())) {
-        response.set_next_page_token(absl::StrCat(row[0].integer));
-        break;
-      }
-      *response.add_entries() = std::move(past);
-    }
-    return response;
-  });
+  return database_.ReadFor([&](Transaction& tx) { return ListHistoryPage(tx, project, request.suite(), named, page); });
 }
 
 absl::StatusOr<std::string> BatchReader::Render(const std::string& project, const v1::RenderReportRequest& request) {

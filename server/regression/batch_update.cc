@@ -47,7 +47,7 @@ void BatchUpdate::Collect(int place) {
   const absl::StatusOr<records::Job> job = FindJob(tx_, batch_.project(), CurrentJob(cell));
   if (job.ok() && IsLive(job->view().state())) return;
   const v1::Cell old = cell.view();
-  Settle(job.ok() ? job->view() : MissingJob(cell, "Its job was deleted before its result was read."), cell);
+  TakeInJob(job.ok() ? job->view() : MissingJob(cell, "Its job was deleted before its result was read."), cell);
   SaveCell(tx_, batch_, old, cell);
 }
 
@@ -62,14 +62,14 @@ void BatchUpdate::Start(const records::Cell& seen, absl::StatusOr<records::Job>&
   if (job.ok()) {
     jobs_.Accept(tx_, *job);
     *(view.job_id().empty() ? view.mutable_job_id() : view.mutable_confirmation_job_id()) = job->view().id();
-    if (!IsLive(job->view().state())) Settle(job->view(), cell);
+    if (!IsLive(job->view().state())) TakeInJob(job->view(), cell);
   } else {
-    Settle(MissingJob(cell, absl::StrCat("Its job could not start: ", job.status().message(), ".")), cell);
+    TakeInJob(MissingJob(cell, absl::StrCat("Its job could not start: ", job.status().message(), ".")), cell);
   }
   SaveCell(tx_, batch_, old, cell);
 }
 
-void BatchUpdate::Settle(const v1::Job& job, records::Cell& cell) {
+void BatchUpdate::TakeInJob(const v1::Job& job, records::Cell& cell) {
   const records::Entry entry = LoadEntry(tx_, id(), cell.entry());
   const v1::BatchOptions& options = batch_.view().options();
   v1::Cell& view = *cell.mutable_view();
@@ -80,8 +80,7 @@ void BatchUpdate::Settle(const v1::Job& job, records::Cell& cell) {
   } else {
     TakeResult(entry, job, cell);
     const bool suspect = !options.baseline().empty() && CompareWithBaseline(entry, batch_.timed_cells(), cell);
-    if (suspect || !options.save_baseline().empty())
-      blobs_.Pin(tx_, batch_.project(), cell.artifacts(), BatchHolder(id()));
+    if (suspect || !options.save_baseline().empty()) Pin(tx_, batch_.project(), cell.artifacts(), BatchHolder(id()));
     if (suspect) {
       cell.set_outcome_of_job(view.outcome());
       view.set_outcome(v1::OUTCOME_RUNNING);
@@ -103,8 +102,7 @@ void BatchUpdate::TimeOut() {
 }
 
 void BatchUpdate::CutShort(const std::string& why) {
-  const std::string started = "WHERE batch_id = ? AND stage IS NOT NULL AND outcome = ?";
-  for (records::Cell& cell : SelectCells(tx_, started, {id(), v1::OUTCOME_RUNNING})) {
+  for (records::Cell& cell : RunningCells(tx_, id())) {
     const v1::Cell old = cell.view();
     // A job that has just ended may yet leave a slowdown to confirm.
     while (StageOf(cell) != CellStage::kEnded && tx_.status().ok()) {
@@ -115,7 +113,7 @@ void BatchUpdate::CutShort(const std::string& why) {
         AddToSummary(why + (waiting.empty() ? " while it ran." : " while it waited: " + waiting + "."),
                      *cell.mutable_view());
       }
-      Settle(job.ok() ? *job : MissingJob(cell, why + "."), cell);
+      TakeInJob(job.ok() ? *job : MissingJob(cell, why + "."), cell);
     }
     SaveCell(tx_, batch_, old, cell);
   }
@@ -140,7 +138,7 @@ void BatchUpdate::End() {
   if (const std::string& name = view.options().save_baseline(); !name.empty()) {
     const std::string why_not = WhyNotBaseline(tx_, batch_);
     if (why_not.empty()) {
-      StoreBaseline(tx_, blobs_, name, batch_, {ArtifactsOf(AllCells(tx_, id())), batch_.lost_binaries()});
+      StoreBaseline(tx_, name, batch_, {ArtifactsOf(AllCells(tx_, id())), batch_.lost_binaries()});
       AddNotice(Notice::kBaselineSaved, absl::StrCat("It is now the baseline ", name, "."), view);
     } else {
       AddNotice(Notice::kBaselineNotSaved,
@@ -149,7 +147,7 @@ void BatchUpdate::End() {
                 view);
     }
   }
-  blobs_.Unpin(tx_, BatchHolder(id()));
+  Unpin(tx_, BatchHolder(id()));
 }
 
 }  // namespace hexforge

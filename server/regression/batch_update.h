@@ -9,8 +9,7 @@ namespace hexforge {
 // Another server may have got there first, so each call looks at the cell again and does nothing if it is too late.
 class BatchUpdate {
  public:
-  BatchUpdate(Transaction& tx, Blobs& blobs, Jobs& jobs, records::Batch batch)
-      : tx_(tx), blobs_(blobs), jobs_(jobs), batch_(std::move(batch)) {}
+  BatchUpdate(Transaction& tx, Jobs& jobs, records::Batch batch) : tx_(tx), jobs_(jobs), batch_(std::move(batch)) {}
 
   // Takes in the result of the cell's job, if that has ended.
   void Collect(int place);
@@ -27,11 +26,10 @@ class BatchUpdate {
   const std::string& id() const { return batch_.view().id(); }
   void CutShort(const std::string& why);
   // `job` has ended.
-  void Settle(const v1::Job& job, records::Cell& cell);
+  void TakeInJob(const v1::Job& job, records::Cell& cell);
   void End();
 
   Transaction& tx_;
-  Blobs& blobs_;
   Jobs& jobs_;
   records::Batch batch_;
   bool cancelled_ = false;

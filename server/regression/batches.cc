@@ -20,12 +20,6 @@ namespace {
 
 constexpr size_t kPieceBytes = 256 << 10;
 
-std::optional<records::Batch> FindByRequest(Transaction& tx, const std::string& project,
-                                            const std::string& request_id) {
-  return tx.Record<records::Batch>("SELECT record FROM batches WHERE project = ? AND request_id = ?",
-                                   {project, request_id});
-}
-
 // Whether its request id is free for another try.
 bool EndedWithoutVerdict(Transaction& tx, const v1::Batch& batch) {
   if (IsLive(batch.state()) || batch.state() == v1::STATE_SUCCEEDED) return false;
@@ -46,8 +40,7 @@ absl::Status Batches::Plan(const std::string& project, const v1::PlanBatchReques
                            absl::FunctionRef<bool(const v1::PlanBatchResponse&)> send,
                            absl::FunctionRef<bool()> abandoned) {
   HF_ASSIGN_OR_RETURN(const DraftBatch draft, drafter_.FromSuite(project, "", request.suite(), request.options()));
-  HF_ASSIGN_OR_RETURN(const std::vector<v1::PlannedCell> cells,
-                      PlanCells(database_, blobs_, jobs_, socs_, draft, abandoned));
+  HF_ASSIGN_OR_RETURN(const std::vector<v1::PlannedCell> cells, PlanCells(database_, jobs_, socs_, draft, abandoned));
   const std::string table = PlanTable(cells);
   const std::vector<absl::string_view> lines = absl::StrSplit(absl::StripSuffix(table, "\n"), '\n');
   v1::PlanBatchResponse piece;
@@ -79,24 +72,23 @@ absl::StatusOr<v1::Batch> Batches::Accept(const std::string& project, const std:
   const std::string request_sha256 = Sha256Hex(CanonicalBytes(request));
   std::optional<records::Batch> earlier;
   bool supersedes = false;
-  HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) {
-    earlier = FindByRequest(tx, project, request_id);
+  HF_RETURN_IF_ERROR(database_.ReadFor([&](Transaction& tx) {
+    earlier = FindBatchByRequest(tx, project, request_id);
     supersedes = earlier && EndedWithoutVerdict(tx, earlier->view());
-    return absl::OkStatus();
   }));
   if (earlier && !supersedes) return AnswerRepeat(*earlier, request_sha256);
   HF_ASSIGN_OR_RETURN(DraftBatch draft, make_draft());
   draft.batch.set_request_sha256(request_sha256);
   return database_.WriteFor([&](Transaction& tx) -> absl::StatusOr<v1::Batch> {
-    if (const std::optional<records::Batch> holder = FindByRequest(tx, project, request_id)) {
+    if (const std::optional<records::Batch> holder = FindBatchByRequest(tx, project, request_id)) {
       // As for a job, one made since this call began is its answer even if cancelled.
       if (!earlier || holder->view().id() != earlier->view().id()) return AnswerRepeat(*holder, request_sha256);
-      tx.Run("UPDATE batches SET request_id = NULL WHERE id = ?", {holder->view().id()});
+      FreeBatchRequestId(tx, holder->view().id());
     }
     HF_RETURN_IF_ERROR(jobs_.CheckRoom(tx, project, draft.batch.view().counts().waiting()));
     *draft.batch.mutable_view()->mutable_create_time() = ToProto(tx.Now());
     InsertBatch(tx, draft, request_id);
-    blobs_.Pin(tx, project, draft.pins, BatchHolder(draft.batch.view().id()));
+    Pin(tx, project, draft.pins, BatchHolder(draft.batch.view().id()));
     SaveBatch(tx, draft.batch);
     return draft.batch.view();
   });
@@ -106,7 +98,7 @@ absl::StatusOr<v1::Batch> Batches::Cancel(const std::string& project, const std:
   return database_.WriteFor([&](Transaction& tx) -> absl::StatusOr<v1::Batch> {
     HF_ASSIGN_OR_RETURN(records::Batch batch, FindBatch(tx, project, id));
     if (!IsLive(batch.view().state())) return batch.view();
-    BatchUpdate update(tx, blobs_, jobs_, std::move(batch));
+    BatchUpdate update(tx, jobs_, std::move(batch));
     update.Cancel();
     return std::move(update).Finish();
   });

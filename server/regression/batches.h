@@ -12,7 +12,7 @@ namespace hexforge {
 class Batches {
  public:
   Batches(Database& database, Blobs& blobs, Jobs& jobs, const SocCatalogue& socs)
-      : database_(database), blobs_(blobs), jobs_(jobs), socs_(socs), drafter_(database, blobs, socs) {}
+      : database_(database), jobs_(jobs), socs_(socs), drafter_(database, blobs, socs) {}
 
   absl::StatusOr<v1::CheckSuiteResponse> Check(const v1::CheckSuiteRequest& request) { return drafter_.Check(request); }
   absl::Status Plan(const std::string& project, const v1::PlanBatchRequest& request,
@@ -29,7 +29,6 @@ class Batches {
                                    absl::FunctionRef<absl::StatusOr<DraftBatch>()> make_draft);
 
   Database& database_;
-  Blobs& blobs_;
   Jobs& jobs_;
   const SocCatalogue& socs_;
   Drafter drafter_;

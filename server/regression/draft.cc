@@ -27,12 +27,7 @@ constexpr int kMostLabels = 32;
 constexpr int kMostToolchains = 16;
 
 absl::StatusOr<SuiteContext> ReadContext(Database& database, const SocCatalogue& socs) {
-  SuiteContext context{socs};
-  HF_RETURN_IF_ERROR(database.Read([&](Transaction& tx) {
-    context.toolchains = LoadToolchains(tx, Fleet(tx));
-    return absl::OkStatus();
-  }));
-  return context;
+  return database.ReadFor([&](Transaction& tx) { return SuiteContext{socs, LoadToolchains(tx, Fleet(tx))}; });
 }
 
 // What the options share with a job is checked with the cells' jobs.
@@ -212,8 +207,7 @@ absl::StatusOr<DraftBatch> Drafter::FromFailures(const std::string& project, con
     if (old.outcome() == v1::OUTCOME_PASSED) {
       return absl::FailedPreconditionError("the batch " + old.id() + " passed: it has nothing to rerun");
     }
-    draft.entries =
-        tx.Records<records::Entry>("SELECT record FROM batch_entries WHERE batch_id = ? ORDER BY place", {old.id()});
+    draft.entries = AllEntries(tx, old.id());
     draft.cells = StoredCells(tx, old.id());
     return absl::OkStatus();
   }));
@@ -256,14 +250,8 @@ absl::Status Drafter::Complete(DraftBatch& draft, const std::string& if_missing)
       if (digests.insert(file.sha256()).second) *inputs.Add() = file;
     }
   }
-  HF_ASSIGN_OR_RETURN(const std::vector<v1::MissingBlob> missing, blobs_.FindMissing(draft.batch.project(), inputs));
-  for (const v1::File& file : inputs) {
-    if (!missing.empty() && file.sha256() == missing[0].sha256()) {
-      return absl::FailedPreconditionError(absl::StrCat(file.name(), " (", file.sha256(), ") ", if_missing));
-    }
-  }
   draft.pins.MergeFrom(inputs);
-  return absl::OkStatus();
+  return blobs_.Require(draft.batch.project(), inputs, if_missing);
 }
 
 }  // namespace hexforge

@@ -34,16 +34,14 @@ int Window(const Fleet& fleet, const std::string& soc) {
   return 4 + 2 * runners;
 }
 
-Turn Survey(Transaction& tx, const std::string& id) {
+Turn PlanTurn(Transaction& tx, const std::string& id) {
   Turn turn{LoadBatch(tx, id)};
-  std::map<int64_t, int> live_by_track;
-  for (const Row& row : tx.Run("SELECT c.place, c.track, COALESCE(j.state, 0) FROM cells c "
-                               "LEFT JOIN jobs j ON j.id = c.job_id WHERE c.batch_id = ? AND c.stage = ?",
-                               {id, CellStage::kHasJob})) {
-    if (IsLive(static_cast<v1::State>(row[2].integer))) {
-      ++live_by_track[row[1].integer];
+  std::map<int, int> live_by_track;
+  for (const CellWithJob& cell : CellsWithJobs(tx, id)) {
+    if (IsLive(cell.state)) {
+      ++live_by_track[cell.track];
     } else if (turn.ended.size() < kCellsInTurn) {
-      turn.ended.push_back(static_cast<int>(row[0].integer));
+      turn.ended.push_back(cell.place);
     }
   }
   const Fleet fleet(tx);
@@ -51,11 +49,7 @@ Turn Survey(Transaction& tx, const std::string& id) {
   for (int track = 0; track < turn.batch.tracks_size(); ++track) {
     const int room = Window(fleet, turn.batch.tracks(track).soc()) - live_by_track[track];
     if (room <= 0) continue;
-    for (const Row& row : tx.Run("SELECT place FROM cells WHERE batch_id = ? AND stage = ? AND track = ? "
-                                 "ORDER BY place LIMIT ?",
-                                 {id, CellStage::kNeedsJob, track, std::min<int>(room, kCellsInTurn)})) {
-      places.push_back(static_cast<int>(row[0].integer));
-    }
+    absl::c_copy(PlacesNeedingJobs(tx, id, track, std::min<int>(room, kCellsInTurn)), std::back_inserter(places));
   }
   absl::c_sort(places);
   places.resize(std::min(places.size(), kCellsInTurn));
@@ -84,11 +78,7 @@ void Repeat(std::stop_token stop, absl::FunctionRef<absl::StatusOr<bool>()> work
 }  // namespace
 
 absl::StatusOr<bool> BatchDriver::Advance() {
-  std::vector<std::string> ids;
-  HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) {
-    ids = tx.Texts("SELECT id FROM batches WHERE live = 1 ORDER BY seq");
-    return absl::OkStatus();
-  }));
+  HF_ASSIGN_OR_RETURN(const std::vector<std::string> ids, database_.ReadFor(LiveBatches));
   bool busy = false;
   absl::Status trouble;
   for (const std::string& id : ids) {
@@ -101,8 +91,7 @@ absl::StatusOr<bool> BatchDriver::Advance() {
 }
 
 absl::StatusOr<bool> BatchDriver::Advance(const std::string& batch_id) {
-  HF_ASSIGN_OR_RETURN(const Turn turn,
-                      database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<Turn> { return Survey(tx, batch_id); }));
+  HF_ASSIGN_OR_RETURN(const Turn turn, database_.ReadFor([&](Transaction& tx) { return PlanTurn(tx, batch_id); }));
   absl::Status trouble;
   std::vector<std::pair<const records::Cell*, absl::StatusOr<records::Job>>> prepared;
   for (const auto& [cell, entry] : turn.next) {
@@ -121,7 +110,7 @@ absl::StatusOr<bool> BatchDriver::Advance(const std::string& batch_id) {
   HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) {
     records::Batch batch = LoadBatch(tx, batch_id);
     if (!IsLive(batch.view().state())) return absl::OkStatus();
-    BatchUpdate update(tx, blobs_, jobs_, std::move(batch));
+    BatchUpdate update(tx, jobs_, std::move(batch));
     for (const int place : turn.ended) update.Collect(place);
     for (auto& [cell, job] : prepared) update.Start(*cell, job);
     std::move(update).Finish();
@@ -141,19 +130,14 @@ void BatchDriver::Run(std::stop_token stop) {
 }
 
 absl::Status BatchDriver::Sweep() {
-  const auto overdue = [](Transaction& tx) -> absl::StatusOr<std::vector<records::Batch>> {
-    return tx.Records<records::Batch>("SELECT record FROM batches WHERE deadline <= ?", {tx.Now()});
-  };
-  HF_ASSIGN_OR_RETURN(const std::vector<records::Batch> any, database_.ReadFor(overdue));
-  if (any.empty()) return absl::OkStatus();
-  return database_.Write([&](Transaction& tx) -> absl::Status {
-    HF_ASSIGN_OR_RETURN(std::vector<records::Batch> batches, overdue(tx));
-    for (records::Batch& batch : batches) {
-      BatchUpdate update(tx, blobs_, jobs_, std::move(batch));
+  const auto overdue = database_.ReadFor(OverdueBatches);
+  if (!overdue.ok() || overdue->empty()) return overdue.status();
+  return database_.WriteFor([&](Transaction& tx) {
+    for (records::Batch& batch : OverdueBatches(tx)) {
+      BatchUpdate update(tx, jobs_, std::move(batch));
       update.TimeOut();
       std::move(update).Finish();
     }
-    return absl::OkStatus();
   });
 }
 

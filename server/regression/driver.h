@@ -12,8 +12,8 @@ namespace hexforge {
 // Thread-safe.
 class BatchDriver {
  public:
-  BatchDriver(Database& database, Blobs& blobs, Jobs& jobs, const SocCatalogue& socs)
-      : database_(database), blobs_(blobs), jobs_(jobs), socs_(socs) {}
+  BatchDriver(Database& database, Jobs& jobs, const SocCatalogue& socs)
+      : database_(database), jobs_(jobs), socs_(socs) {}
 
   // Gives each live batch one turn: collects results and starts jobs. True if there may be more to do at once.
   absl::StatusOr<bool> Advance();
@@ -27,7 +27,6 @@ class BatchDriver {
   absl::StatusOr<bool> Advance(const std::string& batch_id);
 
   Database& database_;
-  Blobs& blobs_;
   Jobs& jobs_;
   const SocCatalogue& socs_;
 };

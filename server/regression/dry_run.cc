@@ -12,16 +12,15 @@ namespace hexforge {
 namespace {
 
 // A cached step needs none of those before it. The first that is visited makes the binary.
-void Visit(Transaction& tx, Blobs& blobs, const records::Job& job, int index, std::set<int>& seen,
-           v1::PlannedCell& planned) {
+void Visit(Transaction& tx, const records::Job& job, int index, std::set<int>& seen, v1::PlannedCell& planned) {
   if (!seen.insert(index).second) return;
   const records::Node& node = job.plan().nodes(index);
   const std::string& key = node.work().key();
-  if (!key.empty() && !job.view().no_cache() && FindResult(tx, blobs, job.project(), key)) {
+  if (!key.empty() && !job.view().no_cache() && FindResult(tx, job.project(), key)) {
     if (seen.size() == 1) planned.set_cached(true);
     return;
   }
-  for (const records::Source& source : node.sources()) Visit(tx, blobs, job, source.node(), seen, planned);
+  for (const records::Source& source : node.sources()) Visit(tx, job, source.node(), seen, planned);
   planned.add_steps(Word(node.work().kind()));
 }
 
@@ -33,9 +32,8 @@ std::string ProblemOf(const records::Job& job) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<v1::PlannedCell>> PlanCells(Database& database, Blobs& blobs, Jobs& jobs,
-                                                       const SocCatalogue& socs, const DraftBatch& draft,
-                                                       absl::FunctionRef<bool()> abandoned) {
+absl::StatusOr<std::vector<v1::PlannedCell>> PlanCells(Database& database, Jobs& jobs, const SocCatalogue& socs,
+                                                       const DraftBatch& draft, absl::FunctionRef<bool()> abandoned) {
   std::vector<v1::PlannedCell> cells;
   for (const records::Cell& cell : draft.cells) {
     if (abandoned()) return absl::CancelledError("the plan was abandoned");
@@ -48,11 +46,9 @@ absl::StatusOr<std::vector<v1::PlannedCell>> PlanCells(Database& database, Blobs
     planned.set_toolchain(job.view().toolchain());
     planned.set_problem(ProblemOf(job));
     if (!planned.problem().empty()) continue;
-    HF_RETURN_IF_ERROR(database.Read([&](Transaction& tx) {
+    HF_RETURN_IF_ERROR(database.ReadFor([&](Transaction& tx) {
       std::set<int> seen;
-      for (const int goal : GoalsOf(job.plan().targets(0), /*sure_only=*/true))
-        Visit(tx, blobs, job, goal, seen, planned);
-      return absl::OkStatus();
+      for (const int goal : GoalsOf(job.plan().targets(0), /*sure_only=*/true)) Visit(tx, job, goal, seen, planned);
     }));
   }
   return cells;

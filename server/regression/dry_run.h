@@ -9,8 +9,7 @@
 namespace hexforge {
 
 // Preflights and plans every cell, and looks its keys up. It stops with CANCELLED once `abandoned`.
-absl::StatusOr<std::vector<v1::PlannedCell>> PlanCells(Database& database, Blobs& blobs, Jobs& jobs,
-                                                       const SocCatalogue& socs, const DraftBatch& draft,
-                                                       absl::FunctionRef<bool()> abandoned);
+absl::StatusOr<std::vector<v1::PlannedCell>> PlanCells(Database& database, Jobs& jobs, const SocCatalogue& socs,
+                                                       const DraftBatch& draft, absl::FunctionRef<bool()> abandoned);
 
 }  // namespace hexforge

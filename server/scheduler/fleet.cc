@@ -52,6 +52,39 @@ std::string WhatKitsLack(const v1::Device& device, const records::DeviceNeeds& n
 
 }  // namespace
 
+StoredWorker FindWorker(Transaction& tx, const std::string& id) {
+  const Row row = tx.First("SELECT record, presence FROM workers WHERE id = ?", {id}).value_or(Row(2));
+  return {tx.Parse<v1::Worker>(row[0]), row[1].bytes};
+}
+
+std::vector<StoredWorker> UnreplacedWorkers(Transaction& tx) {
+  std::vector<StoredWorker> workers;
+  for (const Row& row : tx.Run("SELECT record, presence FROM workers WHERE presence <> 'replaced'")) {
+    workers.push_back({tx.Parse<v1::Worker>(row[0]), row[1].bytes});
+  }
+  return workers;
+}
+
+void SaveWorker(Transaction& tx, const v1::Worker& worker) {
+  tx.Run(
+      "INSERT INTO workers (id, name, presence, seen, record) VALUES (?, ?, 'live', ?, ?) "
+      "ON CONFLICT (id) DO UPDATE SET presence = 'live', seen = excluded.seen, record = excluded.record",
+      {worker.id(), worker.name(), tx.Now(), worker});
+}
+
+void SetPresence(Transaction& tx, const std::string& id, const std::string& presence) {
+  tx.Run("UPDATE workers SET presence = ? WHERE id = ?", {presence, id});
+}
+
+void TakeLiveWorkersAsHeard(Transaction& tx) {
+  tx.Run("UPDATE workers SET seen = ? WHERE presence = 'live'", {tx.Now()});
+}
+
+std::vector<std::string> SweepWorkers(Transaction& tx, absl::Time heard_before) {
+  tx.Run("DELETE FROM workers WHERE presence <> 'live' AND seen < ?", {tx.Now() - absl::Hours(24)});
+  return tx.Texts("SELECT id FROM workers WHERE presence = 'live' AND seen < ?", {heard_before});
+}
+
 bool Serves(const v1::Worker& worker, const std::string& soc) {
   return soc.empty() || worker.socs().empty() || absl::c_linear_search(worker.socs(), soc);
 }
@@ -89,7 +122,7 @@ bool Runner::CanRun(const records::Needs& needs) const {
          worker->step_memory_bytes() >= needs.worker().memory_bytes();
 }
 
-std::string Runner::Hindrance(const records::Needs& needs, const std::string& submitter) const {
+std::string Runner::WhyNotNow(const records::Needs& needs, const std::string& submitter) const {
   if (worker->draining()) return absl::StrCat(worker->name(), " is shutting down");
   if (device == nullptr) return "";
   const v1::DeviceSettings& settings = device->settings();

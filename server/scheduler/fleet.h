@@ -11,6 +11,21 @@
 
 namespace hexforge {
 
+struct StoredWorker {
+  v1::Worker record;
+  // "live", "gone", or "replaced" once another process has taken its name. Empty for one that is not known.
+  std::string presence;
+};
+
+StoredWorker FindWorker(Transaction& tx, const std::string& id);
+std::vector<StoredWorker> UnreplacedWorkers(Transaction& tx);
+// As live, and heard now.
+void SaveWorker(Transaction& tx, const v1::Worker& worker);
+void SetPresence(Transaction& tx, const std::string& id, const std::string& presence);
+void TakeLiveWorkersAsHeard(Transaction& tx);
+// Gives the ids of the live workers that were last heard before then. It forgets those that left a day ago.
+std::vector<std::string> SweepWorkers(Transaction& tx, absl::Time heard_before);
+
 // A worker, or one device of a farm. It points into a Fleet.
 struct Runner {
   const v1::Worker* worker = nullptr;
@@ -21,7 +36,7 @@ struct Runner {
   bool CanRun(const records::Needs& needs) const;
   // Why it may not take for now a step that it can run: it drains, is reserved, or is unfit to measure. Empty if it
   // may.
-  std::string Hindrance(const records::Needs& needs, const std::string& submitter) const;
+  std::string WhyNotNow(const records::Needs& needs, const std::string& submitter) const;
 };
 
 // An empty `soc` is the pool of the steps that need none.

@@ -20,15 +20,14 @@ v1::ListDevicesResponse ListDevices(Transaction& tx) {
     record.set_state(v1::DEVICE_STATE_GONE);
     record.set_reason(absl::StrCat("not attached: plug it in, or `hexforge device forget ", record.serial(), "`"));
   }
-  for (const Row& row : tx.Run("SELECT record, presence FROM workers WHERE presence <> 'replaced'")) {
-    auto farm = tx.Parse<v1::Worker>(row[0]);
+  for (auto& [farm, presence] : UnreplacedWorkers(tx)) {
     for (v1::Device& device : *farm.mutable_devices()) {
       v1::Device& listed = devices[{farm.name(), device.serial()}];
       ApplyDeviceRecord(listed, device);
       device.set_farm(farm.name());
       device.set_step_id(steps[{farm.id(), device.serial()}]);
       *device.mutable_report_time() = farm.report_time();
-      if (row[1].bytes != "live") {
+      if (presence != "live") {
         device.set_state(v1::DEVICE_STATE_GONE);
         device.set_reason("its farm has stopped");
       } else if (IsUsable(device)) {
@@ -47,9 +46,9 @@ v1::ListDevicesResponse ListDevices(Transaction& tx) {
 v1::ListPoolsResponse ListPools(Transaction& tx) {
   const Fleet fleet(tx);
   std::map<std::string, v1::Pool> pools;
-  for (const auto& [lane, steps] : LaneLengths(tx)) {
+  for (const auto& [id, lane] : Lanes(tx)) {
     v1::Pool& pool = pools[lane.needs().pool()];
-    pool.set_queued(pool.queued() + static_cast<int32_t>(steps));
+    pool.set_queued(pool.queued() + static_cast<int32_t>(CountInLane(tx, id)));
   }
   for (const records::Lease& lease : LiveLeases(tx)) pools[lease.pool()].set_running(pools[lease.pool()].running() + 1);
   for (const v1::Worker& worker : fleet.workers()) {

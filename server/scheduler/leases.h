@@ -11,8 +11,6 @@
 namespace hexforge {
 
 struct StoredLease {
-  bool IsHeldBy(const std::string& token_id) const { return holder.empty() || holder == token_id; }
-
   records::Lease record;
   // The id of the token that claimed it.
   std::string holder;
@@ -21,11 +19,16 @@ struct StoredLease {
 };
 
 std::optional<StoredLease> FindLease(Transaction& tx, const std::string& id);
+// LeaseOver unless it is live and theirs.
+absl::StatusOr<StoredLease> HeldLease(Transaction& tx, const std::string& id, const std::string& holder);
 std::vector<records::Lease> LiveLeases(Transaction& tx);
+std::optional<records::Lease> AnyExpiredLease(Transaction& tx);
+void ExtendLiveLeases(Transaction& tx, absl::Time expires);
 // Its holder never changes.
 void SaveLiveLease(Transaction& tx, const records::Lease& lease, const std::string& holder, absl::Time expires);
 // Also closes its part of the step's log.
 void EndLease(Transaction& tx, records::Lease& lease);
+void DeleteLease(Transaction& tx, const std::string& id);
 
 // The answer to whoever names a lease that has ended, or is not theirs.
 absl::Status LeaseOver();

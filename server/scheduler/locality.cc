@@ -3,7 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "common/text/units.h"
-#include "server/store/records.pb.h"
+#include "server/scheduler/steps.h"
 
 namespace hexforge {
 namespace {
@@ -48,20 +48,18 @@ void ForgetKeptInputs(Transaction& tx, const std::string& worker_id) {
 
 std::optional<int64_t> ChooseLocalStep(Transaction& tx, const std::string& lane, int64_t oldest,
                                        const std::string& worker_id, const std::vector<std::string>& free_workers) {
-  const std::vector<Row> rows = tx.Run("SELECT seq, record FROM steps WHERE lane = ? AND seq <= ? ORDER BY seq",
-                                       {lane, oldest + kMostOvertakers});
+  const std::map<int64_t, records::Step> steps = StepsInLane(tx, lane, oldest + kMostOvertakers);
   // Another claim has just taken them.
-  if (rows.empty()) return oldest;
+  if (steps.empty()) return oldest;
   std::optional<int64_t> first;
-  for (const Row& row : rows) {
-    const auto step = tx.Parse<records::Step>(row[1]);
-    if (!first && absl::c_none_of(step.work().task().inputs(), IsLarge)) return row[0].integer;
+  for (const auto& [seq, step] : steps) {
+    if (!first && absl::c_none_of(step.work().task().inputs(), IsLarge)) return seq;
     absl::flat_hash_map<std::string, int64_t> kept = KeptBytes(tx, step);
     const int64_t own = kept[worker_id];
     const bool is_new = absl::AbsDuration(tx.Now() - FromProto(step.view().create_time())) < kLocalityWait;
     if (is_new && absl::c_any_of(free_workers, [&](const std::string& other) { return kept[other] > own; })) continue;
-    if (own > 0) return row[0].integer;
-    if (!first) first = row[0].integer;
+    if (own > 0) return seq;
+    if (!first) first = seq;
   }
   return first;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "server/cache/blobs.h"
+#include "server/cache/blob_table.h"
 
 namespace hexforge {
 

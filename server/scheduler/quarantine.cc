@@ -10,6 +10,7 @@
 #include "common/os/log.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
+#include "server/cache/blob_table.h"
 #include "server/scheduler/devices.h"
 #include "server/scheduler/steps.h"
 
@@ -54,7 +55,7 @@ std::optional<records::Step> KnownGood(Transaction& tx, const std::string& proje
 
 }  // namespace
 
-void NoteDevicePass(Transaction& tx, Blobs& blobs, const Runner& runner, const records::Step& step) {
+void NoteDevicePass(Transaction& tx, const Runner& runner, const records::Step& step) {
   const v1::Device& device = *runner.device;
   v1::Device record = LoadDeviceRecord(tx, runner.worker->name(), device.serial());
   if (record.health().trial_step_id() == step.view().id()) {
@@ -68,8 +69,8 @@ void NoteDevicePass(Transaction& tx, Blobs& blobs, const Runner& runner, const r
         {step.project(), device.soc(), device.emulated(), step.view().id()});
     const std::string holder =
         absl::StrCat("known-good ", step.project(), " ", device.soc(), device.emulated() ? " emulated" : "");
-    blobs.Unpin(tx, holder);
-    blobs.Pin(tx, step.project(), step.work().task().inputs(), holder);
+    Unpin(tx, holder);
+    Pin(tx, step.project(), step.work().task().inputs(), holder);
   }
   if (!record.has_health()) return;
   record.clear_health();
@@ -97,6 +98,10 @@ void NoteDeviceFault(Transaction& tx, const Runner& runner, const records::Step&
   health.set_quarantined(health.faults_size() >= kFaultsToQuarantine);
   if (health.quarantined()) LogWarning(runner.Name(), " is quarantined: ", fault.summary());
   SaveDeviceRecord(tx, record);
+}
+
+bool IsKnownGood(Transaction& tx, const std::string& step_id) {
+  return tx.First("SELECT 1 FROM known_good WHERE step_id = ?", {step_id}).has_value();
 }
 
 std::optional<records::Step> StartTrial(Transaction& tx, const Runner& runner) {

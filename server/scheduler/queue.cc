@@ -15,7 +15,7 @@ bool FailedOn(const records::Needs& needs, const Runner& runner) {
 
 bool MayTake(const Fleet& fleet, const Runner& runner, const records::Lane& lane, absl::Time now) {
   const records::Needs& needs = lane.needs();
-  if (!runner.CanRun(needs) || !runner.Hindrance(needs, lane.submitter()).empty()) return false;
+  if (!runner.CanRun(needs) || !runner.WhyNotNow(needs, lane.submitter()).empty()) return false;
   if (!FailedOn(needs, runner)) return true;
   return now >= absl::FromUnixMicros(needs.retry_micros()) && !HasUntriedRunner(fleet, needs, lane.submitter());
 }
@@ -68,7 +68,7 @@ std::optional<int64_t> ChooseStep(Transaction& tx, const Fleet& fleet, const Run
 
 bool HasUntriedRunner(const Fleet& fleet, const records::Needs& needs, const std::string& submitter) {
   return absl::c_any_of(fleet.Able(needs), [&](const Runner& runner) {
-    return !FailedOn(needs, runner) && runner.Hindrance(needs, submitter).empty();
+    return !FailedOn(needs, runner) && runner.WhyNotNow(needs, submitter).empty();
   });
 }
 
@@ -76,10 +76,9 @@ TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bo
   std::vector<Candidate> candidates;
   std::optional<Running> running;
   std::map<std::string, int64_t> project_turns;
-  for (const Row& row : tx.Run("SELECT id, record FROM lanes")) {
-    const auto lane = tx.Parse<records::Lane>(row[1]);
+  for (const auto& [lane_id, lane] : Lanes(tx)) {
     if (!MayTake(fleet, runner, lane, tx.Now())) continue;
-    const auto oldest = tx.First("SELECT seq FROM steps WHERE lane = ? ORDER BY seq LIMIT 1", {row[0].bytes});
+    const std::optional<int64_t> oldest = SeqInLane(tx, lane_id);
     if (!oldest) continue;
     if (!running) running = CountRunning(tx, runner.device != nullptr);
     const std::string& project = lane.project();
@@ -90,8 +89,8 @@ TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bo
         tx.Integer("SELECT turn FROM shares WHERE project = ? AND submitter = ?", {project, lane.submitter()});
     candidates.push_back({{running->by_project[project], project_turns[project]},
                           {-lane.priority(), running->by_submitter[{project, lane.submitter()}], turn},
-                          (*oldest)[0].integer,
-                          row[0].bytes,
+                          *oldest,
+                          lane_id,
                           lane});
   }
   absl::c_sort(candidates, [](const Candidate& a, const Candidate& b) {
@@ -101,35 +100,17 @@ TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bo
     const std::optional<int64_t> chosen = ChooseStep(tx, fleet, runner, candidate, *running, patient);
     // A later lane's step would fill the slot that this one needs, should the other worker not come.
     if (!chosen) return {.left_for_another = true};
-    const auto lock_from = [&](int64_t seq) {
-      return tx.LockFirst("SELECT id FROM steps WHERE lane = ? AND seq >= ? ORDER BY seq LIMIT 1",
-                          {candidate.lane_id, seq});
-    };
-    std::optional<Row> step = lock_from(*chosen);
-    if (!step && *chosen != candidate.oldest) step = lock_from(candidate.oldest);
+    std::optional<std::string> step = LockStepInLane(tx, candidate.lane_id, *chosen);
+    if (!step && *chosen != candidate.oldest) step = LockStepInLane(tx, candidate.lane_id, candidate.oldest);
     if (!step) continue;
     tx.BecomeWriter();
     tx.Run(
         "INSERT INTO shares (project, submitter, turn) VALUES (?, ?, ?) "
         "ON CONFLICT (project, submitter) DO UPDATE SET turn = excluded.turn",
         {candidate.lane.project(), candidate.lane.submitter(), tx.Integer("SELECT MAX(turn) FROM shares") + 1});
-    return {.step_id = (*step)[0].bytes};
+    return {.step_id = *step};
   }
   return {};
-}
-
-std::map<std::string, records::Lane> Lanes(Transaction& tx) {
-  std::map<std::string, records::Lane> lanes;
-  for (const Row& row : tx.Run("SELECT id, record FROM lanes")) lanes[row[0].bytes] = tx.Parse<records::Lane>(row[1]);
-  return lanes;
-}
-
-std::vector<LaneLength> LaneLengths(Transaction& tx) {
-  std::vector<LaneLength> lengths;
-  for (const Row& row : tx.Run("SELECT record, (SELECT COUNT(*) FROM steps WHERE lane = lanes.id) FROM lanes")) {
-    lengths.push_back({tx.Parse<records::Lane>(row[0]), row[1].integer});
-  }
-  return lengths;
 }
 
 }  // namespace hexforge

@@ -1,11 +1,10 @@
 // The order in which queued steps are handed out.
 #pragma once
 
-#include <map>
 #include <string>
-#include <vector>
 
 #include "server/scheduler/fleet.h"
+#include "server/scheduler/steps.h"
 
 namespace hexforge {
 
@@ -24,15 +23,6 @@ TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bo
 
 // Whether one that may take the step has not yet failed it.
 bool HasUntriedRunner(const Fleet& fleet, const records::Needs& needs, const std::string& submitter);
-
-// By id. Each has a queued step.
-std::map<std::string, records::Lane> Lanes(Transaction& tx);
-
-struct LaneLength {
-  records::Lane lane;
-  int64_t steps = 0;
-};
-std::vector<LaneLength> LaneLengths(Transaction& tx);
 
 // The pool of the steps that need no SoC is called "any".
 inline std::string PoolName(const std::string& soc) { return soc.empty() ? "any" : soc; }

@@ -18,6 +18,7 @@
 #include "server/scheduler/step_memory.h"
 #include "server/scheduler/steps.h"
 #include "server/scheduler/toolchains.h"
+#include "server/store/installation.h"
 
 namespace hexforge {
 namespace {
@@ -67,14 +68,14 @@ std::optional<records::Step> NextStep(Transaction& tx, const Fleet& fleet, const
 }
 
 // `failure` is empty for a pass.
-void NoteHealth(Transaction& tx, Blobs& blobs, const records::Lease& lease, const records::Step& step,
+void NoteHealth(Transaction& tx, const records::Lease& lease, const records::Step& step,
                 const std::optional<v1::Diagnosis>& failure) {
   if (lease.device().empty()) return;
   const Fleet fleet(tx);
   const std::optional<Runner> runner = fleet.Find(lease.worker_id(), lease.device());
   if (!runner) return;
   if (failure) return NoteDeviceFault(tx, *runner, step, *failure);
-  NoteDevicePass(tx, blobs, *runner, step);
+  NoteDevicePass(tx, *runner, step);
 }
 
 }  // namespace
@@ -93,8 +94,7 @@ absl::StatusOr<v1::AnnounceResponse> Scheduler::Announce(const v1::AnnounceReque
   }
   v1::AnnounceResponse response;
   HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) {
-    const std::optional<Row> known = tx.First("SELECT presence, record FROM workers WHERE id = ?", {worker.id()});
-    const std::string presence = known ? (*known)[0].bytes : "";
+    const auto [known, presence] = FindWorker(tx, worker.id());
     if (presence == "replaced") {
       return absl::AlreadyExistsError(absl::StrCat("another process has since taken the name '", worker.name(),
                                                    "'; give each worker and farm its own --name"));
@@ -104,12 +104,9 @@ absl::StatusOr<v1::AnnounceResponse> Scheduler::Announce(const v1::AnnounceReque
       return absl::OkStatus();
     }
     *worker.mutable_report_time() = ToProto(tx.Now());
-    tx.Run(
-        "INSERT INTO workers (id, name, presence, seen, record) VALUES (?, ?, 'live', ?, ?) "
-        "ON CONFLICT (id) DO UPDATE SET presence = 'live', seen = excluded.seen, record = excluded.record",
-        {worker.id(), worker.name(), tx.Now(), worker});
+    SaveWorker(tx, worker);
     // Most announcements are only signs of life, which need not wake every claim on every server.
-    const bool changed = presence != "live" || !IsSameButForTime(tx.Parse<v1::Worker>((*known)[1]), worker);
+    const bool changed = presence != "live" || !IsSameButForTime(known, worker);
     if (changed) tx.Notify(kQueueTopic);
     DeviceRecords records = LoadDeviceRecords(tx);
     for (const auto& [key, record] : records) {
@@ -126,10 +123,9 @@ absl::StatusOr<v1::AnnounceResponse> Scheduler::Announce(const v1::AnnounceReque
       if (changed && worker.draining()) listener_.OnToolchainsChanged(tx);
       return absl::OkStatus();
     }
-    for (const std::string& id :
-         tx.Texts("SELECT id FROM workers WHERE name = ? AND id <> ? AND presence <> 'replaced'",
-                  {worker.name(), worker.id()})) {
-      RemoveWorker(tx, id, "replaced", "was restarted");
+    for (const auto& [other, other_presence] : UnreplacedWorkers(tx)) {
+      if (other.name() != worker.name() || other.id() == worker.id()) continue;
+      RemoveWorker(tx, other.id(), "replaced", "was restarted");
     }
     listener_.OnToolchainsChanged(tx);
     return absl::OkStatus();
@@ -149,7 +145,7 @@ absl::StatusOr<v1::ClaimStepResponse> Scheduler::Claim(const std::string& holder
     bool left_for_another = false;
     HF_RETURN_IF_ERROR(database_.Contend([&](Transaction& tx) {
       // A new step wakes every free slot, and all but one come too late. They must not hold up its commit.
-      if (woken && request.device().empty() && !tx.First("SELECT 1 FROM lanes LIMIT 1")) return absl::OkStatus();
+      if (woken && request.device().empty() && Lanes(tx).empty()) return absl::OkStatus();
       HF_ASSIGN_OR_RETURN(response, TryClaim(tx, holder, request, absl::Now() < patient_until, left_for_another));
       return absl::OkStatus();
     }));
@@ -166,7 +162,7 @@ absl::StatusOr<v1::ClaimStepResponse> Scheduler::TryClaim(Transaction& tx, const
                                                           bool& left_for_another) {
   v1::ClaimStepResponse response;
   if (const std::optional<StoredLease> given = FindLease(tx, request.lease_id())) {
-    if (!given->expires || given->record.worker_id() != request.worker_id() || !given->IsHeldBy(holder)) {
+    if (!given->expires || given->record.worker_id() != request.worker_id() || given->holder != holder) {
       return LeaseOver();
     }
     *response.mutable_lease() = Describe(tx, LoadStep(tx, given->record.step_id()));
@@ -237,17 +233,16 @@ absl::Status Scheduler::Renew(const std::string& holder, const v1::RenewLeaseReq
   const std::string stage = Printable(request.stage(), 200);
   // Gives whether there is anything to save.
   const auto renew = [&](Transaction& tx, bool save) -> absl::StatusOr<bool> {
-    std::optional<StoredLease> lease = FindLease(tx, request.lease_id());
-    if (!lease || !lease->expires || !lease->IsHeldBy(holder)) return LeaseOver();
-    records::Step step = LoadStep(tx, lease->record.step_id());
+    HF_ASSIGN_OR_RETURN(StoredLease lease, HeldLease(tx, request.lease_id(), holder));
+    records::Step step = LoadStep(tx, lease.record.step_id());
     const bool new_stage = !stage.empty() && stage != step.view().stage();
-    if (!save) return new_stage || *lease->expires - tx.Now() < options_.lease_time * 0.75;
+    if (!save) return new_stage || *lease.expires - tx.Now() < options_.lease_time * 0.75;
     if (new_stage) {
       step.mutable_view()->set_stage(stage);
       SaveStep(tx, step);
     }
-    AppendLeaseLog(tx, lease->record, request.log_offset(), request.log());
-    SaveLiveLease(tx, lease->record, holder, tx.Now() + options_.lease_time);
+    AppendLeaseLog(tx, lease.record, request.log_offset(), request.log());
+    SaveLiveLease(tx, lease.record, holder, tx.Now() + options_.lease_time);
     return true;
   };
   // Most renewals bring nothing, and need neither a sync nor the writers' lock.
@@ -265,23 +260,22 @@ absl::Status Scheduler::CheckFiles(const std::string& holder, const v1::FinishSt
       return absl::InvalidArgumentError(absl::StrCat("'", Printable(file.name()), "' is not a plain relative path"));
     }
   }
-  if (result.files().empty()) return absl::OkStatus();
-  const auto find_project = [&](Transaction& tx) -> absl::StatusOr<std::string> {
-    const std::optional<StoredLease> lease = FindLease(tx, request.lease_id());
-    if (!lease || !lease->expires || !lease->IsHeldBy(holder)) return LeaseOver();
-    return lease->record.project();
-  };
-  HF_ASSIGN_OR_RETURN(const std::string project, database_.ReadFor(find_project));
-  HF_ASSIGN_OR_RETURN(const std::vector<v1::MissingBlob> missing, blobs_.FindMissing(project, result.files()));
-  if (missing.empty()) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("the blob ", missing[0].sha256(), " has not been uploaded"));
+  if (result.files().empty() && request.lost_inputs().empty()) return absl::OkStatus();
+  const auto find_lease = [&](Transaction& tx) { return HeldLease(tx, request.lease_id(), holder); };
+  HF_ASSIGN_OR_RETURN(const StoredLease lease, database_.ReadFor(find_lease));
+  if (request.lost_inputs().empty())
+    return blobs_.Require(lease.record.project(), result.files(), "has not been uploaded");
+  // Its jobs go by what the database knows of their files, and a holder's word is not enough for that.
+  const auto load_step = [&](Transaction& tx) { return LoadStep(tx, lease.record.step_id()); };
+  HF_ASSIGN_OR_RETURN(const records::Step step, database_.ReadFor(load_step));
+  return blobs_.Verify(step.project(), step.work().task().inputs()).status();
 }
 
 absl::Status Scheduler::Finish(const std::string& holder, const v1::FinishStepRequest& request) {
   const absl::Status files = CheckFiles(holder, request);
   return database_.Write([&](Transaction& tx) {
     std::optional<StoredLease> stored = FindLease(tx, request.lease_id());
-    if (!stored || !stored->IsHeldBy(holder)) return LeaseOver();
+    if (!stored || stored->holder != holder) return LeaseOver();
     records::Lease& lease = stored->record;
     if (!stored->expires) return lease.finished() ? absl::OkStatus() : LeaseOver();
     lease.set_finished(true);
@@ -291,12 +285,13 @@ absl::Status Scheduler::Finish(const std::string& holder, const v1::FinishStepRe
       NoteInLog(tx, lease.step_id(), "handed back unfinished");
       QueueAgain(tx, step);
     } else if (!request.lost_inputs().empty()) {
+      HF_RETURN_IF_ERROR(files);
       NoteInLog(tx, lease.step_id(), "an input was lost");
       EndStep(tx, step, v1::STATE_CANCELLED);
     } else if (request.result().has_failure()) {
       const std::string log = ReadLog(tx, lease.step_id(), lease.log_start(), 2 * kLogHeadBytes);
       const v1::Diagnosis failure = DiagnoseAttempt(request.result().failure(), log);
-      NoteHealth(tx, blobs_, lease, step, failure);
+      NoteHealth(tx, lease, step, failure);
       Fail(tx, step, lease, failure);
     } else if (const std::optional<v1::Diagnosis> flaw = FindFlaw(step.work().task(), request.result())) {
       Fail(tx, step, lease, *flaw);
@@ -306,7 +301,7 @@ absl::Status Scheduler::Finish(const std::string& holder, const v1::FinishStepRe
       if (step.view().kind() == v1::STEP_KIND_QUANTIZE) {
         NoteKeptInputs(tx, step.project(), lease.worker_id(), step.result().files());
       }
-      NoteHealth(tx, blobs_, lease, step, std::nullopt);
+      NoteHealth(tx, lease, step, std::nullopt);
     }
     listener_.OnStepChanged(tx, lease.step_id());
     // A device's next claim may already be waiting for this lease to end.
@@ -365,7 +360,7 @@ void Scheduler::Revoke(Transaction& tx, records::Lease& lease, const std::string
 
 void Scheduler::RemoveWorker(Transaction& tx, const std::string& id, const std::string& presence,
                              const std::string& why) {
-  tx.Run("UPDATE workers SET presence = ? WHERE id = ?", {presence, id});
+  SetPresence(tx, id, presence);
   ForgetKeptInputs(tx, id);
   // One at a time: a step that fails for good can cancel others, and so end their leases.
   while (true) {
@@ -378,21 +373,18 @@ void Scheduler::RemoveWorker(Transaction& tx, const std::string& id, const std::
 }
 
 absl::Status Scheduler::Sweep() {
-  return database_.Write([&](Transaction& tx) {
+  return database_.WriteFor([&](Transaction& tx) {
     const absl::Time now = tx.Now();
-    const absl::Duration gap = now - absl::FromUnixMicros(tx.Integer("SELECT swept FROM installation"));
+    const absl::Duration gap = now - LastSweep(tx);
     // Not every time, which would cost a sync.
-    if (absl::AbsDuration(gap) > options_.lease_time / 16) tx.Run("UPDATE installation SET swept = ?", {now});
+    if (absl::AbsDuration(gap) > options_.lease_time / 16) NoteSweep(tx);
     // After a restart, workers also need time to connect again.
     if (gap > options_.lease_time / (has_swept_.exchange(true) ? 2 : 8)) {
-      tx.Run("UPDATE leases SET expires = ? WHERE expires IS NOT NULL", {now + options_.lease_time});
-      tx.Run("UPDATE workers SET seen = ? WHERE presence = 'live'", {now});
+      ExtendLiveLeases(tx, now + options_.lease_time);
+      TakeLiveWorkersAsHeard(tx);
     }
-    while (auto lease = tx.Record<records::Lease>("SELECT record FROM leases WHERE expires < ? LIMIT 1", {now})) {
-      Revoke(tx, *lease, "stopped answering");
-    }
-    for (const std::string& id :
-         tx.Texts("SELECT id FROM workers WHERE presence = 'live' AND seen < ?", {now - options_.lease_time})) {
+    while (std::optional<records::Lease> lease = AnyExpiredLease(tx)) Revoke(tx, *lease, "stopped answering");
+    for (const std::string& id : SweepWorkers(tx, now - options_.lease_time)) {
       RemoveWorker(tx, id, "gone", "stopped answering");
     }
     for (records::Step& step : StepsLeftWithoutMemory(tx, now - options_.lease_time)) {
@@ -402,8 +394,6 @@ absl::Status Scheduler::Sweep() {
       EndStep(tx, step, v1::STATE_FAILED);
       listener_.OnStepChanged(tx, step.view().id());
     }
-    tx.Run("DELETE FROM workers WHERE presence <> 'live' AND seen < ?", {now - absl::Hours(24)});
-    return absl::OkStatus();
   });
 }
 

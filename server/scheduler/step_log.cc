@@ -56,4 +56,6 @@ void CloseLeaseLog(Transaction& tx, records::Lease& lease) {
   lease.clear_log_tail();
 }
 
+void DeleteLog(Transaction& tx, const std::string& step_id) { tx.Run("DELETE FROM logs WHERE step_id = ?", {step_id}); }
+
 }  // namespace hexforge

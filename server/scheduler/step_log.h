@@ -22,5 +22,6 @@ void NoteInLog(Transaction& tx, const std::string& step_id, const std::string& t
 // Adds what is new of `bytes`, which start at `offset` of the lease's output. The caller saves the lease.
 void AppendLeaseLog(Transaction& tx, records::Lease& lease, int64_t offset, absl::string_view bytes);
 void CloseLeaseLog(Transaction& tx, records::Lease& lease);
+void DeleteLog(Transaction& tx, const std::string& step_id);
 
 }  // namespace hexforge

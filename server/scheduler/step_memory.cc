@@ -3,7 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
-#include "server/scheduler/queue.h"
+#include "server/scheduler/steps.h"
 
 namespace hexforge {
 namespace {
@@ -41,7 +41,7 @@ std::vector<records::Step> StepsLeftWithoutMemory(Transaction& tx, absl::Time he
     if (lane.needs().failed_on().empty()) continue;
     if (!fleet) fleet.emplace(tx, heard_since);
     if (!fleet->Able(lane.needs()).empty()) continue;
-    for (records::Step& step : tx.Records<records::Step>("SELECT record FROM steps WHERE lane = ?", {id})) {
+    for (auto& [seq, step] : StepsInLane(tx, id)) {
       if (!AwaitsMoreMemory(step)) continue;
       absl::StrAppend(step.mutable_result()->mutable_failure()->mutable_summary(), " The ",
                       lane.needs().has_device() ? "farm" : "worker", " with a higher limit has left.");

@@ -85,10 +85,16 @@ std::vector<std::string> WaitingJobs(Transaction& tx, const std::string& step_id
                   {step_id});
 }
 
+bool IsWaitingFor(Transaction& tx, const std::string& step_id, const std::string& job_id) {
+  return tx.First("SELECT 1 FROM waiters WHERE step_id = ? AND job_id = ?", {step_id, job_id}).has_value();
+}
+
+std::optional<records::Step> FindStep(Transaction& tx, const std::string& id) {
+  return tx.Record<records::Step>("SELECT record FROM steps WHERE id = ?", {id});
+}
+
 records::Step LoadStep(Transaction& tx, const std::string& id) {
-  std::optional<records::Step> step = tx.Record<records::Step>("SELECT record FROM steps WHERE id = ?", {id});
-  if (!step) tx.Fail(absl::DataLossError(absl::StrCat("the database lacks the step ", id)));
-  return std::move(step).value_or(records::Step());
+  return tx.Required<records::Step>("the step " + id, "SELECT record FROM steps WHERE id = ?", {id});
 }
 
 void SaveStep(Transaction& tx, const records::Step& step) {
@@ -111,6 +117,48 @@ void EndStep(Transaction& tx, records::Step& step, v1::State state) {
   *step.mutable_view()->mutable_end_time() = ToProto(tx.Now());
   SaveStep(tx, step);
   RecordStepEnded(step.view());
+}
+
+void DeleteStep(Transaction& tx, const std::string& id) { tx.Run("DELETE FROM steps WHERE id = ?", {id}); }
+
+std::optional<int64_t> SeqOfQueuedStep(Transaction& tx, const std::string& id) {
+  const auto row = tx.First("SELECT seq FROM steps WHERE id = ? AND lane IS NOT NULL", {id});
+  return row ? std::optional((*row)[0].integer) : std::nullopt;
+}
+
+std::map<std::string, records::Lane> Lanes(Transaction& tx) {
+  std::map<std::string, records::Lane> lanes;
+  for (const Row& row : tx.Run("SELECT id, record FROM lanes")) lanes[row[0].bytes] = tx.Parse<records::Lane>(row[1]);
+  return lanes;
+}
+
+std::vector<records::Step> OldestQueuedSteps(Transaction& tx) {
+  return tx.Records<records::Step>(
+      "SELECT record FROM steps WHERE seq IN "
+      "(SELECT (SELECT MIN(q.seq) FROM steps q WHERE q.lane = lanes.id) FROM lanes)");
+}
+
+std::map<int64_t, records::Step> StepsInLane(Transaction& tx, const std::string& lane, int64_t last) {
+  std::map<int64_t, records::Step> steps;
+  for (const Row& row :
+       tx.Run("SELECT seq, record FROM steps WHERE lane = ? AND seq <= ? ORDER BY seq", {lane, last})) {
+    steps[row[0].integer] = tx.Parse<records::Step>(row[1]);
+  }
+  return steps;
+}
+
+std::optional<int64_t> SeqInLane(Transaction& tx, const std::string& lane, int64_t ahead) {
+  const auto row = tx.First("SELECT seq FROM steps WHERE lane = ? ORDER BY seq LIMIT 1 OFFSET ?", {lane, ahead});
+  return row ? std::optional((*row)[0].integer) : std::nullopt;
+}
+
+int64_t CountInLane(Transaction& tx, const std::string& lane, int64_t before) {
+  return tx.Integer("SELECT COUNT(*) FROM steps WHERE lane = ? AND seq < ?", {lane, before});
+}
+
+std::optional<std::string> LockStepInLane(Transaction& tx, const std::string& lane, int64_t seq) {
+  const auto row = tx.LockFirst("SELECT id FROM steps WHERE lane = ? AND seq >= ? ORDER BY seq LIMIT 1", {lane, seq});
+  return row ? std::optional((*row)[0].bytes) : std::nullopt;
 }
 
 std::string StepTitle(const v1::Step& step) {

@@ -20,8 +20,8 @@ std::string WaitingReasons::Of(const records::Step& step) {
   const std::vector<Runner> able = fleet_.Able(needs);
   if (able.empty() && AwaitsMoreMemory(step)) return "the worker or farm with enough memory has just left";
   if (able.empty()) return fleet_.WhyNobodyCan(needs);
-  const auto is_free = [&](const Runner& runner) { return runner.Hindrance(needs, step.submitter()).empty(); };
-  if (absl::c_none_of(able, is_free)) return able[0].Hindrance(needs, step.submitter());
+  const auto is_free = [&](const Runner& runner) { return runner.WhyNotNow(needs, step.submitter()).empty(); };
+  if (absl::c_none_of(able, is_free)) return able[0].WhyNotNow(needs, step.submitter());
   const int64_t ahead = StepsAhead(step);
   std::string reason = ahead == 0              ? "next"
                        : ahead >= kMostCounted ? absl::StrCat(kMostCounted, " or more ahead")
@@ -36,18 +36,13 @@ std::string WaitingReasons::Of(const records::Step& step) {
 }
 
 int64_t WaitingReasons::StepsAhead(const records::Step& step) {
-  if (lanes_.empty()) {
-    for (const Row& row : tx_.Run("SELECT id, record FROM lanes")) {
-      lanes_.push_back({row[0].bytes, tx_.Parse<records::Lane>(row[1])});
-    }
-  }
+  if (lanes_.empty()) lanes_ = Lanes(tx_);
   const records::Needs& needs = step.work().needs();
-  const int64_t seq = tx_.Integer("SELECT seq FROM steps WHERE id = ?", {step.view().id()});
+  const int64_t seq = SeqOfQueuedStep(tx_, step.view().id()).value_or(0);
   int64_t ahead = 0;
   std::map<std::string, int64_t> older_by_submitter;
   std::map<std::string, int64_t> by_other_project;
-  for (Lane& lane : lanes_) {
-    const records::Lane& other = lane.record;
+  for (const auto& [lane, other] : lanes_) {
     if (other.needs().pool() != needs.pool() || other.needs().runner_case() != needs.runner_case()) continue;
     if (other.project() != step.project()) {
       by_other_project[other.project()] += CountBefore(lane, seq);
@@ -65,14 +60,10 @@ int64_t WaitingReasons::StepsAhead(const records::Step& step) {
   return ahead;
 }
 
-int64_t WaitingReasons::CountBefore(Lane& lane, int64_t seq) {
-  if (!lane.last_counted) {
-    const std::optional<Row> last =
-        tx_.First("SELECT seq FROM steps WHERE lane = ? ORDER BY seq LIMIT 1 OFFSET ?", {lane.id, kMostCounted - 1});
-    lane.last_counted = last ? (*last)[0].integer : INT64_MAX;
-  }
-  if (seq > *lane.last_counted) return kMostCounted;
-  return tx_.Integer("SELECT COUNT(*) FROM steps WHERE lane = ? AND seq < ?", {lane.id, seq});
+int64_t WaitingReasons::CountBefore(const std::string& lane, int64_t seq) {
+  const auto [last, is_new] = last_counted_.try_emplace(lane);
+  if (is_new) last->second = SeqInLane(tx_, lane, kMostCounted - 1).value_or(INT64_MAX);
+  return seq > last->second ? kMostCounted : CountInLane(tx_, lane, seq);
 }
 
 }  // namespace hexforge

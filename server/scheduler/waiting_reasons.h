@@ -1,9 +1,8 @@
 // Why a queued step waits.
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
-#include <vector>
 
 #include "server/scheduler/fleet.h"
 
@@ -18,19 +17,14 @@ class WaitingReasons {
   std::string Of(const records::Step& step);
 
  private:
-  struct Lane {
-    std::string id;
-    records::Lane record;
-    // The `seq` of its last step that would be counted, or INT64_MAX if it has fewer. Empty until it is needed.
-    std::optional<int64_t> last_counted;
-  };
-
   int64_t StepsAhead(const records::Step& step);
-  int64_t CountBefore(Lane& lane, int64_t seq);
+  int64_t CountBefore(const std::string& lane, int64_t seq);
 
   Transaction& tx_;
   const Fleet& fleet_;
-  std::vector<Lane> lanes_;
+  std::map<std::string, records::Lane> lanes_;
+  // The `seq` of each lane's last step that would be counted, or INT64_MAX if it has fewer.
+  std::map<std::string, int64_t> last_counted_;
 };
 
 }  // namespace hexforge

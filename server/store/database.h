@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -37,6 +38,7 @@ struct Value {
   // NULL unless `present`.
   static Value If(bool present, Value value) { return present ? std::move(value) : Value(); }
 
+  bool is_null() const { return type == Type::kNull; }
   absl::Time time() const { return absl::FromUnixMicros(integer); }
 
   Type type = Type::kNull;
@@ -50,14 +52,16 @@ using Row = std::vector<Value>;
 // error. So only code with an effect outside the database needs to look at `status()`.
 class Transaction {
  public:
+  explicit Transaction(absl::Time now) : now_(now) {}
   virtual ~Transaction() = default;
 
-  // One statement, in SQL that SQLite and PostgreSQL share, with a `?` for each argument.
-  virtual std::vector<Row> Run(const std::string& sql, const std::vector<Value>& arguments = {}) = 0;
+  // One statement, in SQL that SQLite and PostgreSQL share, with a `?` for each argument. A sum is read as
+  // `CAST(SUM(x) AS BIGINT)`: PostgreSQL gives it a type of its own.
+  std::vector<Row> Run(const std::string& sql, const std::vector<Value>& arguments = {});
   // The database's clock, which stands still during a transaction.
-  virtual absl::Time Now() const = 0;
+  absl::Time Now() const { return now_; }
   // Wakes the topic's subscribers once this commits.
-  virtual void Notify(const std::string& topic) = 0;
+  void Notify(const std::string& topic) { topics_.insert(topic); }
 
   // These two are for the body of Database::Contend. The first locks the row that a SELECT with LIMIT 1 gives, and
   // skips those that other contenders have locked. The second waits until this is the only transaction that writes.
@@ -91,14 +95,29 @@ class Transaction {
     return row ? std::optional(Parse<Message>((*row)[0])) : std::nullopt;
   }
 
+  // For a row that another has named: fails the transaction if it is not there. `what` is like "the step 3f".
+  template <typename Message>
+  Message Required(const std::string& what, const std::string& sql, const std::vector<Value>& arguments) {
+    std::optional<Message> found = Record<Message>(sql, arguments);
+    if (!found) Fail(absl::DataLossError("the database lacks " + what));
+    return std::move(found).value_or(Message());
+  }
+
   void Fail(const absl::Status& error) { status_.Update(error); }
   const absl::Status& status() const { return status_; }
 
+  // For a database: runs a body, and adds the topics that it notified to `topics` if it succeeds.
+  absl::Status RunBody(absl::FunctionRef<absl::Status(Transaction&)> body, std::set<std::string>& topics);
+
  private:
+  virtual absl::StatusOr<std::vector<Row>> Query(const std::string& sql, const std::vector<Value>& arguments) = 0;
+
+  const absl::Time now_;
+  std::set<std::string> topics_;
   absl::Status status_;
 };
 
-// Thread-safe. Transactions do not nest.
+// Thread-safe. Transactions do not nest, and never call the blob store, which may stall.
 class Database {
  public:
   using Body = absl::FunctionRef<absl::Status(Transaction&)>;
@@ -116,7 +135,7 @@ class Database {
   // Subscribe before looking, so that no change falls between the look and the wait.
   virtual Subscription Subscribe(const std::string& topic) = 0;
 
-  // As Write and Read, for a body that returns an absl::StatusOr.
+  // As Write and Read, for a body that returns nothing, a value or an absl::StatusOr. The last two give a StatusOr.
   template <typename Function>
   auto WriteFor(Function body) {
     return For(&Database::Write, body);
@@ -127,16 +146,27 @@ class Database {
   }
 
  private:
+  template <typename T>
+  static absl::StatusOr<T> WithStatus(T);
+  template <typename T>
+  static absl::StatusOr<T> WithStatus(absl::StatusOr<T>);
+
   template <typename Function>
-  std::invoke_result_t<Function, Transaction&> For(absl::Status (Database::*transact)(Body), Function& body) {
-    std::invoke_result_t<Function, Transaction&> result;
-    const absl::Status status = (this->*transact)([&](Transaction& tx) {
-      result = body(tx);
-      return result.status();
-    });
-    if (!status.ok()) return status;
-    return result;
+  auto For(absl::Status (Database::*transact)(Body), Function& body) {
+    if constexpr (std::is_void_v<std::invoke_result_t<Function, Transaction&>>) {
+      return (this->*transact)([&](Transaction& tx) { return body(tx), absl::OkStatus(); });
+    } else {
+      using Result = decltype(WithStatus(body(std::declval<Transaction&>())));
+      std::optional<Result> result;
+      const absl::Status status = (this->*transact)([&](Transaction& tx) { return result.emplace(body(tx)).status(); });
+      return status.ok() ? *std::move(result) : Result(status);
+    }
   }
 };
+
+// "(?, ?, ?)".
+std::string Placeholders(size_t count);
+// `table` is like "cells (batch_id, place)". A statement is a round trip, so each takes many rows.
+void InsertRows(Transaction& tx, const std::string& table, const std::vector<Row>& rows);
 
 }  // namespace hexforge

@@ -135,7 +135,7 @@ class DiskBlobStore : public BlobStore {
   absl::StatusOr<int64_t> Check(const BlobId& id) override {
     struct stat info{};
     HF_ASSIGN_OR_RETURN(const Fd file, Open(id, info));
-    if (!sound_.Has(PathOf(id), info)) HF_RETURN_IF_ERROR(Vouch(id, file, info));
+    if (!sound_.Has(PathOf(id), info)) HF_RETURN_IF_ERROR(VerifyAndSync(id, file, info));
     return info.st_size;
   }
 
@@ -195,7 +195,7 @@ class DiskBlobStore : public BlobStore {
   }
 
   // A blob has its name before its writer has synced that, and no job may rest on it until someone has.
-  absl::Status Vouch(const BlobId& id, const Fd& file, const struct stat& info) {
+  absl::Status VerifyAndSync(const BlobId& id, const Fd& file, const struct stat& info) {
     HF_RETURN_IF_ERROR(Verify(id, file, info, info.st_size, Discard));
     if (!IsReadOnly(file)) HF_RETURN_IF_ERROR(SyncFolder(PathOf(id).parent_path()));
     sound_.Add(PathOf(id), info);

@@ -15,6 +15,14 @@ constexpr absl::Duration kLeastGathering = absl::Milliseconds(4);
 
 }  // namespace
 
+absl::Status SharedTransaction::RunAlone(Database::Body body) {
+  HF_RETURN_IF_ERROR(Begin());
+  absl::Status status = Run(body);
+  if (status.ok()) return Commit();
+  RollBack();
+  return status;
+}
+
 struct GroupCommit::Writer {
   enum class State { kWaiting, kTaken, kLeading, kDone };
 

@@ -21,6 +21,9 @@ class SharedTransaction {
   // One of these two ends it. A commit also notifies the topics of the bodies that succeeded.
   virtual absl::Status Commit() = 0;
   virtual void RollBack() = 0;
+
+  // All of a transaction that has one body.
+  absl::Status RunAlone(Database::Body body);
 };
 
 // The writer whose turn it is runs its body, then those that wait behind it, each in a savepoint, and commits them

@@ -102,50 +102,28 @@ class Connection {
 
 class SqliteTransaction : public Transaction {
  public:
-  SqliteTransaction(Connection& connection, absl::Time now) : connection_(connection), now_(now) {}
-
-  std::vector<Row> Run(const std::string& sql, const std::vector<Value>& arguments = {}) override {
-    if (!status().ok()) return {};
-    absl::StatusOr<std::vector<Row>> rows = connection_.Run(sql, arguments);
-    if (rows.ok()) return *std::move(rows);
-    Fail(rows.status());
-    return {};
-  }
-  absl::Time Now() const override { return now_; }
-  void Notify(const std::string& topic) override { topics_.insert(topic); }
-
-  absl::Status Transact(const std::string& begin, Database::Body body) {
-    Run(begin);
-    if (status().ok()) Fail(body(*this));
-    Run("COMMIT");
-    // SQLite rolls back by itself after some errors, and then refuses this.
-    if (!status().ok()) connection_.Run("ROLLBACK").IgnoreError();
-    return status();
-  }
-
-  const std::set<std::string>& topics() const { return topics_; }
+  SqliteTransaction(Connection& connection, absl::Time now) : Transaction(now), connection_(connection) {}
 
  private:
+  absl::StatusOr<std::vector<Row>> Query(const std::string& sql, const std::vector<Value>& arguments) override {
+    return connection_.Run(sql, arguments);
+  }
+
   Connection& connection_;
-  absl::Time now_;
-  std::set<std::string> topics_;
 };
 
-class SqliteWrites : public SharedTransaction {
+class Session : public SharedTransaction {
  public:
-  SqliteWrites(Connection& connection, const std::function<absl::Time()>& clock, Wakeups& wakeups)
-      : connection_(connection), clock_(clock), wakeups_(wakeups) {}
+  Session(Connection& connection, const char* begin, const std::function<absl::Time()>& clock, Wakeups& wakeups)
+      : connection_(connection), begin_(begin), clock_(clock), wakeups_(wakeups) {}
 
-  absl::Status Begin() override { return Execute("BEGIN IMMEDIATE"); }
-  absl::Status Execute(const std::string& sql) override { return connection_.Run(sql).status(); }
-  void RollBack() override { Execute("ROLLBACK").IgnoreError(); }
-
+  absl::Status Begin() override { return Execute(begin_); }
   absl::Status Run(Database::Body body) override {
-    SqliteTransaction tx(connection_, clock_());
-    tx.Fail(body(tx));
-    if (tx.status().ok()) topics_.insert(tx.topics().begin(), tx.topics().end());
-    return tx.status();
+    return SqliteTransaction(connection_, clock_()).RunBody(body, topics_);
   }
+  absl::Status Execute(const std::string& sql) override { return connection_.Run(sql).status(); }
+  // SQLite rolls back by itself after some errors, and then refuses this.
+  void RollBack() override { Execute("ROLLBACK").IgnoreError(); }
 
   absl::Status Commit() override {
     if (absl::Status committed = Execute("COMMIT"); !committed.ok()) {
@@ -158,35 +136,36 @@ class SqliteWrites : public SharedTransaction {
 
  private:
   Connection& connection_;
+  const char* const begin_;
   const std::function<absl::Time()>& clock_;
   Wakeups& wakeups_;
   std::set<std::string> topics_;
 };
-
-absl::Status Migrate(Connection& connection) {
-  return SqliteTransaction(connection, absl::Now()).Transact("BEGIN IMMEDIATE", [&](Transaction& tx) {
-    const int64_t version = tx.Integer("PRAGMA user_version");
-    HF_RETURN_IF_ERROR(tx.status());
-    HF_ASSIGN_OR_RETURN(const std::vector<std::string> scripts, MigrationsAfter(version, Dialect::kSqlite));
-    if (scripts.empty()) return absl::OkStatus();
-    for (const std::string& script : scripts) HF_RETURN_IF_ERROR(connection.RunScript(script));
-    return connection.RunScript(absl::StrCat("PRAGMA user_version = ", LatestSchemaVersion()));
-  });
-}
 
 class SqliteDatabase : public Database {
  public:
   SqliteDatabase(std::filesystem::path file, std::unique_ptr<Connection> writer, std::function<absl::Time()> clock)
       : file_(std::move(file)), clock_(std::move(clock)), writer_(std::move(writer)) {}
 
+  absl::Status Migrate() {
+    return Write([&](Transaction& tx) {
+      const int64_t version = tx.Integer("PRAGMA user_version");
+      HF_RETURN_IF_ERROR(tx.status());
+      HF_ASSIGN_OR_RETURN(const std::vector<std::string> scripts, MigrationsAfter(version, Dialect::kSqlite));
+      if (scripts.empty()) return absl::OkStatus();
+      for (const std::string& script : scripts) HF_RETURN_IF_ERROR(writer_->RunScript(script));
+      return writer_->RunScript(absl::StrCat("PRAGMA user_version = ", LatestSchemaVersion()));
+    });
+  }
+
   absl::Status Write(Body body) override {
-    SqliteWrites writes(*writer_, clock_, wakeups_);
+    Session writes(*writer_, "BEGIN IMMEDIATE", clock_, wakeups_);
     return writers_.Write(writes, body);
   }
 
   absl::Status Read(Body body) override {
     HF_ASSIGN_OR_RETURN(std::unique_ptr<Connection> reader, TakeReader());
-    absl::Status status = SqliteTransaction(*reader, clock_()).Transact("BEGIN", body);
+    absl::Status status = Session(*reader, "BEGIN", clock_, wakeups_).RunAlone(body);
     constexpr size_t kKeptReaders = 32;
     const absl::MutexLock lock(&readers_mutex_);
     if (readers_.size() < kKeptReaders) readers_.push_back(std::move(reader));
@@ -222,10 +201,12 @@ class SqliteDatabase : public Database {
 absl::StatusOr<std::unique_ptr<Database>> OpenSqliteDatabase(const std::filesystem::path& file,
                                                              std::function<absl::Time()> clock) {
   absl::StatusOr<std::unique_ptr<Connection>> writer = Connection::Open(file);
-  HF_RETURN_IF_ERROR(Annotate(writer.ok() ? Migrate(**writer) : writer.status(), file.string()));
+  HF_RETURN_IF_ERROR(Annotate(writer.status(), file.string()));
   // What a savepoint would undo is otherwise written to a temporary file.
   HF_RETURN_IF_ERROR((*writer)->RunScript("PRAGMA temp_store = MEMORY"));
-  return std::make_unique<SqliteDatabase>(file, *std::move(writer), std::move(clock));
+  auto database = std::make_unique<SqliteDatabase>(file, *std::move(writer), std::move(clock));
+  HF_RETURN_IF_ERROR(Annotate(database->Migrate(), file.string()));
+  return database;
 }
 
 }  // namespace hexforge

@@ -1,1 +1,1 @@
-hexforge_library(hexforge_upkeep hexforge_scheduler hexforge_postgres hexforge_s3)
+hexforge_library(hexforge_upkeep hexforge_jobs hexforge_postgres hexforge_s3)

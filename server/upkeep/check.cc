@@ -5,6 +5,8 @@
 
 #include "common/os/status.h"
 #include "common/text/printable.h"
+#include "server/cache/blob_table.h"
+#include "server/scheduler/leases.h"
 #include "server/scheduler/steps.h"
 #include "server/upkeep/tables.h"
 
@@ -32,10 +34,6 @@ constexpr auto kReferences = std::to_array<Reference>({
     {"waiters", "step_id", "steps", "id"},
 });
 
-bool HasRow(Transaction& tx, const BlobId& id) {
-  return tx.First("SELECT 1 FROM blobs WHERE project = ? AND sha256 = ?", {id.project, id.sha256}).has_value();
-}
-
 class Checker {
  public:
   Checker(Stores& stores, const CheckOptions& options)
@@ -52,12 +50,10 @@ class Checker {
     }));
     // While a blob that someone deleted still has its row, and so keeps the versions that could bring it back.
     if (options_.repair) HF_RETURN_IF_ERROR(FreeHidden());
-    HF_RETURN_IF_ERROR(Pager({"blobs", {"project", "sha256"}, 2}).ForEach(database_, [&](const std::vector<Row>& rows) {
-      for (const Row& row : rows) HF_RETURN_IF_ERROR(CheckBlob({row[0].bytes, row[1].bytes}));
-      return absl::OkStatus();
-    }));
+    const auto check_blob = [&](const Row& key) { return CheckBlob({key[0].bytes, key[1].bytes}); };
+    HF_RETURN_IF_ERROR(Pager({"blobs", {"project", "sha256"}, 2}).ForEach(database_, check_blob));
     HF_RETURN_IF_ERROR(blobs_.List([&](const BlobId& id) { return CheckAccounted(id); }));
-    HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) { return CheckTotal(tx); }));
+    HF_RETURN_IF_ERROR(database_.WriteFor([&](Transaction& tx) { CheckTotal(tx); }));
     return totals_;
   }
 
@@ -105,22 +101,17 @@ class Checker {
 
   void CheckJob(Transaction& tx, const records::Job& job) {
     for (const records::Node& node : job.plan().nodes()) {
-      if (!IsLive(node.state()) ||
-          tx.First("SELECT 1 FROM waiters WHERE step_id = ? AND job_id = ?", {node.step_id(), job.view().id()})) {
-        continue;
-      }
+      if (!IsLive(node.state()) || IsWaitingFor(tx, node.step_id(), job.view().id())) continue;
       Report(absl::StrCat("the job ", job.view().id(), " will not hear of its step ", node.step_id()));
     }
   }
 
   void CheckStep(Transaction& tx, const records::Step& step) {
     const v1::Step& view = step.view();
-    if (view.state() == v1::STATE_QUEUED &&
-        !tx.First("SELECT 1 FROM steps WHERE id = ? AND lane IS NOT NULL", {view.id()})) {
+    if (view.state() == v1::STATE_QUEUED && !SeqOfQueuedStep(tx, view.id())) {
       Report(absl::StrCat("the step ", view.id(), " is queued in no lane"));
     }
-    if (view.state() == v1::STATE_RUNNING &&
-        !tx.First("SELECT 1 FROM leases WHERE id = ? AND expires IS NOT NULL", {step.lease_id()})) {
+    if (view.state() == v1::STATE_RUNNING && !FindLease(tx, step.lease_id()).value_or(StoredLease()).expires) {
       Report(absl::StrCat("the step ", view.id(), " runs without a lease"));
     }
   }
@@ -133,28 +124,28 @@ class Checker {
     });
     totals_.blobs += read.ok() ? 1 : 0;
     if (!IsLost(read)) return read;
-    // It may have been evicted or uploaded just now. Neither can happen to a stored blob while this holds the lock.
-    return database_.Write([&](Transaction& tx) {
-      const Row key = {id.project, id.sha256};
-      const bool stored = tx.Integer("SELECT stored FROM blobs WHERE project = ? AND sha256 = ?", key) != 0;
-      if (absl::IsNotFound(read) && (!stored || !IsLost(blobs_.Check(id).status()))) return absl::OkStatus();
-      if (options_.repair) {
-        tx.Run("UPDATE blob_total SET size = size - ?",
-               {tx.Integer("DELETE FROM blobs WHERE project = ? AND sha256 = ? RETURNING size", key)});
-      }
-      const std::vector<std::string> holders =
-          tx.Texts("SELECT holder FROM pins WHERE project = ? AND sha256 = ?", key);
+    // It may have been evicted or uploaded just now. It is missing only if the database had it all along.
+    const auto is_expected = [&](Transaction& tx) {
+      return FindBlob(tx, id).value_or(BlobRow()).state != BlobState::kAbsent;
+    };
+    if (absl::IsNotFound(read)) {
+      const absl::StatusOr<bool> expected = database_.ReadFor(is_expected);
+      if (!expected.value_or(false) || !IsLost(blobs_.Check(id).status())) return expected.status();
+    }
+    return database_.WriteFor([&](Transaction& tx) {
+      if (absl::IsNotFound(read) && !is_expected(tx)) return;
+      if (options_.repair && !FindBlob(tx, id).value_or(BlobRow()).removing_until) ForgetBlob(tx, id);
+      const std::optional<std::string> holder = AnyPinHolder(tx, id);
       Report(
           absl::StrCat("the blob ", id.project, "/", id.sha256, absl::IsDataLoss(read) ? " is corrupt" : " is missing",
-                       holders.empty() ? "" : ", and needed by " + holders[0]),
+                       holder ? ", and needed by " + *holder : ""),
           options_.repair);
-      return absl::OkStatus();
     });
   }
 
   absl::StatusOr<bool> IsAccounted(const BlobId& id) {
     if (id.project == kMarkProject) return true;
-    return database_.ReadFor([&](Transaction& tx) -> absl::StatusOr<bool> { return HasRow(tx, id); });
+    return database_.ReadFor([&](Transaction& tx) { return FindBlob(tx, id).has_value(); });
   }
 
   absl::Status FreeHidden() {
@@ -178,30 +169,26 @@ class Checker {
     HF_RETURN_IF_ERROR(UnlessStopped());
     HF_ASSIGN_OR_RETURN(const bool accounted, IsAccounted(id));
     if (accounted) return absl::OkStatus();
-    return database_.Write([&](Transaction& tx) {
-      if (HasRow(tx, id)) return absl::OkStatus();
-      const absl::StatusOr<int64_t> whole = blobs_.Check(id);
-      if (!IsLost(whole.status())) HF_RETURN_IF_ERROR(whole.status());
-      const int64_t size = whole.ok() ? *whole : blobs_.Received(id);
-      if (!whole.ok() && size == 0) return options_.repair ? blobs_.Remove(id) : absl::OkStatus();
-      if (options_.repair) {
-        // As never used, it is the first to be evicted.
-        tx.Run("INSERT INTO blobs (project, sha256, size, used, stored) VALUES (?, ?, ?, 0, ?)",
-               {id.project, id.sha256, size, whole.ok()});
-        tx.Run("UPDATE blob_total SET size = size + ?", {size});
-      }
+    const absl::StatusOr<int64_t> whole = blobs_.Check(id);
+    if (!IsLost(whole.status())) HF_RETURN_IF_ERROR(whole.status());
+    const int64_t size = whole.ok() ? *whole : blobs_.Received(id);
+    return database_.WriteFor([&](Transaction& tx) {
+      if (FindBlob(tx, id)) return;
+      // As never used, it is the first to be evicted.
+      if (options_.repair)
+        SaveBlob(tx, {id, size, absl::UnixEpoch(), whole.ok() ? BlobState::kStored : BlobState::kAbsent});
+      if (!whole.ok() && size == 0) return;
       Report(absl::StrCat("the blob ", id.project, "/", id.sha256, " is outside the budget"), options_.repair);
-      return absl::OkStatus();
     });
   }
 
-  absl::Status CheckTotal(Transaction& tx) {
-    const int64_t sum = tx.Integer("SELECT SUM(size) FROM blobs");
-    const int64_t total = tx.Integer("SELECT size FROM blob_total");
-    if (sum == total || !tx.status().ok()) return absl::OkStatus();
-    if (options_.repair) tx.Run("UPDATE blob_total SET size = ?", {sum});
+  void CheckTotal(Transaction& tx) {
+    int64_t sum = 0;
+    for (const auto& [project, bytes] : BlobBytesByProject(tx)) sum += bytes;
+    const int64_t total = TotalBlobBytes(tx);
+    if (sum == total || !tx.status().ok()) return;
+    if (options_.repair) SetTotalBlobBytes(tx, sum);
     Report(absl::StrCat("the blobs have ", sum, " bytes, but the budget counts ", total), options_.repair);
-    return absl::OkStatus();
   }
 
   const Dialect dialect_;

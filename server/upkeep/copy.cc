@@ -5,6 +5,7 @@
 #include "common/os/status.h"
 #include "common/text/units.h"
 #include "server/store/disk_blob_store.h"
+#include "server/store/installation.h"
 #include "server/store/postgres/postgres_database.h"
 #include "server/store/sqlite_database.h"
 #include "server/upkeep/tables.h"
@@ -38,14 +39,6 @@ absl::Status CheckEmpty(Transaction& tx, const std::vector<Table>& tables) {
   return absl::OkStatus();
 }
 
-void Insert(Transaction& tx, const Table& table, const std::vector<Row>& rows) {
-  std::vector<Value> values;
-  for (const Row& row : rows) values.insert(values.end(), row.begin(), row.end());
-  tx.Run(absl::StrCat("INSERT INTO ", table.name, " (", absl::StrJoin(table.columns, ", "), ") VALUES ",
-                      absl::StrJoin(std::vector(rows.size(), Placeholders(table.columns.size())), ", ")),
-         values);
-}
-
 absl::Status CopyTables(Database& from, Stores& to, const std::stop_token& stop, Copied& copied) {
   HF_ASSIGN_OR_RETURN(const std::vector<Table> tables, ListTables());
   return to.database->Write([&](Transaction& target) {
@@ -56,15 +49,15 @@ absl::Status CopyTables(Database& from, Stores& to, const std::stop_token& stop,
         Pager pager(table);
         for (std::vector<Row> rows; target.status().ok() && !(rows = pager.Next(source)).empty();) {
           if (stop.stop_requested()) return Stopped();
-          Insert(target, table, rows);
+          InsertRows(target, absl::StrCat(table.name, " (", absl::StrJoin(table.columns, ", "), ")"), rows);
           copied.rows += std::ssize(rows);
+          if (table.name == "jobs") copied.jobs += std::ssize(rows);
         }
       }
       return absl::OkStatus();
     }));
-    copied.jobs = target.Integer("SELECT COUNT(*) FROM jobs");
     // The mark is of the other blob store.
-    target.Run("UPDATE installation SET mark = ''");
+    SaveMark(target, "");
     if (to.dialect == Dialect::kPostgres) ResumePostgresCounters(target);
     return absl::OkStatus();
   });
@@ -85,18 +78,16 @@ absl::StatusOr<int64_t> CopyBlob(BlobStore& from, BlobStore& to, const BlobId& i
 }
 
 absl::Status CopyBlobs(Database& listing, BlobStore& from, BlobStore& to, const std::stop_token& stop, Copied& copied) {
-  return Pager({"blobs", {"project", "sha256", "stored"}, 2}).ForEach(listing, [&](const std::vector<Row>& rows) {
-    for (const Row& row : rows) {
-      if (stop.stop_requested()) return Stopped();
-      const absl::StatusOr<int64_t> size = CopyBlob(from, to, {row[0].bytes, row[1].bytes}, stop);
-      if (!IsLost(size.status())) {
-        HF_RETURN_IF_ERROR(size.status());
-        ++copied.blobs;
-        copied.bytes += *size;
-      } else if (row[2].integer != 0) {
-        LogWarning(size.status().message());
-        ++copied.lost;
-      }
+  return Pager({"blobs", {"project", "sha256", "stored"}, 2}).ForEach(listing, [&](const Row& row) {
+    if (stop.stop_requested()) return Stopped();
+    const absl::StatusOr<int64_t> size = CopyBlob(from, to, {row[0].bytes, row[1].bytes}, stop);
+    if (!IsLost(size.status())) {
+      HF_RETURN_IF_ERROR(size.status());
+      ++copied.blobs;
+      copied.bytes += *size;
+    } else if (row[2].integer != 0) {
+      LogWarning(size.status().message());
+      ++copied.lost;
     }
     return absl::OkStatus();
   });

@@ -1,6 +1,5 @@
 #include "server/upkeep/retention.h"
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -9,6 +8,11 @@
 #include "common/os/status.h"
 #include "common/os/stop.h"
 #include "common/text/units.h"
+#include "server/cache/results.h"
+#include "server/jobs/job_table.h"
+#include "server/jobs/kind/preflight.h"
+#include "server/scheduler/leases.h"
+#include "server/scheduler/quarantine.h"
 #include "server/scheduler/step_log.h"
 #include "server/scheduler/steps.h"
 #include "server/upkeep/tables.h"
@@ -25,41 +29,30 @@ bool EndedBefore(const View& view, absl::Time time) {
 
 // Whether a cache hit could still come of it. One without files is cheap to make again, and nothing would evict it.
 bool IsWorthCaching(Transaction& tx, const records::Step& step) {
-  const auto stored = [&](const v1::File& file) {
-    return tx.First("SELECT 1 FROM blobs WHERE project = ? AND sha256 = ?", {step.project(), file.sha256()})
-        .has_value();
-  };
-  return tx.First("SELECT 1 FROM results WHERE step_id = ?", {step.view().id()}) && !step.result().files().empty() &&
-         absl::c_all_of(step.result().files(), stored);
+  const std::optional<CachedResult> cached = FindResult(tx, step.project(), step.work().key());
+  return cached && cached->step_id == step.view().id() && !cached->result.files().empty();
 }
 
-class Reaper {
+class Deleter {
  public:
-  Reaper(Database& database, std::stop_token stop) : database_(database), stop_(std::move(stop)) {}
+  Deleter(Database& database, std::stop_token stop) : database_(database), stop_(std::move(stop)) {}
 
   absl::Status DeleteJobs(absl::Time before) {
-    return ReapOldest<records::Job>(
+    return DeleteOldest<records::Job>(
         "jobs", before, [](Transaction&, const records::Job&) { return true; },
-        [](Transaction& tx, const records::Job& job) {
-          // Another server may have deleted it.
-          const std::optional<Row> seq = tx.First("DELETE FROM jobs WHERE id = ? RETURNING seq", {job.view().id()});
-          if (!seq) return;
-          tx.Run("DELETE FROM job_tags WHERE job_seq = ?", *seq);
-          tx.Run("DELETE FROM job_words WHERE job_seq = ?", *seq);
-        });
+        [](Transaction& tx, const records::Job& job) { DeleteJob(tx, job.view().id()); });
   }
 
   absl::Status DeleteSteps(absl::Time before) {
-    return ReapOldest<records::Step>(
+    return DeleteOldest<records::Step>(
         "steps", before,
         [](Transaction& tx, const records::Step& step) {
-          return !IsWorthCaching(tx, step) &&
-                 !tx.First("SELECT 1 FROM known_good WHERE step_id = ?", {step.view().id()});
+          return !IsWorthCaching(tx, step) && !IsKnownGood(tx, step.view().id());
         },
         [](Transaction& tx, const records::Step& step) {
-          tx.Run("DELETE FROM results WHERE step_id = ?", {step.view().id()});
-          tx.Run("DELETE FROM logs WHERE step_id = ?", {step.view().id()});
-          tx.Run("DELETE FROM steps WHERE id = ?", {step.view().id()});
+          DeleteResult(tx, step.view().id());
+          DeleteLog(tx, step.view().id());
+          DeleteStep(tx, step.view().id());
         });
   }
 
@@ -68,31 +61,30 @@ class Reaper {
       const std::string start = ReadLog(tx, step.view().id(), 0, 200);
       return !start.empty() && !absl::EndsWith(start, absl::StrCat(kLogIsGone, "\n"));
     };
-    return ReapOldest<records::Step>("steps", before, has_log, [](Transaction& tx, const records::Step& step) {
-      tx.Run("DELETE FROM logs WHERE step_id = ?", {step.view().id()});
+    return DeleteOldest<records::Step>("steps", before, has_log, [](Transaction& tx, const records::Step& step) {
+      DeleteLog(tx, step.view().id());
       NoteInLog(tx, step.view().id(), kLogIsGone);
     });
   }
 
-  // An ended lease only lets its holder repeat a call.
+  // The lease of a step that has ended only lets its holder repeat a call.
   absl::Status DeleteLeases(absl::Time before) {
-    return Reap<records::Lease>(
-        Pager({"leases", {"id", "record"}, 1}, "expires IS NULL"),
+    return DeleteDue<records::Lease>(
+        Pager({"leases", {"id", "record"}, 1}),
         [&](Transaction& tx, const records::Lease& lease) {
-          const auto step = tx.Record<records::Step>("SELECT record FROM steps WHERE id = ?", {lease.step_id()});
+          const auto step = FindStep(tx, lease.step_id());
           return !step || EndedBefore(step->view(), before);
         },
-        [](Transaction& tx, const records::Lease& lease) { tx.Run("DELETE FROM leases WHERE id = ?", {lease.id()}); });
+        [](Transaction& tx, const records::Lease& lease) { DeleteLease(tx, lease.id()); });
   }
 
   absl::Status DeleteEvictedModels() {
-    const std::string evicted =
-        "NOT EXISTS (SELECT 1 FROM blobs b WHERE b.project = models.project AND b.sha256 = models.sha256)";
-    return Pager({"models", {"project", "sha256"}, 2}, evicted).ForEach(database_, [&](const std::vector<Row>& keys) {
-      return database_.Write([&](Transaction& tx) {
-        for (const Row& key : keys) tx.Run("DELETE FROM models WHERE project = ? AND sha256 = ?", key);
-        return stop_.stop_requested() ? absl::CancelledError() : absl::OkStatus();
-      });
+    return Pager({"models", {"project", "sha256"}, 2}).ForEach(database_, [&](const Row& key) {
+      if (stop_.stop_requested()) return absl::CancelledError();
+      const BlobId id{key[0].bytes, key[1].bytes};
+      const absl::StatusOr<bool> evicted = database_.ReadFor([&](Transaction& tx) { return !FindBlob(tx, id); });
+      return evicted.value_or(false) ? database_.WriteFor([&](Transaction& tx) { ForgetModel(tx, id); })
+                                     : evicted.status();
     });
   }
 
@@ -104,24 +96,22 @@ class Reaper {
 
   // The pager gives a key and a record. Only a page with something due takes the writers' lock, and looks again.
   template <typename Record>
-  absl::Status Reap(Pager pager, IsDue<Record> is_due, Delete<Record> remove, const bool& far_enough = false) {
+  absl::Status DeleteDue(Pager pager, IsDue<Record> is_due, Delete<Record> remove, const bool& far_enough = false) {
     for (bool more = true; more && !far_enough;) {
       if (stop_.stop_requested()) return absl::CancelledError();
       std::vector<Record> due;
-      HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) {
+      HF_RETURN_IF_ERROR(database_.ReadFor([&](Transaction& tx) {
         const std::vector<Row> rows = pager.Next(tx);
         more = !rows.empty();
         for (const Row& row : rows) {
           if (auto record = tx.Parse<Record>(row[1]); is_due(tx, record)) due.push_back(std::move(record));
         }
-        return absl::OkStatus();
       }));
       if (due.empty()) continue;
-      HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) {
+      HF_RETURN_IF_ERROR(database_.WriteFor([&](Transaction& tx) {
         for (const Record& record : due) {
           if (is_due(tx, record)) remove(tx, record);
         }
-        return absl::OkStatus();
       }));
     }
     return absl::OkStatus();
@@ -129,13 +119,13 @@ class Reaper {
 
   // Jobs and steps are numbered as they are created, so the first that is too young ends the search.
   template <typename Record>
-  absl::Status ReapOldest(const std::string& table, absl::Time before, IsDue<Record> is_due, Delete<Record> remove) {
+  absl::Status DeleteOldest(const std::string& table, absl::Time before, IsDue<Record> is_due, Delete<Record> remove) {
     bool too_young = false;
     const auto is_old_and_due = [&](Transaction& tx, const Record& record) {
       too_young = too_young || FromProto(record.view().create_time()) >= before;
       return EndedBefore(record.view(), before) && is_due(tx, record);
     };
-    return Reap<Record>(Pager({table, {"seq", "record"}, 1}), is_old_and_due, remove, too_young);
+    return DeleteDue<Record>(Pager({table, {"seq", "record"}, 1}), is_old_and_due, remove, too_young);
   }
 
   Database& database_;
@@ -162,16 +152,15 @@ absl::StatusOr<absl::Duration> ParseRetention(absl::string_view text) {
 }
 
 absl::Status ApplyRetention(Database& database, const Retention& retention, const std::stop_token& stop) {
-  HF_ASSIGN_OR_RETURN(const absl::Time now,
-                      database.ReadFor([](Transaction& tx) { return absl::StatusOr<absl::Time>(tx.Now()); }));
-  Reaper reaper(database, stop);
+  HF_ASSIGN_OR_RETURN(const absl::Time now, database.ReadFor([](Transaction& tx) { return tx.Now(); }));
+  Deleter deleter(database, stop);
   if (retention.jobs != absl::InfiniteDuration()) {
-    HF_RETURN_IF_ERROR(reaper.DeleteJobs(now - retention.jobs));
-    HF_RETURN_IF_ERROR(reaper.DeleteSteps(now - retention.jobs));
-    HF_RETURN_IF_ERROR(reaper.DeleteLeases(now - retention.jobs));
-    HF_RETURN_IF_ERROR(reaper.DeleteEvictedModels());
+    HF_RETURN_IF_ERROR(deleter.DeleteJobs(now - retention.jobs));
+    HF_RETURN_IF_ERROR(deleter.DeleteSteps(now - retention.jobs));
+    HF_RETURN_IF_ERROR(deleter.DeleteLeases(now - retention.jobs));
+    HF_RETURN_IF_ERROR(deleter.DeleteEvictedModels());
   }
-  return retention.logs == absl::InfiniteDuration() ? absl::OkStatus() : reaper.DeleteLogs(now - retention.logs);
+  return retention.logs == absl::InfiniteDuration() ? absl::OkStatus() : deleter.DeleteLogs(now - retention.logs);
 }
 
 void KeepApplyingRetention(const std::stop_token& stop, Database& database, const Retention& retention) {

@@ -7,6 +7,7 @@
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "server/store/disk_blob_store.h"
+#include "server/store/installation.h"
 #include "server/store/postgres/postgres_database.h"
 #include "server/store/s3/s3_blob_store.h"
 #include "server/store/sqlite_database.h"
@@ -43,12 +44,17 @@ absl::StatusOr<std::unique_ptr<BlobStore>> OpenBlobStore(const fs::path& data, c
   return OpenDiskBlobStore(place);
 }
 
-absl::Status WriteMark(Transaction& tx, BlobStore& blobs) {
+// Gives the database's mark afterwards. Unless it may `replace` one, another server's that came first stays.
+absl::StatusOr<std::string> WriteMark(Stores& stores, bool replace) {
   const std::string text = absl::StrCat("Hexforge installation ", RandomHex(16), "\n");
-  HF_ASSIGN_OR_RETURN(const std::unique_ptr<BlobWriter> writer, blobs.Write({kMarkProject, Sha256Hex(text)}, 0));
+  HF_ASSIGN_OR_RETURN(const std::unique_ptr<BlobWriter> writer,
+                      stores.blobs->Write({kMarkProject, Sha256Hex(text)}, 0));
   HF_RETURN_IF_ERROR(writer->Append(text));
-  tx.Run("UPDATE installation SET mark = ?", {Sha256Hex(text)});
-  return writer->Commit();
+  HF_RETURN_IF_ERROR(writer->Commit());
+  return stores.database->WriteFor([&](Transaction& tx) {
+    if (replace || LoadMark(tx).empty()) SaveMark(tx, Sha256Hex(text));
+    return LoadMark(tx);
+  });
 }
 
 }  // namespace
@@ -71,21 +77,17 @@ absl::StatusOr<Stores> OpenStores(const fs::path& data, const StoreOptions& opti
   return stores;
 }
 
-absl::Status MarkBlobStore(Stores& stores) {
-  return stores.database->Write([&](Transaction& tx) { return WriteMark(tx, *stores.blobs); });
-}
+absl::Status MarkBlobStore(Stores& stores) { return WriteMark(stores, /*replace=*/true).status(); }
 
 absl::Status CheckMark(Stores& stores, bool claim) {
-  return stores.database->Write([&](Transaction& tx) {
-    const std::optional<Row> mark = tx.First("SELECT mark FROM installation WHERE mark <> ''");
-    HF_RETURN_IF_ERROR(tx.status());
-    if (!mark) return claim ? WriteMark(tx, *stores.blobs) : absl::OkStatus();
-    const absl::Status found = stores.blobs->Check({kMarkProject, (*mark)[0].bytes}).status();
-    if (!IsLost(found)) return found;
-    return absl::FailedPreconditionError(
-        "this database's blobs are in another store: give every server the same --blobs. If that store is lost, "
-        "`hexforge-server check --repair --new-blob-store` takes this one in its place");
-  });
+  absl::StatusOr<std::string> mark = stores.database->ReadFor(LoadMark);
+  if (mark.ok() && mark->empty() && claim) mark = WriteMark(stores, /*replace=*/false);
+  if (!mark.ok() || mark->empty()) return mark.status();
+  const absl::Status found = stores.blobs->Check({kMarkProject, *mark}).status();
+  if (!IsLost(found)) return found;
+  return absl::FailedPreconditionError(
+      "this database's blobs are in another store: give every server the same --blobs. If that store is lost, "
+      "`hexforge-server check --repair --new-blob-store` takes this one in its place");
 }
 
 }  // namespace hexforge

@@ -22,24 +22,18 @@ absl::StatusOr<std::vector<Table>> ListTables();
 // Reads a table in the order of its key, so that one of any size takes little memory.
 class Pager {
  public:
-  // `condition` is SQL without arguments.
-  explicit Pager(Table table, std::string condition = "1 = 1")
-      : table_(std::move(table)), condition_(std::move(condition)) {}
+  explicit Pager(Table table) : table_(std::move(table)) {}
 
   // Empty after the last page. Each page may come from another transaction.
   std::vector<Row> Next(Transaction& tx);
 
-  // Passes each page, outside the short transaction that read it.
-  absl::Status ForEach(Database& database, absl::FunctionRef<absl::Status(const std::vector<Row>&)> take);
+  // Passes each row, outside the short transaction that read it.
+  absl::Status ForEach(Database& database, absl::FunctionRef<absl::Status(const Row&)> take);
 
  private:
   const Table table_;
-  const std::string condition_;
   Row last_key_;
   bool ended_ = false;
 };
-
-// "(?, ?, ?)".
-std::string Placeholders(size_t count);
 
 }  // namespace hexforge

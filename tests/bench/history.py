@@ -13,8 +13,8 @@ _COPIES = """
 """
 _RENAMED = "CAST(replace(replace(record, c.{0}, c.new_{0}), c.{1}, c.new_{1}) AS BLOB)"
 _ROWS = {
-    "jobs (seq, id, project, request_id, state, fingerprint, record)": (
-        f"c.seq, new_job, project, new_lease, state, fingerprint, {_RENAMED.format('job', 'step')}",
+    "jobs (seq, id, project, request_id, state, record)": (
+        f"c.seq, new_job, project, new_lease, state, {_RENAMED.format('job', 'step')}",
         "jobs t WHERE t.seq = c.job_seq",
     ),
     "job_tags": ("project, tag, c.seq", "job_tags t WHERE t.job_seq = c.job_seq"),

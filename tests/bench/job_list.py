@@ -41,11 +41,12 @@ def submit_real_jobs(service):
 
 
 def multiply_jobs(file, count):
-    """Copies of the real jobs, with ids and commits of their own. The server indexes them when it starts."""
+    """Copies of the real jobs, with ids and commits of their own."""
     generator = random.Random(1)
     with contextlib.closing(sqlite3.connect(file)) as database, database:
         real = database.execute("SELECT seq, id, project, state, record FROM jobs ORDER BY seq").fetchall()
         all_tags = database.execute("SELECT job_seq, tag FROM job_tags").fetchall()
+        all_words = database.execute("SELECT job_seq, word FROM job_words").fetchall()
         first = real[-1][0] + 1
         for seq in range(first, count + 1):
             source, old_id, project, state, record = real[0] if seq < count // 10 else generator.choice(real[1:])
@@ -57,7 +58,15 @@ def multiply_jobs(file, count):
                 "INSERT INTO job_tags (project, tag, job_seq) VALUES (?, ?, ?)",
                 [(project, tag.replace(COMMIT, commit), seq) for owner, tag in all_tags if owner == source],
             )
-        database.execute("INSERT INTO unindexed_jobs SELECT seq FROM jobs WHERE seq >= ?", (first,))
+            renamed = {old_id.encode(): new_id.encode(), COMMIT.encode(): commit.encode()}
+            database.executemany(
+                "INSERT INTO job_words (job_seq, word, project) VALUES (?, ?, ?)",
+                [(seq, renamed.get(word, word), project) for owner, word in all_words if owner == source],
+            )
+        database.execute(
+            "UPDATE job_days SET succeeded = succeeded + ? WHERE day = (SELECT MAX(day) FROM job_days)",
+            (count + 1 - first,),
+        )
     return real[0][1]
 
 
@@ -103,7 +112,7 @@ def main():
         oldest = multiply_jobs(service.data / "hexforge.db", count)
         written = (service.data / "client.toml").stat().st_mtime_ns
         service.start("server")
-        wait_for(lambda: (service.data / "client.toml").stat().st_mtime_ns != written, "the indexing", 3600)
+        wait_for(lambda: (service.data / "client.toml").stat().st_mtime_ns != written, "the server")
         http = connect(service)
         if (counted := int(http.call("DashboardService/GetOverview")["total"]["succeededJobs"])) != count:
             raise SystemExit(f"the overview counts {counted} jobs")

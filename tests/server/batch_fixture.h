@@ -18,7 +18,7 @@ class BatchTest : public ServiceTest {
 
   // Each call makes a new one, as another server would.
   Batches batches() { return {*core_->database, core_->blobs, core_->jobs, core_->socs}; }
-  BatchDriver driver() { return {*core_->database, core_->blobs, core_->jobs, core_->socs}; }
+  BatchDriver driver() { return {*core_->database, core_->jobs, core_->socs}; }
   BatchReader reader() { return {*core_->database, core_->socs}; }
   Baselines baselines() { return {*core_->database, core_->blobs}; }
 

@@ -219,25 +219,5 @@ TEST_F(DevicesTest, AWaitingReasonNamesWhatTheDeviceLacks) {
   }
 }
 
-TEST_F(DevicesTest, ASqliteDatabaseOfTheFirstSchemaMigratesWithItsJobs) {
-  const v1::Job job = Validate();
-  ASSERT_OK(core_->database->Write([](Transaction& tx) {
-    for (const char* sql :
-         {"DROP TABLE devices", "DROP TABLE known_good", "DROP TABLE projects", "DROP TABLE admin_log",
-          "DROP TABLE batches", "DROP TABLE batch_entries", "DROP TABLE cells", "DROP TABLE baselines",
-          "DROP TABLE sessions", "DROP TABLE job_words", "DROP TABLE job_days", "DROP TABLE cause_days",
-          "DROP TABLE unindexed_jobs", "DROP TABLE kept_inputs", "ALTER TABLE tokens DROP COLUMN expires",
-          "ALTER TABLE tokens DROP COLUMN revoked", "ALTER TABLE leases DROP COLUMN holder",
-          "PRAGMA user_version = 1"}) {
-      tx.Run(sql);
-    }
-    return absl::OkStatus();
-  }));
-  Restart();
-  ASSERT_OK(Update(R"({"enroll": true})"));
-  EXPECT_EQ(Drain(phone_), 1);
-  EXPECT_EQ(Get(job).state(), v1::STATE_SUCCEEDED);
-}
-
 }  // namespace
 }  // namespace hexforge

@@ -27,9 +27,10 @@ void WriteAtOnceUntil(const std::atomic<int>& seen, absl::FunctionRef<void(int)>
 
 TEST_F(GroupCommitTest, WritesShareACommitAndEachFailsAloneAndIsAnsweredOnlyAfterIt) {
   Database& database = *core_->database;
+  ASSERT_OK(database.WriteFor([](Transaction& tx) { tx.Run("CREATE TABLE numbers (seq BIGINT PRIMARY KEY)"); }));
   const auto is_committed = [&](int number) {
     const auto find = [&](Transaction& tx) -> absl::StatusOr<bool> {
-      return tx.First("SELECT 1 FROM unindexed_jobs WHERE seq = ?", {number}).has_value();
+      return tx.First("SELECT 1 FROM numbers WHERE seq = ?", {number}).has_value();
     };
     return database.ReadFor(find).value();
   };
@@ -40,10 +41,10 @@ TEST_F(GroupCommitTest, WritesShareACommitAndEachFailsAloneAndIsAnsweredOnlyAfte
     const std::thread::id own_thread = std::this_thread::get_id();
     const bool sound = number % 4 < 2;
     const absl::Status status = database.Write([&](Transaction& tx) {
-      tx.Run("INSERT INTO unindexed_jobs VALUES (?)", {number});
+      tx.Run("INSERT INTO numbers VALUES (?)", {number});
       tx.Notify(topic);
       if (!sound && std::this_thread::get_id() != own_thread) ++failed_in_company;
-      if (number % 4 == 2) tx.Run("INSERT INTO unindexed_jobs VALUES (?)", {number});
+      if (number % 4 == 2) tx.Run("INSERT INTO numbers VALUES (?)", {number});
       return number % 4 == 3 ? absl::AbortedError("refused") : absl::OkStatus();
     });
     EXPECT_EQ(status.code(), sound ? StatusCode::kOk : number % 4 == 2 ? StatusCode::kInternal : StatusCode::kAborted);
@@ -55,7 +56,7 @@ TEST_F(GroupCommitTest, WritesShareACommitAndEachFailsAloneAndIsAnsweredOnlyAfte
 // Fails the statement that starts with `failing`, or else its commit.
 class FailingTransaction : public SharedTransaction, private Transaction {
  public:
-  explicit FailingTransaction(std::string failing = "none") : failing_(std::move(failing)) {}
+  explicit FailingTransaction(std::string failing = "none") : Transaction(absl::Now()), failing_(std::move(failing)) {}
 
   absl::Status Begin() override {
     std::this_thread::yield();
@@ -75,9 +76,7 @@ class FailingTransaction : public SharedTransaction, private Transaction {
   bool rolled_back = false;
 
  private:
-  std::vector<Row> Run(const std::string&, const std::vector<Value>&) override { return {}; }
-  absl::Time Now() const override { return absl::Now(); }
-  void Notify(const std::string&) override {}
+  absl::StatusOr<std::vector<Row>> Query(const std::string&, const std::vector<Value>&) override { return kError; }
 
   static inline const absl::Status kError = absl::UnavailableError("the disk is gone");
   const std::string failing_;

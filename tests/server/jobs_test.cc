@@ -175,6 +175,12 @@ TEST_F(JobsTest, ALostIntermediateIsRebuiltAndALostInputIsAskedForAgain) {
   lost.set_lease_id(compile.id());
   lost.add_lost_inputs(compile.task().inputs(0).sha256());
   ASSERT_OK(core_->scheduler.Finish(kProject, lost));
+  const v1::Lease again = Claim(worker_).value();
+  ASSERT_TRUE(again.task().has_quantize());
+  lost.set_lease_id(again.id());
+  lost.set_lost_inputs(0, again.task().inputs(0).sha256());
+  ASSERT_OK(core_->scheduler.Finish(kProject, lost));
+  ASSERT_EQ(Get(job).missing_inputs_size(), 1);
   EXPECT_EQ(Get(job).missing_inputs(0).name(), "net.onnx");
   EXPECT_EQ(Drain(worker_), 0);
   Upload("net.onnx", TinyModel(0));

@@ -7,7 +7,6 @@
 #include "common/text/units.h"
 #include "server/access/sessions.h"
 #include "server/events/events.h"
-#include "server/jobs/tally.h"
 #include "server/overview/log_marks.h"
 #include "server/overview/state_metrics.h"
 #include "tests/server/service.h"
@@ -196,18 +195,6 @@ TEST_F(OverviewTest, ABriefListLeavesOutWhatIsBulky) {
   EXPECT_FALSE(job.targets(0).has_report());
   EXPECT_EQ(job.targets(0).state(), v1::STATE_SUCCEEDED);
   EXPECT_EQ(job.compile().graphs(0).model().name(), "net.onnx");
-}
-
-TEST_F(OverviewTest, JobsFromBeforeAnUpgradeAreFoundAndCountedOnce) {
-  Announce(worker_);
-  const v1::Job ended = SubmitNamed("old.onnx");
-  Drain(worker_);
-  Submit(Request(1));
-  Sql({"DELETE FROM job_words", "DELETE FROM job_days", "INSERT INTO unindexed_jobs SELECT seq FROM jobs"});
-  for (int start = 0; start < 2; ++start) ASSERT_OK(CatchUpOnOldJobs(*core_->database));
-  Drain(worker_);
-  EXPECT_THAT(Search("old"), ElementsAre(ended.id()));
-  EXPECT_EQ(Overview().total().succeeded_jobs(), 2);
 }
 
 TEST_F(OverviewTest, MarksCountLinesOfAllAttempts) {

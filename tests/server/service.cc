@@ -4,6 +4,7 @@
 #include "server/store/disk_blob_store.h"
 #include "server/store/postgres/postgres_database.h"
 #include "server/store/sqlite_database.h"
+#include "tests/server/watched_stores.h"
 #include "tests/storage/postgres_schema.h"
 
 namespace hexforge {
@@ -26,13 +27,19 @@ std::string TinyModel(int seed, const std::string& note) {
   return Number(1, 8) + Bytes(6, note) + Bytes(7, graph) + Bytes(8, Number(2, 17));
 }
 
-std::unique_ptr<Core> ServiceTest::OpenCore() {
+Stores ServiceTest::OpenWatchedStores() {
   const auto clock = [this] { return absl::FromUnixSeconds(now_seconds_); };
   if (postgres_url_.empty()) postgres_url_ = NewPostgresSchema();
   auto database = postgres_url_.empty() ? OpenSqliteDatabase(folder_.path() / "db", clock)
                                         : OpenPostgresDatabase({.url = postgres_url_, .clock = clock});
-  return std::make_unique<Core>(std::move(database).value(), OpenDiskBlobStore(folder_.path() / "blobs").value(),
-                                SocCatalogue::BuiltIn(), options_);
+  return {postgres_url_.empty() ? Dialect::kSqlite : Dialect::kPostgres,
+          std::make_unique<WatchedDatabase>(std::move(database).value()),
+          std::make_unique<WatchedBlobStore>(OpenDiskBlobStore(folder_.path() / "blobs").value())};
+}
+
+std::unique_ptr<Core> ServiceTest::OpenCore() {
+  Stores stores = OpenWatchedStores();
+  return std::make_unique<Core>(std::move(stores.database), std::move(stores.blobs), SocCatalogue::BuiltIn(), options_);
 }
 
 void ServiceTest::Restart() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/core/core.h"
+#include "server/upkeep/stores.h"
 #include "tests/support/expect.h"
 
 namespace hexforge {
@@ -21,6 +22,8 @@ class ServiceTest : public testing::Test {
  protected:
   void SetUp() override { Restart(); }
 
+  // They fail the test if the blob store is called inside a transaction.
+  Stores OpenWatchedStores();
   // Another server on the same data.
   std::unique_ptr<Core> OpenCore();
   // Opens the same data anew, as after a crash.

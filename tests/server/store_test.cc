@@ -46,7 +46,7 @@ TEST_F(SqliteTest, ALaterReleasesSchemaIsRefused) {
 TEST_F(SqliteTest, ATokenIsKnownButNotStored) {
   const std::string token = NewSecret();
   ASSERT_OK(core_->database->Write([&](Transaction& tx) {
-    StoreToken(tx, token, {kProject, Role::kWorker, "lab"});
+    StoreToken(tx, token, {kProject, v1::ROLE_WORKER, "lab"});
     return absl::OkStatus();
   }));
   EXPECT_EQ(Authenticate(*core_->database, token).value().name, "lab");

@@ -26,7 +26,7 @@ TEST_F(ServiceTest, ARunThatNeedsAWorkerIsCachedAndSaysNothingOfAnyDevice) {
   EXPECT_EQ(Drain(emulator), 0);
   EXPECT_EQ(Drain(worker_), 1);
   ASSERT_OK(core_->database->Read([&](Transaction& tx) {
-    EXPECT_TRUE(FindResult(tx, core_->blobs, kProject, work.key()));
+    EXPECT_TRUE(FindResult(tx, kProject, work.key()));
     EXPECT_FALSE(tx.First("SELECT 1 FROM known_good")) << "no quarantined device could repeat it";
     return absl::OkStatus();
   }));

@@ -11,20 +11,16 @@ namespace {
 
 // Each model is read once: a cache hit must not pay for hashing it again.
 absl::StatusOr<v1::ModelInfo> DescribeModel(Database& database, BlobStore& store, const BlobId& id) {
-  std::optional<v1::ModelInfo> known;
-  HF_RETURN_IF_ERROR(database.Read([&](Transaction& tx) {
-    known =
-        tx.Record<v1::ModelInfo>("SELECT record FROM models WHERE project = ? AND sha256 = ? AND reader_version = ?",
-                                 {id.project, id.sha256, kModelInfoVersion});
-    return absl::OkStatus();
+  HF_ASSIGN_OR_RETURN(const std::optional<v1::ModelInfo> known, database.ReadFor([&](Transaction& tx) {
+    return tx.Record<v1::ModelInfo>("SELECT record FROM models WHERE project = ? AND sha256 = ? AND reader_version = ?",
+                                    {id.project, id.sha256, kModelInfoVersion});
   }));
   if (known) return *known;
   HF_ASSIGN_OR_RETURN(const MappedFile file, store.Map(id));
   const v1::ModelInfo model = ReadModelInfo(file.bytes());
-  HF_RETURN_IF_ERROR(database.Write([&](Transaction& tx) {
+  HF_RETURN_IF_ERROR(database.WriteFor([&](Transaction& tx) {
     tx.Run("INSERT INTO models (project, sha256, reader_version, record) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
            {id.project, id.sha256, kModelInfoVersion, model});
-    return absl::OkStatus();
   }));
   return model;
 }
@@ -48,6 +44,10 @@ bool Quantizes(const v1::CompileSpec& spec, const v1::ModelInfo& model) {
 }
 
 }  // namespace
+
+void ForgetModel(Transaction& tx, const BlobId& id) {
+  tx.Run("DELETE FROM models WHERE project = ? AND sha256 = ?", {id.project, id.sha256});
+}
 
 Files FilesOf(const v1::Graph& graph) {
   Files files = graph.external_data();

@@ -16,4 +16,7 @@ absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& g
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,
                              const SampleUse& use, records::Job& job);
 
+// Deletes what preflight remembers of it.
+void ForgetModel(Transaction& tx, const BlobId& id);
+
 }  // namespace hexforge

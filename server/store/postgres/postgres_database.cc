@@ -17,12 +17,13 @@ namespace {
 constexpr char kLockAsWriter[] = "SELECT pg_advisory_xact_lock(1752721007, 1); ";
 constexpr char kLockAsContender[] = "SELECT pg_advisory_xact_lock_shared(1752721007, 1); ";
 constexpr char kLockAmongContenders[] = "SELECT pg_advisory_xact_lock(1752721007, 2); ";
+constexpr char kBeginReading[] = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ";
 constexpr char kSelectNow[] = "SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint";
 
 // Lets so many threads in at a time. Thread-safe.
-class Turnstile {
+class ThreadLimit {
  public:
-  explicit Turnstile(int places) : free_(places) {}
+  explicit ThreadLimit(int places) : free_(places) {}
 
   absl::Status Pass(absl::FunctionRef<absl::Status()> inside) {
     const absl::Condition has_place(+[](int* free) { return *free > 0; }, &free_);
@@ -45,16 +46,7 @@ class Turnstile {
 class PostgresTransaction : public Transaction {
  public:
   PostgresTransaction(PostgresConnection& connection, absl::Time now, bool contending)
-      : connection_(connection), now_(now), contending_(contending) {}
-
-  std::vector<Row> Run(const std::string& sql, const std::vector<Value>& arguments = {}) override {
-    if (!status().ok()) return {};
-    absl::StatusOr<std::vector<Row>> rows = connection_.Run(sql, arguments);
-    Fail(rows.status());
-    return std::move(rows).value_or(std::vector<Row>());
-  }
-  absl::Time Now() const override { return now_; }
-  void Notify(const std::string& topic) override { topics_.insert(topic); }
+      : Transaction(now), connection_(connection), contending_(contending) {}
 
   std::optional<Row> LockFirst(const std::string& sql, const std::vector<Value>& arguments) override {
     return First(sql + " FOR UPDATE SKIP LOCKED", arguments);
@@ -63,13 +55,13 @@ class PostgresTransaction : public Transaction {
     if (std::exchange(contending_, false) && status().ok()) Fail(connection_.RunScript(kLockAmongContenders).status());
   }
 
-  const std::set<std::string>& topics() const { return topics_; }
-
  private:
+  absl::StatusOr<std::vector<Row>> Query(const std::string& sql, const std::vector<Value>& arguments) override {
+    return connection_.Run(sql, arguments);
+  }
+
   PostgresConnection& connection_;
-  const absl::Time now_;
   bool contending_;
-  std::set<std::string> topics_;
 };
 
 std::string BeginLocked(const PostgresOptions& options, const char* lock) {
@@ -106,10 +98,11 @@ class PostgresDatabase : public Database {
     return writers_.Write(session, body);
   }
   absl::Status Contend(Body body) override {
-    return contenders_.Pass([&] { return Transact(BeginLocked(options_, kLockAsContender), true, body); });
+    return contenders_.Pass(
+        [&] { return Session(*this, BeginLocked(options_, kLockAsContender), true).RunAlone(body); });
   }
   absl::Status Read(Body body) override {
-    return readers_.Pass([&] { return Transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ", false, body); });
+    return readers_.Pass([&] { return Session(*this, kBeginReading, false).RunAlone(body); });
   }
   Subscription Subscribe(const std::string& topic) override { return {wakeups_, topic}; }
 
@@ -152,10 +145,7 @@ class PostgresDatabase : public Database {
     }
 
     absl::Status Run(Body body) override {
-      PostgresTransaction tx(*begun_.connection, begun_.now, contending_);
-      tx.Fail(body(tx));
-      if (tx.status().ok()) topics_.insert(tx.topics().begin(), tx.topics().end());
-      return Note(tx.status());
+      return Note(PostgresTransaction(*begun_.connection, begun_.now, contending_).RunBody(body, topics_));
     }
 
     absl::Status Execute(const std::string& sql) override { return Note(begun_.connection->RunScript(sql).status()); }
@@ -193,20 +183,11 @@ class PostgresDatabase : public Database {
     bool suspect_ = false;
   };
 
-  absl::Status Transact(const std::string& begin, bool contending, Body body) {
-    Session session(*this, begin, contending);
-    HF_RETURN_IF_ERROR(session.Begin());
-    absl::Status status = session.Run(body);
-    if (status.ok()) return session.Commit();
-    session.RollBack();
-    return status;
-  }
-
   const PostgresOptions options_;
   // Each kind has its share of the connections, so that those who wait for the lock cannot starve readers.
   GroupCommit writers_{absl::Minutes(1)};
-  Turnstile contenders_;
-  Turnstile readers_;
+  ThreadLimit contenders_;
+  ThreadLimit readers_;
   absl::Mutex mutex_;
   std::vector<std::unique_ptr<PostgresConnection>> kept_ ABSL_GUARDED_BY(mutex_);
   Wakeups wakeups_;

@@ -15,7 +15,6 @@ enum Oid : unsigned {
   kInt2 = 21,
   kInt4 = 23,
   kText = 25,
-  kNumeric = 1700,
 };
 
 // Two hex digits follow it.
@@ -52,15 +51,6 @@ int64_t ReadInteger(absl::string_view bytes) {
   uint64_t bits = !bytes.empty() && static_cast<signed char>(bytes[0]) < 0 ? UINT64_MAX : 0;
   for (const char byte : bytes) bits = bits << 8 | static_cast<unsigned char>(byte);
   return static_cast<int64_t>(bits);
-}
-
-// A SUM of integers is a numeric: 16-bit fields for the count of digits, the first one's power of 10,000, the sign and
-// the scale, and then the digits. Gives the whole part.
-int64_t ReadNumeric(absl::string_view bytes) {
-  const auto field = [&](int64_t index) { return ReadInteger(absl::ClippedSubstr(bytes, 2 * index, 2)); };
-  uint64_t whole = 0;
-  for (int64_t digit = 0; digit <= field(1); ++digit) whole = whole * 10'000 + field(4 + digit);
-  return static_cast<int64_t>(field(2) == 0 ? whole : -whole);
 }
 
 }  // namespace
@@ -108,8 +98,6 @@ absl::StatusOr<Value> FromWire(unsigned type, absl::string_view bytes) {
     case kInt4:
     case kInt8:
       return Value(ReadInteger(bytes));
-    case kNumeric:
-      return Value(ReadNumeric(bytes));
     case kName:
     case kText:
       return Value(UnescapeText(bytes));

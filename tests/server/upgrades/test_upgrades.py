@@ -17,8 +17,8 @@ LATEST = len(list((Path(__file__).parents[3] / "server/store/migrations").glob("
 STORED = sorted(int(folder.name) for folder in FOLDERS.iterdir())
 
 
-def test_every_schema_from_the_third_has_a_stored_folder():
-    assert set(range(3, LATEST + 1)) <= set(STORED), "run store_folder.py on a build with the new migration"
+def test_every_schema_from_the_first_released_has_a_stored_folder():
+    assert set(range(6, LATEST + 1)) <= set(STORED), "run store_folder.py on a build with the new migration"
 
 
 @pytest.mark.parametrize("version", STORED)
@@ -36,6 +36,7 @@ def test_a_stored_folder_keeps_its_token_jobs_queue_and_files(version, tmp_path)
         for key in ("id", "state", "labels", "submitter", "createTime"):
             assert [job[key] for job in after] == [job[key] for job in before]
         assert [job["compile"]["socs"] for job in after] == [["SM8650"], ["SM8550"]]
+        assert [job["id"] for job in service.json("jobs", "--label", "fate=waiting")["jobs"]] == [before[0]["id"]]
         waiting = service.json("job", before[0]["id"])
         assert waiting["missingInputs"] == []
         assert "no worker" in waiting["waitingReason"]

@@ -201,7 +201,8 @@ class SharedBudget : public BlobStoreContract {
   void ExpectAccounted() {
     EXPECT_OK(database_->Read([&](Transaction& tx) {
       EXPECT_THAT(tx.Texts("SELECT project || '/' || sha256 FROM blobs"), testing::UnorderedElementsAreArray(Listed()));
-      EXPECT_EQ(tx.Integer("SELECT SUM(size) FROM blobs WHERE stored = 1"), tx.Integer("SELECT size FROM blob_total"));
+      EXPECT_EQ(tx.Integer("SELECT CAST(SUM(size) AS BIGINT) FROM blobs WHERE stored = 1"),
+                tx.Integer("SELECT size FROM blob_total"));
       return absl::OkStatus();
     }));
   }

@@ -82,7 +82,8 @@ TEST_P(DatabaseContract, ValuesComeBackAsTheyWere) {
 TEST_P(DatabaseContract, SumsAndTruthsAreIntegers) {
   for (const int64_t size : {int64_t{0}, int64_t{7}, int64_t{-10'000}, int64_t{100'000'000}, INT64_MAX, INT64_MIN}) {
     ASSERT_OK(Execute(*one_, "UPDATE blob_total SET size = ?", {size}));
-    const Row row = Select(*one_, "SELECT SUM(size), COUNT(*), MAX(size) > 0, length('abc') FROM blob_total").at(0);
+    const Row row =
+        Select(*one_, "SELECT CAST(SUM(size) AS BIGINT), COUNT(*), MAX(size) > 0, length('abc') FROM blob_total").at(0);
     EXPECT_THAT((std::vector{row[0].integer, row[1].integer, row[2].integer, row[3].integer}),
                 ElementsAre(size, 1, size > 0, 3));
   }
@@ -148,8 +149,8 @@ TEST_P(DatabaseContract, EveryTableHasTheSameColumnsAndPagesInByteOrder) {
   const std::vector<Table> tables = ListTables().value();
   for (const Table& table : tables) {
     int64_t rows = 0;
-    EXPECT_OK(Pager(table).ForEach(*one_, [&](const std::vector<Row>& page) {
-      rows += std::ssize(page);
+    EXPECT_OK(Pager(table).ForEach(*one_, [&](const Row&) {
+      ++rows;
       return absl::OkStatus();
     }));
     EXPECT_EQ(rows, table.first_rows) << table.name;
@@ -160,8 +161,8 @@ TEST_P(DatabaseContract, EveryTableHasTheSameColumnsAndPagesInByteOrder) {
     return absl::OkStatus();
   }));
   std::string seen;
-  EXPECT_OK(Pager({"logs", {"step_id", "until"}, 2}).ForEach(*one_, [&](const std::vector<Row>& page) {
-    for (const Row& row : page) seen += row[0].bytes;
+  EXPECT_OK(Pager({"logs", {"step_id", "until"}, 2}).ForEach(*one_, [&](const Row& row) {
+    seen += row[0].bytes;
     return absl::OkStatus();
   }));
   EXPECT_EQ(seen, std::string(100, 'B') + std::string(100, '_') + std::string(100, 'a'));

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 
 namespace hexforge {
 
@@ -27,10 +28,14 @@ struct Page {
     return page;
   }
 
-  // Counts an item of that size, or gives false if the page is full. It ends early rather than pass gRPC's usual limit
-  // on a message, 4 MiB.
-  bool Take(size_t item_bytes) {
-    if (taken == size || bytes > (2 << 20)) return false;
+  // Counts an item of that size. If the page is full, it gives false, and the response gets `token` for the next. A
+  // page ends early rather than pass gRPC's usual limit on a message, 4 MiB.
+  template <typename Response>
+  bool Take(size_t item_bytes, const absl::AlphaNum& token, Response& response) {
+    if (taken == size || bytes > (2 << 20)) {
+      response.set_next_page_token(absl::StrCat(token));
+      return false;
+    }
     ++taken;
     bytes += item_bytes;
     return true;
