@@ -55,6 +55,15 @@ TEST(Latency, StudentsTailMatchesThePublishedTables) {
   EXPECT_NEAR(StudentTail(-1.833, 9), 0.95, 1e-4);
 }
 
+// From scipy.stats.t.sf.
+TEST(Latency, StudentsTailMatchesScipyToTwelvePlaces) {
+  EXPECT_NEAR(StudentTail(0.5, 1), 0.352416382349567, 1e-12);
+  EXPECT_NEAR(StudentTail(2, 3), 0.069662984279422, 1e-12);
+  EXPECT_NEAR(StudentTail(2, 4), 0.058058261758408, 1e-12);
+  EXPECT_NEAR(StudentTail(4.5, 17), 0.000157875400053, 1e-12);
+  EXPECT_NEAR(StudentTail(-1, 30), 0.837345692286985, 1e-12);
+}
+
 TEST(Latency, UnderOnePercentOfUnchangedSuitesRaiseAnAlarm) {
   constexpr int kSuites = 1000;
   Phone phone;
@@ -91,11 +100,27 @@ TEST(Latency, AChangeMustBeBothLargeAndSignificant) {
   EXPECT_EQ(JudgeLatency({10, 10, 10}, {10, 10, 10}, 5, 1), v1::VERDICT_SAME);
 }
 
-TEST(Latency, MoreCellsAskForMoreEvidence) {
+// The chances below are from scipy.stats.ttest_ind(equal_var=False) on the logarithms, one-sided, with the degrees of
+// freedom rounded down.
+TEST(Latency, ASlowdownCountsUpToTheCellsThatItsChanceAllows) {
+  // 0.001231, which is 5% divided by 40.6.
   const std::vector<double> before = {10, 10.3, 9.7, 10.1};
   const std::vector<double> after = {11, 11.3, 10.7, 11.1};
-  EXPECT_EQ(JudgeLatency(before, after, 5, 1), v1::VERDICT_WORSE);
-  EXPECT_EQ(JudgeLatency(before, after, 5, kCells), v1::VERDICT_TOO_LITTLE_DATA);
+  EXPECT_EQ(JudgeLatency(before, after, 5, 40), v1::VERDICT_WORSE);
+  EXPECT_EQ(JudgeLatency(before, after, 5, 41), v1::VERDICT_TOO_LITTLE_DATA);
+  // 0.01745, or 5% divided by 2.9. The spreads differ, so only 3 of the 8 degrees of freedom count.
+  const std::vector<double> steady = {10, 10.1, 9.9, 10.05, 9.95, 10.02};
+  const std::vector<double> noisy = {11, 12.5, 10.6, 11.8};
+  EXPECT_EQ(JudgeLatency(steady, noisy, 5, 2), v1::VERDICT_WORSE);
+  EXPECT_EQ(JudgeLatency(steady, noisy, 5, 3), v1::VERDICT_TOO_LITTLE_DATA);
+}
+
+TEST(Latency, RunsAreTheSameOnlyIfTwiceTheToleranceIsRuledOut) {
+  // Against a slowdown of 14% the chance is 0.044, and against one of 12% it is 0.165.
+  const std::vector<double> before = {10, 10.3, 9.7, 10.1};
+  const std::vector<double> after = {11, 11.3, 10.7, 11.1};
+  EXPECT_EQ(JudgeLatency(before, after, 7, kCells), v1::VERDICT_SAME);
+  EXPECT_EQ(JudgeLatency(before, after, 6, kCells), v1::VERDICT_TOO_LITTLE_DATA);
 }
 
 }  // namespace
