@@ -33,7 +33,7 @@ absl::StatusOr<std::string> ApplyCipher(const std::string& secret, absl::string_
 absl::StatusOr<Session> OpenSession(Database& database, SessionKind kind, absl::string_view token) {
   const std::string secret = RandomHex(24);
   HF_ASSIGN_OR_RETURN(const std::string sealed, ApplyCipher(secret, token));
-  return database.WriteFor([&](Transaction& tx) -> absl::StatusOr<Session> {
+  return database.WriteFor([&](Transaction& tx) {
     const absl::Time expires = tx.Now() + (kind == SessionKind::kLink ? kLinkLife : kCookieLife);
     tx.Run("DELETE FROM sessions WHERE expires <= ?", {tx.Now()});
     tx.Run("INSERT INTO sessions (sha256, kind, expires, sealed_token) VALUES (?, ?, ?, ?)",

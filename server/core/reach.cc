@@ -1,49 +1,29 @@
 #include "server/core/reach.h"
 
 #include "absl/algorithm/container.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/synchronization/mutex.h"
 #include "common/os/status.h"
 #include "server/cache/blobs.h"
 #include "server/scheduler/inventory.h"
 #include "server/scheduler/leases.h"
 #include "server/scheduler/steps.h"
+#include "server/store/memo.h"
 
 namespace hexforge {
 namespace {
 
-template <typename FileList>
-bool Lists(const FileList& files, const std::string& sha256) {
-  return absl::c_any_of(files, [&](const v1::File& file) { return file.sha256() == sha256; });
+// A step's inputs never change. Loading one that has very many for each of its downloads would take minutes.
+bool IsInputOf(Transaction& tx, const std::string& step_id, const std::string& sha256) {
+  using Digests = absl::flat_hash_set<std::string>;
+  constexpr int kMany = 100;
+  static auto& by_step = *new Memo<std::shared_ptr<const Digests>>(16);
+  if (const auto known = by_step.Find(step_id)) return (*known)->contains(sha256);
+  const records::Step step = LoadStep(tx, step_id);
+  const auto digests = std::make_shared<Digests>();
+  for (const v1::File& file : step.work().task().inputs()) digests->insert(file.sha256());
+  if (step.work().task().inputs_size() >= kMany) by_step.Add(step_id, digests);
+  return digests->contains(sha256);
 }
-
-// The inputs of the steps that have very many, which never change. Loading such a step for each of its downloads would
-// take minutes. Thread-safe.
-class ManyInputs {
- public:
-  bool Has(Transaction& tx, const std::string& step_id, const std::string& sha256) {
-    constexpr int kMany = 100;
-    constexpr size_t kMostSteps = 16;
-    {
-      const absl::MutexLock lock(&mutex_);
-      if (const auto known = by_step_.find(step_id); known != by_step_.end()) return known->second.contains(sha256);
-    }
-    const records::Step step = LoadStep(tx, step_id);
-    const auto& inputs = step.work().task().inputs();
-    if (inputs.size() >= kMany) {
-      const absl::MutexLock lock(&mutex_);
-      if (by_step_.size() >= kMostSteps) by_step_.clear();
-      absl::flat_hash_set<std::string>& digests = by_step_[step_id];
-      for (const v1::File& file : inputs) digests.insert(file.sha256());
-    }
-    return Lists(inputs, sha256);
-  }
-
- private:
-  absl::Mutex mutex_;
-  absl::flat_hash_map<std::string, absl::flat_hash_set<std::string>> by_step_ ABSL_GUARDED_BY(mutex_);
-};
 
 }  // namespace
 
@@ -63,8 +43,7 @@ absl::StatusOr<std::string> ProjectToRead(Database& database, const Caller& call
   if (lease_id.empty()) return denied;
   return database.ReadFor([&](Transaction& tx) -> absl::StatusOr<std::string> {
     HF_ASSIGN_OR_RETURN(const StoredLease lease, HeldLease(tx, lease_id, caller.token_id));
-    static auto& inputs = *new ManyInputs;
-    if (!inputs.Has(tx, lease.record.step_id(), sha256)) return denied;
+    if (!IsInputOf(tx, lease.record.step_id(), sha256)) return denied;
     return lease.record.project();
   });
 }
@@ -72,7 +51,8 @@ absl::StatusOr<std::string> ProjectToRead(Database& database, const Caller& call
 absl::StatusOr<bool> IsKitFile(Database& database, const std::string& sha256) {
   return database.ReadFor([&](Transaction& tx) {
     const v1::ListKitsResponse listed = ListKits(tx);
-    return absl::c_any_of(listed.kits(), [&](const v1::KitInfo& kit) { return Lists(kit.files(), sha256); });
+    const auto is_it = [&](const v1::File& file) { return file.sha256() == sha256; };
+    return absl::c_any_of(listed.kits(), [&](const v1::KitInfo& kit) { return absl::c_any_of(kit.files(), is_it); });
   });
 }
 

@@ -7,13 +7,13 @@
 
 #include <tuple>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
 #include "common/os/digest.h"
 #include "common/os/hashed_write.h"
 #include "common/os/status.h"
 #include "server/store/blob_errors.h"
+#include "server/store/memo.h"
 
 namespace hexforge {
 namespace {
@@ -37,32 +37,14 @@ bool IsReadOnly(const Fd& file) {
 
 absl::Status Discard(absl::string_view) { return absl::OkStatus(); }
 
-// Remembers the files whose digest has been checked and whose name is synced, until something writes to them.
-// Thread-safe.
-class SoundFiles {
- public:
-  void Add(const fs::path& path, const struct stat& info) {
-    constexpr size_t kMostFiles = 100'000;
-    const absl::MutexLock lock(&mutex_);
-    if (stamps_.size() >= kMostFiles) stamps_.clear();
-    stamps_[path.string()] = StampOf(info);
-  }
+// Changes when something writes to the file.
+using Stamp = std::tuple<ino_t, off_t, time_t, int64_t>;
+Stamp StampOf(const struct stat& info) {
+  return {info.st_ino, info.st_size, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+}
 
-  bool Has(const fs::path& path, const struct stat& info) {
-    const absl::MutexLock lock(&mutex_);
-    const auto found = stamps_.find(path.string());
-    return found != stamps_.end() && found->second == StampOf(info);
-  }
-
- private:
-  using Stamp = std::tuple<ino_t, off_t, time_t, int64_t>;
-  static Stamp StampOf(const struct stat& info) {
-    return {info.st_ino, info.st_size, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
-  }
-
-  absl::Mutex mutex_;
-  absl::flat_hash_map<std::string, Stamp> stamps_ ABSL_GUARDED_BY(mutex_);
-};
+// By path, the files whose digest has been checked and whose name is synced.
+using SoundFiles = Memo<Stamp>;
 
 class DiskBlobWriter : public BlobWriter {
  public:
@@ -92,9 +74,9 @@ class DiskBlobWriter : public BlobWriter {
     }
     status = SyncFolder(path_.parent_path());
     if (fstat(part_.get(), &info) != 0) return ErrnoError("cannot store a blob");
-    if (status.ok()) sound_.Add(path_, info);
+    if (status.ok()) sound_.Add(path_, StampOf(info));
     // The client's next try must not find it stored, unless a reader has synced it meanwhile and relies on it.
-    if (!status.ok() && !sound_.Has(path_, info)) unlink(path_.c_str());
+    if (!status.ok() && sound_.Find(path_) != StampOf(info)) unlink(path_.c_str());
     return status;
   }
 
@@ -135,7 +117,7 @@ class DiskBlobStore : public BlobStore {
   absl::StatusOr<int64_t> Check(const BlobId& id) override {
     struct stat info{};
     HF_ASSIGN_OR_RETURN(const Fd file, Open(id, info));
-    if (!sound_.Has(PathOf(id), info)) HF_RETURN_IF_ERROR(VerifyAndSync(id, file, info));
+    if (sound_.Find(PathOf(id)) != StampOf(info)) HF_RETURN_IF_ERROR(VerifyAndSync(id, file, info));
     return info.st_size;
   }
 
@@ -198,7 +180,7 @@ class DiskBlobStore : public BlobStore {
   absl::Status VerifyAndSync(const BlobId& id, const Fd& file, const struct stat& info) {
     HF_RETURN_IF_ERROR(Verify(id, file, info, info.st_size, Discard));
     if (!IsReadOnly(file)) HF_RETURN_IF_ERROR(SyncFolder(PathOf(id).parent_path()));
-    sound_.Add(PathOf(id), info);
+    sound_.Add(PathOf(id), StampOf(info));
     return absl::OkStatus();
   }
 
@@ -233,7 +215,7 @@ class DiskBlobStore : public BlobStore {
   const fs::path folder_;
   absl::Mutex making_folders_;
   absl::flat_hash_set<std::string> synced_folders_ ABSL_GUARDED_BY(making_folders_);
-  SoundFiles sound_;
+  SoundFiles sound_{100'000};
 };
 
 }  // namespace

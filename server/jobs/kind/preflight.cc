@@ -4,7 +4,7 @@
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/model_info.h"
-#include "server/jobs/kind/passed_checks.h"
+#include "server/store/memo.h"
 
 namespace hexforge {
 namespace {
@@ -82,17 +82,18 @@ absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& g
 
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,
                              const SampleUse& use, records::Job& job) {
-  static auto& passed = *new PassedChecks;
+  // A check reads the whole file, which a cache hit must not pay for. The key covers all that it depends on.
+  static auto& passed = *new Memo<bool>(10'000);
   Sha256 hash;
   hash.UpdateField(job.project());
   hash.UpdateField(file.SerializeAsString());
   for (const v1::Tensor& input : inputs) hash.UpdateField(input.SerializeAsString());
   hash.UpdateField(absl::StrCat(use.calibrates, use.validates, use.has_float_model));
   const std::string key = hash.Finish();
-  if (passed.Has(key)) return absl::OkStatus();
+  if (passed.Find(key)) return absl::OkStatus();
   HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({job.project(), file.sha256()}));
   const std::vector<v1::Diagnosis> problems = CheckSamples(file.name(), mapped.bytes(), inputs, use);
-  if (problems.empty()) passed.Add(key);
+  if (problems.empty()) passed.Add(key, true);
   AddProblems(job, file, problems);
   return absl::OkStatus();
 }

@@ -6,9 +6,9 @@
 #include "common/qnn/language_models/file_names.h"
 #include "common/qnn/language_models/weights.h"
 #include "common/qnn/models/problem.h"
-#include "server/jobs/kind/passed_checks.h"
 #include "server/jobs/kind/plan_builder.h"
 #include "server/jobs/kind/spec_checks.h"
+#include "server/store/memo.h"
 
 namespace hexforge {
 
@@ -42,17 +42,17 @@ bool HasWeights(const Files& files) {
 }
 
 absl::StatusOr<LlmConfig> CheckModelFiles(BlobStore& store, const Files& files, records::Job& job) {
-  static auto& sound_weights = *new PassedChecks;
+  static auto& sound_weights = *new Memo<bool>(10'000);
   LlmConfig config;
   for (const v1::File& file : files) {
     const std::string key = absl::StrCat(job.project(), "/", file.sha256(), "/", file.name());
-    if (IsTokenizerFile(file.name()) || sound_weights.Has(key)) continue;
+    if (IsTokenizerFile(file.name()) || sound_weights.Find(key)) continue;
     HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({job.project(), file.sha256()}));
     const bool is_config = !IsWeightsFile(file.name());
     if (is_config) config = ReadLlmConfig(file.name(), mapped.bytes());
     const std::optional<v1::Diagnosis> problem = is_config ? config.problem : CheckWeights(file.name(), mapped.bytes());
     if (problem) *job.mutable_view()->add_problems() = *problem;
-    if (!problem && !is_config) sound_weights.Add(key);
+    if (!problem && !is_config) sound_weights.Add(key, true);
   }
   if (config.problem) return config;
   records::LlmModel& model = *job.mutable_llm();
