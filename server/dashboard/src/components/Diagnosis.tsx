@@ -7,7 +7,7 @@ import { Facts } from "./Page";
 import { Emulated } from "./Status";
 import { hrefOf } from "./view";
 
-export const FAULTS: Record<Fault, string> = {
+const FAULTS: Record<Fault, string> = {
   [Fault.UNSPECIFIED]: "",
   [Fault.MODEL]: "The model's fault",
   [Fault.INPUT]: "A wrong input",

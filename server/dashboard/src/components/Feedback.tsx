@@ -1,9 +1,8 @@
 // What a view shows in place of its data: empty, loading, or an error.
 import type { UseQueryResult } from "@tanstack/react-query";
-import { CircleAlert, Info, Lock, type LucideIcon } from "lucide-react";
+import { CircleAlert, Hourglass, Info, Lock, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { hasCode, isPassing } from "../api/rpc";
-import { titleOf } from "../text/words";
 import type { Tone } from "./Status";
 
 export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) {
@@ -57,13 +56,20 @@ export function Prose({ text }: { text: string }) {
   );
 }
 
+export const Waiting = ({ reason }: { reason: string }) =>
+  reason && (
+    <Note tone="warn" icon={Hourglass}>
+      <strong>Waiting:</strong> <Prose text={reason} />
+    </Note>
+  );
+
 export function ErrorNote({ error }: { error: Error | null | undefined }) {
   if (!error) return null;
   const refused = hasCode(error, "PERMISSION_DENIED");
   return (
     <Note tone="bad" icon={refused ? Lock : CircleAlert}>
       {refused && <strong>Your role does not allow this. </strong>}
-      <Prose text={titleOf(error.message.slice(0, 1)) + error.message.slice(1)} />
+      <Prose text={error.message.charAt(0).toUpperCase() + error.message.slice(1)} />
     </Note>
   );
 }

@@ -3,7 +3,7 @@ import { useEffect, useMemo, useRef } from "react";
 import { printable } from "../text/log";
 
 /** Line numbers, from 1. */
-export interface Marks {
+interface Marks {
   evidence: number[];
   echoes: number[];
   noise: number[];

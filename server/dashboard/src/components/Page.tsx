@@ -2,17 +2,18 @@
 import { ChevronRight } from "lucide-react";
 import { useEffect, useId, type ReactNode } from "react";
 import { Link } from "wouter";
+import { Emulated, Status, type Look } from "./Status";
 
 interface PageProps {
   title: string;
   parent?: { title: string; href: string };
-  badge?: ReactNode;
+  state?: Look;
   about?: ReactNode;
   actions?: ReactNode;
   children: ReactNode;
 }
 
-export function Page({ title, parent, badge, about, actions, children }: PageProps) {
+export function Page({ title, parent, state, about, actions, children }: PageProps) {
   useEffect(() => {
     document.title = `${title} · Hexforge`;
   }, [title]);
@@ -28,7 +29,11 @@ export function Page({ title, parent, badge, about, actions, children }: PagePro
               </span>
             )}
             <h1>{title}</h1>
-            {badge}
+            {state && (
+              <span role="status" aria-label="State">
+                <Status look={state} as="pill" />
+              </span>
+            )}
           </div>
           {about && <div className="page-about">{about}</div>}
         </div>
@@ -43,17 +48,23 @@ interface CardProps {
   title: string;
   /** Beside the title. */
   note?: ReactNode;
+  /** Its figures came from the emulator. */
+  emulated?: boolean;
   actions?: ReactNode;
   children: ReactNode;
 }
 
-export function Card({ title, note, actions, children }: CardProps) {
+export function Card({ title, note, emulated, actions, children }: CardProps) {
   const id = useId();
   return (
     <section className="card" aria-labelledby={id}>
       <header>
         <h2 id={id}>{title}</h2>
-        {note && <span className="row muted">{note}</span>}
+        {(note || emulated) && (
+          <span className="row muted">
+            {note} {emulated && <Emulated />}
+          </span>
+        )}
         {actions && <div className="row end">{actions}</div>}
       </header>
       {children}

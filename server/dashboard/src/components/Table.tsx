@@ -8,6 +8,8 @@ export interface Column<Row> {
   kind?: string;
   /** The title is for screen readers only. */
   untitled?: boolean;
+  /** It is left out if all its cells are empty. */
+  optional?: boolean;
 }
 
 interface Props<Row> {
@@ -23,7 +25,9 @@ interface Props<Row> {
 
 export function Table<Row>({ label, rows, columns: given, keyOf, classOf, first = Infinity, from = 0 }: Props<Row>) {
   const [all, setAll] = useState(false);
-  const columns = given.filter((column) => column !== false);
+  const columns = given
+    .filter((column) => column !== false)
+    .filter(({ optional, cell }) => !optional || rows.some((row) => !!cell(row)));
   return (
     <>
       <div className="scroller" role="group" aria-label={label} tabIndex={0}>

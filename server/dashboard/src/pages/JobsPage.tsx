@@ -11,7 +11,7 @@ import { Page } from "../components/Page";
 import { Pager } from "../components/Pager";
 import { Emulated, NotChecked, STATES, Status } from "../components/Status";
 import { Table } from "../components/Table";
-import { Ago, Elapsed } from "../components/Time";
+import { TIME_COLUMNS } from "../components/Time";
 import { hrefOf, useView } from "../components/view";
 import { isFinal, isUnchecked, precisionOf, subjectOf, worstSqnr } from "../text/job";
 import { decibels } from "../text/units";
@@ -112,12 +112,7 @@ function JobTable({ jobs, picked, onPick }: TableProps) {
               </Link>
             ),
           },
-          {
-            title: "Took",
-            kind: "number minor muted",
-            cell: (job) => <Elapsed from={job.createTime} to={job.endTime} />,
-          },
-          { title: "Submitted", kind: "number muted", cell: (job) => <Ago time={job.createTime} /> },
+          ...TIME_COLUMNS,
         ]}
       />
     </div>

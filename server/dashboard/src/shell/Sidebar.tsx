@@ -35,9 +35,9 @@ export function Sidebar({ viewer }: { viewer: GetViewerResponse }) {
       <footer>
         <div className="viewer">
           <strong>{viewer.name}</strong>
-          <span>
+          <small>
             {viewer.role} · project {viewer.project}
-          </span>
+          </small>
         </div>
         <ThemeChoice />
         <button className="button icon" aria-label="Sign out" title="Sign out" onClick={() => exit.mutate()}>

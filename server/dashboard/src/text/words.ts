@@ -2,8 +2,5 @@
 export const wordOf = (names: Record<number, string>, value: number) =>
   value === 0 ? "" : (names[value] ?? "").toLowerCase();
 
-/** `too_little_data` becomes `Too little data`. */
-export const titleOf = (word: string) => word.charAt(0).toUpperCase() + word.slice(1).replaceAll("_", " ");
-
 /** A map's entries in a steady order: the server's changes from one answer to the next. */
 export const sortedEntries = <T>(map: Record<string, T>) => Object.entries(map).sort(([a], [b]) => a.localeCompare(b));

@@ -1,18 +1,17 @@
 import { Outcome, type Batch, type Cell } from "@proto/batch";
 import { BatchService, ReportFormat } from "@proto/batch_service";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Download, Hourglass, RotateCw } from "lucide-react";
+import { Download, RotateCw } from "lucide-react";
 import { useEffect } from "react";
 import { Link, useLocation } from "wouter";
 import { saveBytes } from "../../api/files";
 import { POLL_MS, queries, refresh, useRpc } from "../../api/queries";
 import { call, newRequestId, stream } from "../../api/rpc";
 import { Confirm } from "../../components/Controls";
-import { ErrorNote, Loaded, Note, Prose } from "../../components/Feedback";
+import { ErrorNote, Loaded, Waiting } from "../../components/Feedback";
 import { Labels } from "../../components/Labels";
 import { Notices } from "../../components/Notices";
 import { Page } from "../../components/Page";
-import { Status } from "../../components/Status";
 import { Ago, Elapsed } from "../../components/Time";
 import { hrefOf, useView } from "../../components/view";
 import { isFinal } from "../../text/job";
@@ -89,11 +88,7 @@ function BatchView({ batch }: { batch: Batch }) {
     <Page
       title={batch.suite}
       parent={BATCHES}
-      badge={
-        <span role="status" aria-label="State">
-          <Status look={batchLook(batch)} as="pill" />
-        </span>
-      }
+      state={batchLook(batch)}
       about={
         <>
           Submitted <Ago time={batch.createTime} /> by {options?.submitter} · {isFinal(batch.state) ? "took" : "so far"}{" "}
@@ -135,11 +130,7 @@ function BatchView({ batch }: { batch: Batch }) {
       }
     >
       <ErrorNote error={rerun.error ?? cancel.error ?? report.error} />
-      {batch.waitingReason && (
-        <Note tone="warn" icon={Hourglass}>
-          <strong>Waiting:</strong> <Prose text={batch.waitingReason} />
-        </Note>
-      )}
+      <Waiting reason={batch.waitingReason} />
       <Notices of={batch.notices} />
       <Loaded query={query}>
         {({ cells }) => (

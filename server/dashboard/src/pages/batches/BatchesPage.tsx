@@ -9,7 +9,7 @@ import { Card, Page } from "../../components/Page";
 import { Pager } from "../../components/Pager";
 import { Status } from "../../components/Status";
 import { Bar, Table } from "../../components/Table";
-import { Ago, Elapsed } from "../../components/Time";
+import { Ago, TIME_COLUMNS } from "../../components/Time";
 import { useView } from "../../components/view";
 import { bytes, whole } from "../../text/units";
 import { batchLook } from "./standing";
@@ -108,12 +108,7 @@ export function BatchesPage() {
                       kind: "number minor",
                       cell: ({ counts }) => counts && <Passed counts={counts} />,
                     },
-                    {
-                      title: "Took",
-                      kind: "number minor muted",
-                      cell: (batch) => <Elapsed from={batch.createTime} to={batch.endTime} />,
-                    },
-                    { title: "Submitted", kind: "number muted", cell: (batch) => <Ago time={batch.createTime} /> },
+                    ...TIME_COLUMNS,
                   ]}
                 />
               </div>

@@ -1,5 +1,5 @@
 // How a batch or a cell stands, and the metrics of a cell.
-import { Outcome, Verdict, type Batch, type Cell, type Measurements } from "@proto/batch";
+import { MeasurementsSchema, Outcome, Verdict, type Batch, type Cell, type Measurements } from "@proto/batch";
 import { State } from "@proto/job";
 import { OUTCOMES, STATES, VERDICTS, type Look } from "../../components/Status";
 import { bytes, decibels, millis, percent, whole } from "../../text/units";
@@ -14,43 +14,29 @@ export function cellLook({ verdict, outcome }: Cell): Look {
 }
 
 export interface Metric {
-  /** As gates and changes name it. */
+  /** As gates, changes and the fields of `Measurements` name it. */
   name: string;
   title: string;
-  of: (measurements: Measurements) => number | undefined;
   text: (value: number) => string;
   /** A device produced it, so it is emulated if that was. */
   fromDevice?: boolean;
 }
 
 export const METRICS: Metric[] = [
-  { name: "sqnr_db", title: "SQNR", of: (m) => m.sqnrDb, text: decibels, fromDevice: true },
-  { name: "token_agreement", title: "Token agreement", of: (m) => m.tokenAgreement, text: percent, fromDevice: true },
-  { name: "latency_ms", title: "Latency", of: (m) => m.latencyMs, text: millis, fromDevice: true },
-  {
-    name: "tokens_per_second",
-    title: "Tokens a second",
-    of: (m) => m.tokensPerSecond,
-    text: (rate) => `${rate.toFixed(1)}/s`,
-    fromDevice: true,
-  },
-  {
-    name: "time_to_first_token_ms",
-    title: "First token",
-    of: (m) => m.timeToFirstTokenMs,
-    text: millis,
-    fromDevice: true,
-  },
-  { name: "peak_memory_bytes", title: "Peak memory", of: (m) => m.peakMemoryBytes, text: bytes, fromDevice: true },
-  { name: "size_bytes", title: "Size", of: (m) => m.sizeBytes, text: bytes },
-  {
-    name: "delegated_percent",
-    title: "Delegated",
-    of: (m) => m.delegatedPercent,
-    text: (value) => percent(value / 100),
-  },
-  { name: "partitions", title: "Partitions", of: (m) => m.partitions, text: whole },
+  { name: "sqnr_db", title: "SQNR", text: decibels, fromDevice: true },
+  { name: "token_agreement", title: "Token agreement", text: percent, fromDevice: true },
+  { name: "latency_ms", title: "Latency", text: millis, fromDevice: true },
+  { name: "tokens_per_second", title: "Tokens a second", text: (rate) => `${rate.toFixed(1)}/s`, fromDevice: true },
+  { name: "time_to_first_token_ms", title: "First token", text: millis, fromDevice: true },
+  { name: "peak_memory_bytes", title: "Peak memory", text: bytes, fromDevice: true },
+  { name: "size_bytes", title: "Size", text: bytes },
+  { name: "delegated_percent", title: "Delegated", text: (value) => percent(value / 100) },
+  { name: "partitions", title: "Partitions", text: whole },
 ];
 
-export const valueOf = (metric: Metric, { measurements }: Cell) => measurements && metric.of(measurements);
+export function valueOf({ name }: Metric, { measurements }: Cell) {
+  const field = MeasurementsSchema.fields.find((other) => other.name === name);
+  return field && (measurements?.[field.localName as keyof Measurements] as number | undefined);
+}
+
 export const isEmulated = (metric: Metric, cell: Cell) => !!metric.fromDevice && !!cell.measurements?.emulated;

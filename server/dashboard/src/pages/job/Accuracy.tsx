@@ -4,7 +4,6 @@ import { InputSource, type OutputAccuracy } from "@proto/report";
 import { Line, LineChart, ReferenceLine, XAxis, YAxis } from "recharts";
 import { AXIS, Chart, Grid, MARGIN, STILL, Tip } from "../../components/Chart";
 import { Card, Facts } from "../../components/Page";
-import { Emulated } from "../../components/Status";
 import { Bar, Table } from "../../components/Table";
 import { agreementOf, sqnrOf } from "../../text/job";
 import { count, decibels, msOf, NONE, percent, span } from "../../text/units";
@@ -80,14 +79,7 @@ export function Accuracy({ target: { validation, soc } }: { target: Target }) {
   const hasIntegers = outputs.some((output) => output.agreement !== undefined);
   const gates = decibels(minSqnrDb) + (hasIntegers ? `, and ${percent(minAgreement)} agreement for integers` : "");
   return (
-    <Card
-      title="Accuracy"
-      note={
-        <>
-          {soc} <Emulated when={emulated} />
-        </>
-      }
-    >
+    <Card title="Accuracy" note={soc} emulated={emulated}>
       {outputs.length > 0 && (
         <Table
           label="Outputs"
@@ -130,14 +122,7 @@ export function Layers({ target: { layers: report, validation, soc } }: { target
   const bad = points.findIndex(({ node }) => node === report.firstBadNode);
   return (
     // Layers are always compared on the emulator, wherever the outputs came from.
-    <Card
-      title="Accuracy by layer"
-      note={
-        <>
-          {soc} <Emulated />
-        </>
-      }
-    >
+    <Card title="Accuracy by layer" note={soc} emulated>
       <Chart caption="SQNR in dB of each layer, in the order in which they run. The dashed line is the gate.">
         <LineChart data={points} margin={MARGIN} aria-label="SQNR of each layer">
           <Grid />
@@ -163,11 +148,7 @@ export function Layers({ target: { layers: report, validation, soc } }: { target
             cell: (layer) => <span title={layer.node}>{layer.layer || layer.node}</span>,
           },
           { title: "Operator", kind: "mono muted minor", cell: (layer) => layer.operator },
-          points.some(({ source }) => source) && {
-            title: "Source",
-            kind: "mono muted minor",
-            cell: (layer) => layer.source,
-          },
+          { title: "Source", kind: "mono muted minor", optional: true, cell: (layer) => layer.source },
           { title: "SQNR", kind: "number", cell: (layer) => <Sqnr value={layer.sqnrDb} gate={gate} /> },
         ]}
       />
@@ -179,14 +160,7 @@ export function Answer({ target: { generation, soc } }: { target: Target }) {
   if (!generation) return null;
   const { agreement, comparedTokens, timeToFirstToken, tokensPerSecond } = generation;
   return (
-    <Card
-      title="Generated text"
-      note={
-        <>
-          {soc} <Emulated when={generation.emulated} />
-        </>
-      }
-    >
+    <Card title="Generated text" note={soc} emulated={generation.emulated}>
       <Facts
         as="figures"
         of={[

@@ -3,7 +3,7 @@ import type { Diagnosis } from "@proto/diagnosis";
 import { State, TargetSchema, type Job } from "@proto/job";
 import { JobService } from "@proto/job_service";
 import { useMutation } from "@tanstack/react-query";
-import { Columns2, Hourglass, RotateCw } from "lucide-react";
+import { Columns2, RotateCw } from "lucide-react";
 import { useCallback } from "react";
 import { Link, useLocation } from "wouter";
 import { useFollow } from "../../api/follow";
@@ -11,11 +11,11 @@ import { keyOf, queries, refresh, useRpc } from "../../api/queries";
 import { call, newRequestId, stream, unreachable } from "../../api/rpc";
 import { Command, Confirm } from "../../components/Controls";
 import { DiagnosisCard } from "../../components/Diagnosis";
-import { ErrorNote, Loaded, Note, Prose } from "../../components/Feedback";
+import { ErrorNote, Loaded, Waiting } from "../../components/Feedback";
 import { Labels } from "../../components/Labels";
 import { Notices } from "../../components/Notices";
 import { Card, Facts, Page } from "../../components/Page";
-import { STATES, Status } from "../../components/Status";
+import { STATES } from "../../components/Status";
 import { Ago, Elapsed } from "../../components/Time";
 import { hrefOf, useView } from "../../components/view";
 import { commandOf, ownLabels } from "../../text/command";
@@ -98,11 +98,7 @@ function JobView({ job }: { job: Job }) {
     <Page
       title={subjectOf(job)}
       parent={JOBS}
-      badge={
-        <span role="status" aria-label="State">
-          <Status look={STATES[job.state]} as="pill" />
-        </span>
-      }
+      state={STATES[job.state]}
       about={
         <>
           Submitted <Ago time={job.createTime} /> by{" "}
@@ -132,11 +128,7 @@ function JobView({ job }: { job: Job }) {
     >
       <ErrorNote error={rerun.error ?? cancel.error} />
       <Diagnoses job={job} />
-      {job.waitingReason && (
-        <Note tone="warn" icon={Hourglass}>
-          <strong>Waiting:</strong> <Prose text={job.waitingReason} />
-        </Note>
-      )}
+      <Waiting reason={job.waitingReason} />
       <div className="with-aside">
         <div className="stack">
           {target && <Targets job={job} chosen={target} />}

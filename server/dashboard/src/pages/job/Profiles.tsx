@@ -4,7 +4,6 @@ import type { Profile } from "@proto/profile";
 import { Bar as Column, BarChart, XAxis, YAxis } from "recharts";
 import { AXIS, Chart, Grid, MARGIN, STILL, Tip } from "../../components/Chart";
 import { Card, Facts } from "../../components/Page";
-import { Emulated } from "../../components/Status";
 import { Bar, Table } from "../../components/Table";
 import { Choice } from "../../components/Controls";
 import { useView } from "../../components/view";
@@ -84,14 +83,7 @@ function Operators({ profile, soc }: { profile: Profile; soc: string }) {
   const total = rows.reduce((sum, { cycles }) => sum + cycles, 0);
   if (rows.length === 0) return null;
   return (
-    <Card
-      title="Costliest operators"
-      note={
-        <>
-          {soc} <Emulated when={profile.emulated} />
-        </>
-      }
-    >
+    <Card title="Costliest operators" note={soc} emulated={profile.emulated}>
       <Table
         label="Costliest operators"
         first={8}
@@ -102,11 +94,7 @@ function Operators({ profile, soc }: { profile: Profile; soc: string }) {
             kind: "wide mono",
             cell: (cost) => <span title={cost.node}>{cost.layer || cost.node}</span>,
           },
-          rows.some(({ operator }) => operator) && {
-            title: "Operator",
-            kind: "mono muted minor",
-            cell: (cost) => cost.operator,
-          },
+          { title: "Operator", kind: "mono muted minor", optional: true, cell: (cost) => cost.operator },
           { title: "Cycles", kind: "number", cell: (cost) => whole(cost.cycles) },
           {
             title: "Share",
@@ -146,11 +134,8 @@ export function Profiles({ job, target: { profiles, soc } }: { job: Job; target:
     <>
       <Card
         title="Latency"
-        note={
-          <>
-            {soc} <Emulated when={profile.emulated} />
-          </>
-        }
+        note={soc}
+        emulated={profile.emulated}
         actions={
           profiles.length > 1 && (
             <Choice

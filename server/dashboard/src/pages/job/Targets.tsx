@@ -138,11 +138,7 @@ export function Fallbacks({ target: { report, soc } }: { target: Target }) {
           { title: "Operator", kind: "mono", cell: (fallback) => fallback.operator },
           { title: "Node", kind: "mono muted", cell: (fallback) => fallback.node },
           { title: "Reason", kind: "wide", cell: (fallback) => fallback.reason },
-          fallbacks.some(({ source }) => source) && {
-            title: "Source",
-            kind: "mono muted",
-            cell: (fallback) => fallback.source,
-          },
+          { title: "Source", kind: "mono muted", optional: true, cell: (fallback) => fallback.source },
         ]}
       />
     </Card>

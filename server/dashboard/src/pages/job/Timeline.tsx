@@ -65,7 +65,9 @@ export function Timeline({ job }: { job: Job }) {
                   >
                     {stepTitle(step)}
                   </Link>
-                  <small title={remarkOn(step)}>{remarkOn(step)}</small>
+                  <small className="one-line" title={remarkOn(step)}>
+                    {remarkOn(step)}
+                  </small>
                 </div>
                 <span className={`track tone-${STATES[step.state].tone}`} aria-hidden>
                   {!step.cacheHit && <i className="waited" style={between(step.createTime, started ?? ended)} />}

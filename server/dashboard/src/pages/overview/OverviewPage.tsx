@@ -60,7 +60,7 @@ function LastFailure({ jobId, summary }: { jobId: string; summary: string }) {
   const job = useRpc(JobService.method.getJob, { id: jobId }, { enabled: /\d/.test(summary) }).data?.job;
   const emulated = job?.targets.some((target) => target.diagnosis?.summary === summary && ranEmulated(target));
   return (
-    <Link className="muted" href={`/jobs/${jobId}`} title={summary}>
+    <Link className="muted one-line" href={`/jobs/${jobId}`} title={summary}>
       <Emulated when={emulated ?? false} /> <Prose text={summary} />
     </Link>
   );

@@ -28,7 +28,9 @@ export function SocPicker({ chosen, onChange }: { chosen: string[]; onChange: (s
                   }
                 />
                 <strong>{name}</strong>
-                <small>{[`v${htpVersion}`, ...aliases.slice(0, 1)].join(" · ").replace("Snapdragon ", "")}</small>
+                <small className="one-line">
+                  {[`v${htpVersion}`, ...aliases.slice(0, 1)].join(" · ").replace("Snapdragon ", "")}
+                </small>
               </label>
             ))}
             {findSocs(socs, search).length === 0 && <p className="muted">No SoC matches.</p>}

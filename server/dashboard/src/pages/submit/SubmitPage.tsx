@@ -13,25 +13,8 @@ import { Card, Page } from "../../components/Page";
 import { useView } from "../../components/view";
 import { bytes } from "../../text/units";
 import { Files } from "./Files";
-import { buildJob, CHECKS, needsStandIn, STAND_INS, TUNE, type Check, type Form } from "./request";
+import { BLANK, buildJob, CHECKS, needsStandIn, STAND_INS, TUNE, type Check, type Form } from "./request";
 import { SocPicker } from "./SocPicker";
-
-const BLANK: Form = {
-  files: [],
-  socs: [],
-  precision: "",
-  standIn: "",
-  check: "default",
-  on: "",
-  gate: "",
-  agreement: "",
-  profile: false,
-  debugAccuracy: false,
-  requireNpu: false,
-  noCache: false,
-  shapes: "",
-  toolchain: "",
-};
 
 type FieldOf<T> = { [Name in keyof Form]: Form[Name] extends T ? Name : never }[keyof Form];
 

@@ -34,23 +34,25 @@ export interface Attachment {
   role: Role;
 }
 
-export interface Form {
-  files: Attachment[];
-  socs: string[];
-  precision: string;
+export const BLANK = {
+  files: [] as Attachment[],
+  socs: [] as string[],
+  precision: "",
   /** What to calibrate on without samples: `example`, `random`, or empty. */
-  standIn: string;
-  check: Check;
-  on: string;
-  gate: string;
-  agreement: string;
-  profile: boolean;
-  debugAccuracy: boolean;
-  requireNpu: boolean;
-  noCache: boolean;
-  shapes: string;
-  toolchain: string;
-}
+  standIn: "",
+  check: "default" as Check,
+  on: "",
+  gate: "",
+  agreement: "",
+  profile: false,
+  debugAccuracy: false,
+  requireNpu: false,
+  noCache: false,
+  shapes: "",
+  toolchain: "",
+};
+
+export type Form = typeof BLANK;
 
 export const needsStandIn = ({ precision, files }: Form) =>
   !["", "fp16"].includes(precision) && !files.some(({ role }) => role === "calibration");
