@@ -162,9 +162,7 @@ class Job(Handle):
         """Each diagnosis once, with its SoCs."""
         failures: list[tuple[Diagnosis, list[str]]] = [(problem, []) for problem in self.problems]
         for target in self:
-            if target.diagnosis is None or target.diagnosis in self.problems:
-                continue
-            if all(diagnosis != target.diagnosis for diagnosis, _ in failures):
+            if target.diagnosis and all(diagnosis != target.diagnosis for diagnosis, _ in failures):
                 failures.append((target.diagnosis, [t.soc for t in self if t.diagnosis == target.diagnosis]))
         return failures
 
