@@ -1,5 +1,7 @@
 """Each way to shape a binary, from the command line to the emulator."""
 
+import pytest
+
 from tests.support import models, onnx_models
 from tests.support.service import BIN
 
@@ -56,6 +58,26 @@ def test_all_that_a_soc_lacks_is_named_at_once(service, conv_net):
     summary = job["targets"][0]["diagnosis"]["summary"]
     assert "fp16" in summary
     assert "VTCM" in summary
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        ("--soc SM8650 --backend gpu", "Adreno"),
+        ("--soc SM8650 --graph other={model}", "holds one graph"),
+        ("--soc SM8650 --precision 16a4w_block --calibration random", "block scales"),
+        ("--soc SM8650,SM8550 --one-binary --online-prepare", "holds finished HTP contexts"),
+        ("--soc SM8650 --htp-shared-spill-fill --online-prepare", "sized from finished contexts"),
+        ("--soc SM8850 --backend lpai --precision fp16", "runs only quantized models"),
+        ("--soc SM8850 --backend lpai --online-prepare", "runs only quantized models that are prepared ahead"),
+        ("--soc SM8650 --backend gpu --debug-accuracy", "compared on the HTP's emulator"),
+    ],
+)
+def test_what_cannot_be_compiled_is_refused_before_any_step(service, tmp_path, flags, reason):
+    model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=17)
+    job = service.json("compile", model, *(flag.format(model=model) for flag in flags.split()), status=2)
+    assert job["steps"] == []
+    assert any(reason in problem["summary"] + problem["fix"] for problem in job["problems"])
 
 
 def test_a_quantized_model_keeps_its_own_precision(service, tmp_path, monkeypatch):

@@ -28,11 +28,10 @@ def sdk_double(warm_tasks, tmp_path, monkeypatch):
     monkeypatch.setenv("QNN_SDK_ROOT", str(tmp_path / "sdk"))
 
 
-def test_without_the_library_lpai_is_refused_with_what_to_install(bench, tmp_path):
+def test_without_the_library_lpai_is_lacking_with_what_to_install(warm_tasks):
     pt2, _ = toolchain.describe()["compilers"]
     assert "BACKEND_LPAI" not in pt2["backends"]
     assert all("QAIRT SDK" in pt2["lacks"][name] for name in ("BACKEND_LPAI", "lpai", "direct"))
-    assert "libQnnLpai.so" in bench.compile(graph(tmp_path / "net.pt2"), socs=[SM8850], **LPAI).failure["fix"]
 
 
 def test_with_the_library_lpai_is_offered_for_pt2_only(sdk_double):
@@ -76,9 +75,8 @@ def test_a_model_is_quantized_by_the_lpais_rules_and_reaches_the_library(bench, 
     assert "libQnnLpai.so" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("change", [{"precision": "fp16"}, {"onlinePrepare": True}])
-def test_what_the_lpai_cannot_do_is_refused(bench, sdk_double, tmp_path, change):
-    done = bench.compile(graph(tmp_path / "net.pt2"), socs=[SM8850], **{**LPAI, **change})
+def test_one_lpai_binary_for_several_socs_is_refused(bench, sdk_double, tmp_path):
+    done = bench.compile(graph(tmp_path / "net.pt2"), socs=[SM8850, "SM8650"], **LPAI)
     assert done.failure["cause"] == "unsupported_option"
 
 

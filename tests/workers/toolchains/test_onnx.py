@@ -147,16 +147,9 @@ def test_one_binary_holds_a_context_for_each_soc(bench, net):
     assert done.manifest()["graphs"][0]["inputs"][0]["name"] == "x"
 
 
-def test_htp_options_are_accepted_and_too_much_vtcm_is_not(bench, net):
+def test_htp_options_are_accepted(bench, net):
     options = {"vtcmMb": 2, "optimizationLevel": 3, "graphSplitting": True}
     assert bench.sqnr(bench.compile(net, htp=options), net) > 60
-    assert bench.compile(net, htp={"vtcmMb": 64}).failure["cause"] == "vtcm_too_large"
-
-
-def test_what_the_compiler_lacks_is_refused_with_the_reason(bench, net):
-    assert "Adreno" in bench.compile(net, backend="BACKEND_GPU").failure["fix"]
-    assert "one graph" in bench.compile(net, {**net, "name": "other"}).failure["fix"]
-    assert "block scales" in bench.quantize(net, "16a4w_block").failure["fix"]
 
 
 def test_the_runner_needs_no_torch_and_refuses_a_file_of_the_wrong_size(bench, net, tmp_path):

@@ -186,7 +186,5 @@ def test_one_binary_holds_a_context_for_each_soc(bench, tmp_path):
     assert_contexts_are_upstreams(done, tmp_path)
 
 
-def test_what_cannot_be_compiled_is_refused_with_the_reason(bench, net):
-    assert "libQnnLpai.so" in bench.compile(net, backend="BACKEND_LPAI").failure["fix"]
+def test_a_soc_that_executorch_does_not_know_is_refused(bench, net):
     assert bench.compile(net, socs=[{**SOCS["SM8650"], "id": 999}]).failure["cause"] == "soc_unknown_to_sdk"
-    assert bench.compile(net, socs=["SM8650", "SM8550"], onlinePrepare=True).failure["cause"] == "unsupported_option"

@@ -1,6 +1,6 @@
-"""All that a compiler may take. Each runtime says which of it it lacks."""
+"""All that a compiler may take. Each runtime says which of it it lacks, and the server refuses that."""
 
-from hexforge_toolchain.messages import Json, TaskError
+from hexforge_toolchain.messages import Json
 
 PRECISIONS = ["fp16", "8a8w", "16a8w", "16a16w", "16a4w", "16a4w_block"]
 
@@ -20,10 +20,3 @@ def describe(lacks: dict[str, str]) -> Json:
         "options": [name for name in _OPTIONS if name not in lacks],
         "lacks": lacks,
     }
-
-
-def require(wanted: list[str], lacks: dict[str, str]) -> None:
-    """Refuses a precision, backend or option that the compiler lacks."""
-    for name in wanted:
-        if name in lacks:
-            raise TaskError("unsupported_option", f"This model's compiler lacks {name}.", lacks[name])

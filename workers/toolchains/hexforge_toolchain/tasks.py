@@ -1,4 +1,4 @@
-"""Runs the tasks of task.proto that need no device."""
+"""Runs the tasks of task.proto that need no device. The server has checked their options."""
 
 import contextlib
 import dataclasses
@@ -10,15 +10,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from hexforge_toolchain import (
-    capabilities,
-    check,
-    compile_report,
-    layer_accuracy,
-    reference,
-    toolchain,
-    validation_samples,
-)
+from hexforge_toolchain import check, compile_report, layer_accuracy, reference, toolchain, validation_samples
 from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc, TaskError
 from hexforge_toolchain.registry import COMPILERS, PARTS
 from hexforge_toolchain.rewrites import driver
@@ -109,10 +101,7 @@ def _is_machines_fault(error: BaseException | None) -> bool:
 
 def _quantize(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
-    wanted = Quantization.from_json(message)
-    compiler = COMPILERS[graph.format]
-    capabilities.require([wanted.precision, wanted.backend], compiler.runtime.lacks())
-    compiler.source.quantize(graph, wanted, step)
+    COMPILERS[graph.format].source.quantize(graph, Quantization.from_json(message), step)
     driver.save_repairs(step)
     return {}
 
@@ -121,32 +110,12 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
     graphs = [Graph.from_json(graph, inputs) for graph in message["graphs"]]
     socs = [Soc.from_json(soc) for soc in message["socs"]]
     options = Options.from_json(message.get("options", {}), len(graphs))
-    several = ["several_graphs"] if len(graphs) > 1 else []
-    backend = message.get("options", {}).get("backend", "")
-    runtime = COMPILERS[graphs[0].format].runtime
-    capabilities.require([backend, *several], runtime.lacks())
-    _check_combination(options, socs)
+    if options.lpai and len(socs) > 1:
+        raise TaskError("unsupported_option", "A binary for the LPAI serves one SoC.", "Leave out --one-binary.")
     for quantized in graphs if options.precision not in ("fp16", "prequantized") else ():
         driver.load_repairs(quantized, step)
-    compiled = runtime.compile(graphs, socs, options, step)
+    compiled = COMPILERS[graphs[0].format].runtime.compile(graphs, socs, options, step)
     return {"compile": compile_report.write(compiled, options.precision, step)}
-
-
-def _check_combination(options: Options, socs: list[Soc]) -> None:
-    for soc in socs:
-        # ONNX Runtime would write a binary that only the device refuses.
-        if options.vtcm_mb > soc.vtcm_mb:
-            summary = f"{soc.name} has {soc.vtcm_mb} MB of VTCM, not {options.vtcm_mb}."
-            raise TaskError("vtcm_too_large", summary, "Ask for less, or leave it unset to use all.")
-    if options.lpai and (options.online_prepare or options.precision == "fp16" or len(socs) > 1):
-        summary = "The LPAI takes only a quantized model that is prepared ahead for one SoC."
-        raise TaskError("unsupported_option", summary, "Use --precision 8a8w, without online prepare or --one-binary.")
-    if options.online_prepare and (len(socs) > 1 or options.shared_spill_fill):
-        raise TaskError(
-            "unsupported_option",
-            "One binary for several SoCs, or with a shared spill-fill buffer, must be prepared ahead for the HTP.",
-            "Leave out online prepare and the GPU backend.",
-        )
 
 
 def _reference(message: Json, inputs: Path, step: Step) -> Json:
@@ -165,9 +134,6 @@ def _run(message: Json, inputs: Path, step: Step) -> Json:
 def _layers(message: Json, inputs: Path, step: Step) -> Json:
     float_graph, graph = (Graph.from_json(message[key], inputs) for key in ("floatGraph", "graph"))
     options = Options.from_json(message.get("options", {}), graphs=1)
-    if options.gpu or options.lpai:
-        summary = "Layers are compared on the emulator, which has only the HTP."
-        raise TaskError("unsupported_option", summary, "Compile for the HTP to find the layer.")
     # How a binary is loaded has no effect on its values.
     options = dataclasses.replace(options, online_prepare=False, direct=False, shared_spill_fill=False)
     compiler = COMPILERS[graph.format]
