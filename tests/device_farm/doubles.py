@@ -1,6 +1,6 @@
 """Doubles of the runners that only a Snapdragon can run. They compute nothing, and their times are the tests' own.
 
-Each takes the flags, prints the lines and writes the files of the real one, and adds its command line to the phone's
+Each takes only the real one's flags, prints its lines, writes its files, and adds its command line to the phone's
 `calls`. Tests leave what it is to report on the phone: `times` (milliseconds, one a line), `etdump`, `profile.csv`.
 """
 
@@ -9,20 +9,22 @@ import json
 import subprocess
 
 from tests.device_farm.driven_farm import BUILD, binary_run, tensor, write_kit_double
+from tests.support.runner_flags import read_flags
 
-START = """#!/system/bin/sh
+
+def start(program):
+    return f"""#!/system/bin/sh
 tmp=/data/local/tmp
-echo "${0##*/} $*" >>$tmp/calls
-while [ $# -gt 0 ]; do
-  case $1 in --use_native_*) shift;; *) typeset "${1#--}=$2"; shift 2;; esac
-done
+echo "${{0##*/}} $*" >>$tmp/calls
+{read_flags(program)}
 if [ -e $tmp/before ]; then . $tmp/before; fi
-say() { echo "I 00:00:00.123456 executorch:${0##*/}.cpp:1] $*" >&2; }
-keep_etdump() { if [ -e $tmp/etdump ]; then cp $tmp/etdump ${etdump_path:-etdump.etdp}; fi; }
+say() {{ echo "I 00:00:00.123456 executorch:${{0##*/}}.cpp:1] $*" >&2; }}
+keep_etdump() {{ if [ -e $tmp/etdump ]; then cp $tmp/etdump ${{etdump_path:-etdump.etdp}}; fi; }}
 sample=0
 """
 
-EXECUTOR_RUNNER = f"""{START}
+
+EXECUTOR_RUNNER = f"""{start("qnn_executor_runner")}
 while read -r first rest; do
   read -r ms <&3 || ms=1.000000
   say "Perform ${{warm_up:-0}} inference for warming up"
@@ -35,10 +37,7 @@ say "Total $sample inference took 999.000000 ms, avg 999.000000 ms"
 keep_etdump
 """
 
-DIRECT_RUNNER = f"""{START}
-if [ -n "$iteration$warm_up$profile_level$htp_performance_mode" ]; then
-  echo "ERROR: unknown command line flag" >&2; exit 1
-fi
+DIRECT_RUNNER = f"""{start("qnn_executor_direct_runner")}
 while read -r first rest; do
   cp $first $output_folder_path/output_${{sample}}_0.raw || exit 134
   sample=$((sample + 1))
@@ -49,7 +48,7 @@ keep_etdump
 """
 
 # For pair_ctx.onnx: `product` is a copy of the first input, and `difference` of the second.
-NET_RUN = f"""{START}
+NET_RUN = f"""{start("qnn-net-run")}
 [ -s $LD_LIBRARY_PATH/$backend ] && [ -s $retrieve_context ] || exit 1
 while read -r first second; do
   mkdir $output_dir/Result_$sample
@@ -60,7 +59,7 @@ done <$input_list
 if [ -n "$profiling_level" ]; then cp $tmp/profile.csv $output_dir/qnn-profiling-data_0.log; fi
 """
 
-PROFILE_VIEWER = f"{START}cp $input_log $output\n"
+PROFILE_VIEWER = start("qnn-profile-viewer") + "cp $input_log $output\n"
 
 DIRECT_LIBRARIES = ["libQnnSystem.so", "libc++.so.1", "libc++abi.so.1"]
 DIRECT_LIBRARIES += [f"libqnn_executorch_{part}.so" for part in ("backend", "skel", "stub")]

@@ -8,19 +8,20 @@ import subprocess
 from pathlib import Path
 
 from tests.rig.rig import wait_until
+from tests.support.runner_flags import read_flags
 
 BUILD = Path(__file__).parents[2] / "build"
 
 # A double of upstream's Android runner, which cannot run here: it copies input 0 to output 0. It insists on what the
 # real one needs, and first runs the script `before` if a test has left one on the phone.
-RUNNER_DOUBLE = """#!/system/bin/sh
+RUNNER_DOUBLE = f"""#!/system/bin/sh
+{read_flags("qnn_executor_runner")}
 if [ -e /data/local/tmp/before ]; then . /data/local/tmp/before; fi
-while [ $# -gt 0 ]; do typeset "${1#--}=$2"; shift 2; done
 [ -s "$model_path" ] && [ -s $LD_LIBRARY_PATH/libQnnHtpV75Stub.so ] || exit 1
 [ -s $ADSP_LIBRARY_PATH/libQnnHtpV75Skel.so ] || exit 1
 sample=0
 while read -r first rest; do
-  cp $first $output_folder_path/output_${sample}_0.raw
+  cp $first $output_folder_path/output_${{sample}}_0.raw
   sample=$((sample + 1))
 done <$input_list_path
 """

@@ -10,13 +10,14 @@ import torch
 from tests.rig.rig import Rig
 from tests.support import kit_doubles as doubles
 from tests.support import models, onnx_models
+from tests.support.runner_flags import read_flags
 from tests.support.service import BIN, wait_for
 
 NAME = "-it's $(touch owned) `é`"
 
-NET_RUN_DOUBLE = """#!/system/bin/sh
+NET_RUN_DOUBLE = f"""#!/system/bin/sh
 if [ -e ../before ]; then . ../before; fi
-while [ $# -gt 0 ]; do case $1 in --use_*) shift ;; *) typeset "${1#--}=$2"; shift 2 ;; esac; done
+{read_flags("qnn-net-run")}
 [ -s "$retrieve_context" ] && [ -s $LD_LIBRARY_PATH/$backend ] || exit 9
 [ -s $ADSP_LIBRARY_PATH/libQnnHtpV75Skel.so ] || exit 9
 sample=0

@@ -4,14 +4,14 @@ It takes the flags, prints the line and writes the files of the real one. A test
 report: `answer` and `logits`. It adds its command line to `calls`, and keeps its last file of tokens as `tokens`.
 """
 
+from tests.support.runner_flags import read_flags
+
 FIRST_TOKEN_MS, TOKENS_PER_SECOND = 120, 25
 
 LLAMA_RUNNER = f"""#!/system/bin/sh
 tmp=/data/local/tmp
 echo "$*" >>$tmp/calls
-while [ $# -gt 0 ]; do
-  case $1 in --shared_buffer) shift ;; *) typeset "${{1#--}}=$2"; shift 2 ;; esac
-done
+{read_flags("qnn_llama_runner")}
 : >${{output_path:=outputs.txt}}
 if [ -e $tmp/before ]; then . $tmp/before; fi
 [ -s $model_path ] && [ -s $tokenizer_path ] && [ -s $ADSP_LIBRARY_PATH/libQnnHtpV75Skel.so ] || exit 0
