@@ -7,10 +7,10 @@
 #include <executorch/extension/tensor/tensor_ptr.h>
 #include <executorch/runtime/backend/interface.h>
 #include <executorch/runtime/platform/runtime.h>
-#include <getopt.h>
 
+#include <CLI/CLI.hpp>
 #include <cerrno>
-#include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -58,63 +58,6 @@ template <typename T>
 T Take(Result<T> result, const std::string& what) {
   Check(result.error(), what);
   return std::move(*result);
-}
-
-int ParseCount(const char* flag, const std::string& text, int least) {
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || *end != '\0' || count < least) {
-    Fail("--", flag, " takes a whole number of at least ", least, ", not '", text, "'");
-  }
-  return count;
-}
-
-Flags ParseFlags(int argc, char** argv) {
-  static constexpr option kOptions[] = {{"model_path", required_argument, nullptr, 'm'},
-                                        {"input_list_path", required_argument, nullptr, 'l'},
-                                        {"output_folder_path", required_argument, nullptr, 'o'},
-                                        {"method_index", required_argument, nullptr, 'x'},
-                                        {"iteration", required_argument, nullptr, 'i'},
-                                        {"warm_up", required_argument, nullptr, 'w'},
-                                        {"etdump_path", required_argument, nullptr, 'e'},
-                                        {"profile_level", required_argument, nullptr, 'p'},
-                                        {}};
-  constexpr char kUsage[] =
-      "the flags are --model_path FILE --input_list_path FILE --output_folder_path FOLDER --method_index N "
-      "--iteration N --warm_up N --etdump_path FILE --profile_level N";
-  Flags flags;
-  for (int flag; (flag = getopt_long_only(argc, argv, "", kOptions, nullptr)) != -1;) {
-    switch (flag) {
-      case 'm':
-        flags.model_path = optarg;
-        break;
-      case 'l':
-        flags.input_list_path = optarg;
-        break;
-      case 'o':
-        flags.output_folder_path = optarg;
-        break;
-      case 'x':
-        flags.method_index = ParseCount("method_index", optarg, 0);
-        break;
-      case 'i':
-        flags.iteration = ParseCount("iteration", optarg, 1);
-        break;
-      case 'w':
-        flags.warm_up = ParseCount("warm_up", optarg, 0);
-        break;
-      case 'e':
-        flags.etdump_path = optarg;
-        break;
-      case 'p':
-        flags.profile_level = ParseCount("profile_level", optarg, 0);
-        break;
-      default:
-        Fail(kUsage);
-    }
-  }
-  if (optind < argc) Fail("unexpected argument '", argv[optind], "': ", kUsage);
-  return flags;
 }
 
 TensorPtr AllocateTensor(const TensorInfo& info) {
@@ -222,6 +165,22 @@ void Run(const Flags& flags) {
 }  // namespace hexforge
 
 int main(int argc, char** argv) {
+  hexforge::Flags flags;
+  CLI::App app;
+  app.option_defaults()->take_last();
+  app.add_option("--model_path", flags.model_path);
+  app.add_option("--input_list_path", flags.input_list_path);
+  app.add_option("--output_folder_path", flags.output_folder_path);
+  app.add_option("--method_index", flags.method_index)->check(CLI::Range(0, INT_MAX));
+  app.add_option("--iteration", flags.iteration)->check(CLI::Range(1, INT_MAX));
+  app.add_option("--warm_up", flags.warm_up)->check(CLI::Range(0, INT_MAX));
+  app.add_option("--etdump_path", flags.etdump_path);
+  app.add_option("--profile_level", flags.profile_level)->check(CLI::Range(0, INT_MAX));
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
   executorch::runtime::runtime_init();
-  hexforge::Run(hexforge::ParseFlags(argc, argv));
+  hexforge::Run(flags);
 }

@@ -91,7 +91,7 @@ def test_the_built_in_emulator_keeps_to_its_limits(start_farm, binaries, limit, 
         ("--output_folder_path=absent", "cannot write absent/output_0_0.raw"),
         ("--model_path=list", "Parsing list failed"),
         ("--method_index=2", "Finding method 2 failed"),
-        ("--iteration=0", "at least 1"),
+        ("--iteration=0", "--iteration: Value 0 not in range"),
     ],
 )
 def test_the_runner_never_fails_in_silence(inputs, flag, said):

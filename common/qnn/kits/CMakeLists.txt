@@ -1,4 +1,5 @@
 find_package(tomlplusplus CONFIG REQUIRED)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 hexforge_library(hexforge_kit_shelf hexforge_os hexforge_proto hexforge_text)
-target_link_libraries(hexforge_kit_shelf PRIVATE tomlplusplus::tomlplusplus)
+target_link_libraries(hexforge_kit_shelf PRIVATE tomlplusplus::tomlplusplus PkgConfig::RE2)
 hexforge_embed(hexforge_kit_shelf BuiltInKitTable "${CMAKE_CURRENT_SOURCE_DIR}/kits.toml")

@@ -4,11 +4,10 @@
 
 #include <filesystem>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
+#include "common/text/enum_words.h"
 #include "common/text/printable.h"
 
 namespace hexforge {
@@ -42,10 +41,6 @@ std::vector<Ingredient> Ingredients(Node lists, int htp_version) {
 }
 
 v1::Backend OrHtp(v1::Backend backend) { return backend == v1::BACKEND_UNSPECIFIED ? v1::BACKEND_HTP : backend; }
-
-std::string BackendWord(v1::Backend backend) {
-  return absl::AsciiStrToLower(absl::StripPrefix(v1::Backend_Name(OrHtp(backend)), "BACKEND_"));
-}
 
 }  // namespace
 
@@ -86,12 +81,12 @@ absl::StatusOr<Recipe> FindRecipe(const KitQuery& query) {
     }
   }
   return absl::NotFoundError(absl::StrCat("no kit for ", query.abi, " can run ", Printable(query.Runner(), 40),
-                                          " with the backend ", BackendWord(query.backend)));
+                                          " with the backend ", Word(OrHtp(query.backend))));
 }
 
 std::string KitCommand(const KitQuery& query, const std::string& soc) {
   return absl::StrCat("hexforge-farm kit --soc ", soc,
-                      OrHtp(query.backend) == v1::BACKEND_HTP ? "" : " --backend " + BackendWord(query.backend),
+                      OrHtp(query.backend) == v1::BACKEND_HTP ? "" : " --backend " + Word(OrHtp(query.backend)),
                       query.direct ? " --direct" : "");
 }
 
