@@ -34,6 +34,15 @@ function(hexforge_library name)
   hexforge_use_prelude(${name} product)
 endfunction()
 
+# hexforge_registry(NAME DEPENDENCY...): a library that also has the .cc files of each folder below this one. Such a
+# folder needs a CMakeLists.txt only to link NAME to more.
+function(hexforge_registry name)
+  hexforge_library(${name} ${ARGN})
+  file(GLOB entries CONFIGURE_DEPENDS */*.cc)
+  target_sources(${name} PRIVATE ${entries})
+  hexforge_subfolders()
+endfunction()
+
 # hexforge_program(NAME DEPENDENCY...): build/bin/NAME, from this folder's main.cc.
 function(hexforge_program name)
   add_executable(${name} main.cc)

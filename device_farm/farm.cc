@@ -35,6 +35,13 @@ bool AreEqual(const std::vector<Message>& these, const std::vector<Message>& tho
   return std::ranges::equal(these, those, google::protobuf::util::MessageDifferencer::Equals);
 }
 
+v1::TaskResult Failed(const Attempt& attempt, const v1::Diagnosis& failure) {
+  attempt.log(absl::StrCat(failure.summary(), "\n"));
+  v1::TaskResult result;
+  *result.mutable_failure() = failure;
+  return result;
+}
+
 class Farm {
  public:
   Farm(Discovery& discovery, LeaseLoop& leases, KitPublisher& publisher, absl::Duration step_timeout)
@@ -128,12 +135,9 @@ class Farm {
   }
 
   void Recover(const std::string& serial, const v1::Diagnosis& failure, std::stop_token stop) {
-    if (serial != kEmulatorSerial)
-      discovery_.recovery().AfterStep(serial, leases_.DeviceSettings()[serial], failure, stop);
-    if (failure.fault() != v1::FAULT_MACHINE) return;
+    discovery_.AfterStep(serial, leases_.DeviceSettings()[serial], failure, stop);
     // The server must know of a lost device before it places the retry.
-    discovery_.AskAgain(serial);
-    Announce();
+    if (failure.fault() == v1::FAULT_MACHINE) Announce();
   }
 
   v1::TaskResult Execute(const std::string& serial, const Attempt& attempt) {
@@ -144,10 +148,13 @@ class Farm {
       equipped =
           absl::FailedPreconditionError(absl::StrCat("its SoC is ", equipped->description.soc(), ", not ", wanted));
     }
-    if (equipped.ok()) return (task.has_llm_generate() ? GenerateStep : RunStep)(attempt, *equipped, step_timeout_);
+    if (!equipped.ok()) return Failed(attempt, BlameDevice(equipped.status()));
+    Bench bench(attempt, *equipped, step_timeout_);
     v1::TaskResult result;
-    *result.mutable_failure() = BlameDevice(equipped.status());
-    attempt.log(absl::StrCat(result.failure().summary(), "\n"));
+    if (const MaybeFailure failure = (task.has_llm_generate() ? GenerateStep : RunStep)(bench, result)) {
+      return Failed(attempt, *failure);
+    }
+    *result.mutable_notices() = bench.notices();
     return result;
   }
 

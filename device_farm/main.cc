@@ -24,15 +24,18 @@ void AddFlags(CLI::App& app, FarmSettings& settings) {
   add("--toolchain", "DIR", settings.toolchain, "Where the emulator comes from (default: `hexforge setup`'s)");
   add("--kits", "DIR", settings.kits, "The phones' runner and libraries, in folders such as arm64-v8a-htp-v75");
   add("--soc-file", "FILE", settings.soc_file, "SoCs to add to the built-in ones");
-  app.add_flag("--no-emulator", settings.no_emulator, "Do not offer the built-in emulator");
-  app.add_flag("--no-adb", settings.no_adb, "Do not look for phones");
   add("--label", "SERIAL=LABEL", settings.labels, "Lets `--on LABEL` choose a device; may be repeated")
       ->allow_extra_args(false);
-  add("--device-disk", "SIZE", settings.device_disk, "The most to keep on each phone")->capture_default_str();
-  add("--step-memory", "SIZE", settings.step_memory, "The built-in emulator's memory limit")->capture_default_str();
   add("--step-timeout", "T", settings.step_timeout, "How long a step's binaries may run")->capture_default_str();
-  app.add_flag("--allow-unsandboxed", settings.allow_unsandboxed,
-               "If the kernel refuses the sandbox, warn and run the emulator with limits only");
+  for (const auto& transport : settings.transports) {
+    for (const TransportFlag& flag : transport->Flags()) {
+      if (bool* const* on = std::get_if<bool*>(&flag.value)) {
+        app.add_flag(flag.name, **on, flag.help);
+      } else {
+        add(flag.name, flag.type, *std::get<std::string*>(flag.value), flag.help)->capture_default_str();
+      }
+    }
+  }
   app.footer(
       "Example:\n  hexforge-farm --config worker.toml --kits ~/kits --label R5CX21ABCDE=nightly\n\n"
       "It uses the devices that `adb devices` lists.\n"
@@ -78,8 +81,8 @@ absl::Status Serve(FarmSettings settings, const ProbeAddress& probe_address, con
   return RunFarmWith(std::move(settings), shutdown);
 }
 
-int Doctor(const FarmSettings& settings) {
-  const absl::StatusOr<bool> healthy = RunDoctor(settings, std::cout, StopOnSignal());
+int Doctor(FarmSettings settings) {
+  const absl::StatusOr<bool> healthy = RunDoctor(std::move(settings), std::cout, StopOnSignal());
   if (!healthy.ok()) return ExitFor(healthy.status());
   return *healthy ? 0 : 1;
 }
@@ -107,7 +110,7 @@ int main(int argc, char** argv) {
   hexforge::KitOrder order;
   const CLI::App* kit = hexforge::AddKitCommand(app, order);
   const CLI::App* doctor =
-      app.add_subcommand("doctor", "Check each adb device, given the farm's flags; exit 1 if any needs a fix")
+      app.add_subcommand("doctor", "Check each phone, given the farm's flags; exit 1 if any needs a fix")
           ->fallthrough();
   try {
     app.parse(argc, argv);
@@ -115,6 +118,6 @@ int main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   if (kit->parsed()) return hexforge::MakeKit(std::move(order));
-  if (doctor->parsed()) return hexforge::Doctor(settings);
+  if (doctor->parsed()) return hexforge::Doctor(std::move(settings));
   return hexforge::ExitFor(hexforge::Serve(std::move(settings), probes, drain_time));
 }

@@ -4,6 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "common/os/file.h"
 #include "common/os/installation.h"
 #include "common/os/log.h"
 #include "common/os/status.h"
@@ -24,12 +26,6 @@ absl::StatusOr<T> Flag(absl::string_view flag, absl::StatusOr<T> value) {
   return absl::InvalidArgumentError(absl::StrCat(flag, ": ", value.status().message()));
 }
 
-absl::StatusOr<int64_t> ParseSize(absl::string_view text) {
-  HF_ASSIGN_OR_RETURN(const int64_t bytes, ParseBytes(text));
-  if (bytes >= 1 << 20) return bytes;
-  return absl::InvalidArgumentError(absl::StrCat(FormatBytes(bytes), " is too little; write a size such as 8G"));
-}
-
 absl::StatusOr<fs::path> FolderIfGiven(const fs::path& folder) {
   std::error_code error;
   if (folder.empty() || fs::is_directory(folder, error)) return folder;
@@ -46,7 +42,7 @@ absl::StatusOr<std::multimap<std::string, std::string>> ParseLabels(const std::v
       return absl::InvalidArgumentError(absl::StrCat(
           "'", Printable(pair, 200), "' is not SERIAL=LABEL, with a label of at most 100 bytes of plain text"));
     }
-    if (absl::EqualsIgnoreCase(label, "hardware") || absl::EqualsIgnoreCase(label, kEmulatorSerial)) {
+    if (absl::EqualsIgnoreCase(label, "hardware") || absl::EqualsIgnoreCase(label, "emulator")) {
       return absl::InvalidArgumentError(absl::StrCat("`--on ", label, "` has a meaning already: choose another label"));
     }
     labels.emplace(serial, label);
@@ -54,16 +50,21 @@ absl::StatusOr<std::multimap<std::string, std::string>> ParseLabels(const std::v
   return labels;
 }
 
-absl::StatusOr<Discovery::Options> ReadDiscoveryOptions(const FarmSettings& settings) {
-  if (settings.no_adb && settings.no_emulator) {
-    return absl::InvalidArgumentError("--no-adb and --no-emulator together leave no device");
+// Takes the transports. `none` ends the error if all are left out.
+absl::StatusOr<Discovery::Options> ReadDiscoveryOptions(FarmSettings& settings, absl::string_view none) {
+  Discovery::Options options;
+  std::vector<std::string> switches;
+  for (std::unique_ptr<Transport>& transport : settings.transports) {
+    HF_RETURN_IF_ERROR(transport->ReadFlags());
+    switches.push_back("--no-" + transport->Name());
+    if (!transport->left_out) options.transports.push_back(std::move(transport));
   }
-  Discovery::Options options{.adb = !settings.no_adb};
+  if (options.transports.empty())
+    return absl::InvalidArgumentError(absl::StrCat(absl::StrJoin(switches, " and "), none));
   HF_ASSIGN_OR_RETURN(options.socs, Flag("--soc-file", SocCatalogue::Load(settings.soc_file)));
   HF_ASSIGN_OR_RETURN(options.toolchain, Flag("--toolchain", FolderIfGiven(settings.toolchain)));
   if (options.toolchain.empty()) options.toolchain = DefaultToolchainFolder();
   HF_ASSIGN_OR_RETURN(options.kits, Flag("--kits", FolderIfGiven(settings.kits)));
-  HF_ASSIGN_OR_RETURN(options.device_disk_bytes, Flag("--device-disk", ParseSize(settings.device_disk)));
   HF_ASSIGN_OR_RETURN(options.labels, Flag("--label", ParseLabels(settings.labels)));
   return options;
 }
@@ -77,15 +78,18 @@ absl::StatusOr<fs::path> MakeWorkFolder(fs::path folder) {
   return real;
 }
 
-absl::StatusOr<Sandbox> MakeSandbox(const FarmSettings& settings, const fs::path& toolchain,
-                                    const LeaseLoop::Options& leases) {
-  for (const fs::path& secret :
-       {leases.server.file, leases.server.token_file, leases.server.tls.key_file, leases.work_folder}) {
-    if (secret.empty() || !IsVisibleInSandbox(secret, {toolchain, ToolchainPythonFolder()})) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("the emulator could read ", secret.string(), ": keep it outside /usr and the toolchain"));
+absl::Status StartTransports(const Discovery::Options& devices, const LeaseLoop::Options& leases,
+                             std::stop_token stop) {
+  const FarmHost host{devices.toolchain,
+                      leases.work_folder,
+                      {leases.server.file, leases.server.token_file, leases.server.tls.key_file, leases.work_folder}};
+  for (const auto& transport : devices.transports) HF_RETURN_IF_ERROR(transport->Start(host));
+  absl::Status listed;
+  for (const auto& transport : devices.transports) {
+    listed = transport->List(stop).status();
+    if (!absl::IsNotFound(listed)) return absl::OkStatus();
   }
-  return Sandbox::Create({settings.allow_unsandboxed ? Sandbox::Isolation::kPreferred : Sandbox::Isolation::kRequired});
+  return absl::InvalidArgumentError(absl::StrCat(listed.message(), ", which leaves no device: install it"));
 }
 
 std::string FarmName(const FarmSettings& settings) {
@@ -108,20 +112,14 @@ absl::StatusOr<std::map<std::string, v1::Device>> AskServerForDevices(const Farm
 }  // namespace
 
 absl::Status RunFarmWith(FarmSettings settings, const Shutdown& shutdown, const LeaseLoopFactory& make_leases) {
-  HF_ASSIGN_OR_RETURN(Discovery::Options devices, ReadDiscoveryOptions(settings));
-  HF_ASSIGN_OR_RETURN(const int64_t memory_bytes, Flag("--step-memory", ParseSize(settings.step_memory)));
+  HF_ASSIGN_OR_RETURN(Discovery::Options devices, ReadDiscoveryOptions(settings, " together leave no device"));
   HF_ASSIGN_OR_RETURN(const absl::Duration timeout, Flag("--step-timeout", ParseDuration(settings.step_timeout)));
   LeaseLoop::Options options{.drain = shutdown.drain};
   HF_ASSIGN_OR_RETURN(options.server, Flag("--config", LoadClientConfig(settings.config)));
   HF_ASSIGN_OR_RETURN(options.work_folder, Flag("--work", MakeWorkFolder(std::move(settings.work))));
   options.worker.set_name(FarmName(settings));
 
-  if (!settings.no_emulator) {
-    HF_ASSIGN_OR_RETURN(Sandbox sandbox, MakeSandbox(settings, devices.toolchain, options));
-    devices.emulator = LocalDeviceOptions{std::move(sandbox), options.work_folder, memory_bytes};
-  } else if (absl::IsNotFound(ListAdbDevices(shutdown.stop).status())) {
-    return absl::InvalidArgumentError("adb is not installed, so --no-emulator leaves no device: install adb");
-  }
+  HF_RETURN_IF_ERROR(StartTransports(devices, options, shutdown.stop));
   Discovery discovery(std::move(devices));
   // So that the server never hears of a farm that has lost its devices, when it has only restarted.
   for (v1::Device& device : discovery.Scan({}, {}, shutdown.stop)) *options.worker.add_devices() = std::move(device);
@@ -131,16 +129,18 @@ absl::Status RunFarmWith(FarmSettings settings, const Shutdown& shutdown, const 
   return RunFarm(discovery, *leases, publisher, timeout, shutdown);
 }
 
-absl::StatusOr<bool> RunDoctor(const FarmSettings& settings, std::ostream& out, std::stop_token stop) {
-  HF_ASSIGN_OR_RETURN(const Discovery::Options options, ReadDiscoveryOptions(settings));
-  if (!options.adb) return absl::InvalidArgumentError("--no-adb leaves doctor no device to check");
+absl::StatusOr<bool> RunDoctor(FarmSettings settings, std::ostream& out, std::stop_token stop) {
+  std::erase_if(settings.transports, [](const auto& transport) { return transport->IsBuiltIn(); });
+  HF_ASSIGN_OR_RETURN(const Discovery::Options options,
+                      ReadDiscoveryOptions(settings, " leaves doctor no device to check"));
   if (!settings.config.empty()) HF_RETURN_IF_ERROR(Flag("--config", LoadClientConfig(settings.config)).status());
   const absl::StatusOr<std::map<std::string, v1::Device>> on_server = AskServerForDevices(settings, stop);
   if (!on_server.ok()) {
     out << "Enrolment and settings are not checked: " << Printable(on_server.status().message()) << "\n";
   }
   Kits kits(options.toolchain, options.kits);
-  return ExamineDevices(options.socs, kits, on_server.ok() ? std::optional(*on_server) : std::nullopt, out, stop);
+  return ExamineDevices(options.transports, options.socs, kits,
+                        on_server.ok() ? std::optional(*on_server) : std::nullopt, out, stop);
 }
 
 }  // namespace hexforge

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "client/lease/drain.h"
 #include "client/lease/lease_loop.h"
+#include "device_farm/transports/transport.h"
 
 namespace hexforge {
 
@@ -23,13 +24,10 @@ struct FarmSettings {
   std::filesystem::path toolchain;
   std::filesystem::path kits;
   std::filesystem::path soc_file;
-  bool no_emulator = false;
-  bool no_adb = false;
   std::vector<std::string> labels;
-  std::string device_disk = "8G";
-  std::string step_memory = "4G";
   std::string step_timeout = "30m";
-  bool allow_unsandboxed = false;
+  // Each keeps its own flags.
+  Transports transports = MakeTransports();
 };
 
 using LeaseLoopFactory = std::function<absl::StatusOr<std::unique_ptr<LeaseLoop>>(LeaseLoop::Options)>;
@@ -38,7 +36,7 @@ using LeaseLoopFactory = std::function<absl::StatusOr<std::unique_ptr<LeaseLoop>
 absl::Status RunFarmWith(FarmSettings settings, const Shutdown& shutdown,
                          const LeaseLoopFactory& make_leases = LeaseLoop::Create);
 
-// Checks the adb devices that a farm with these settings would find, and gives whether all is well.
-absl::StatusOr<bool> RunDoctor(const FarmSettings& settings, std::ostream& out, std::stop_token stop);
+// Checks the devices that a farm with these settings would find, and gives whether all is well.
+absl::StatusOr<bool> RunDoctor(FarmSettings settings, std::ostream& out, std::stop_token stop);
 
 }  // namespace hexforge

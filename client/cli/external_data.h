@@ -1,4 +1,4 @@
-// The files that hold an ONNX model's weights.
+// The files that hold a model's weights, if it does not hold them itself.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// The seam between the farm and whatever runs a binary: a phone behind adb, or a process on this host.
+// The seam between the farm and whatever runs a binary: a phone, or a process on this host. Transports make them.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +21,7 @@ namespace hexforge {
 
 // In a run's folder.
 inline constexpr char kOutputFolder[] = "outputs";
+inline std::string OutputPath(const std::string& name) { return std::string(kOutputFolder) + "/" + name; }
 
 // A program to start in a run's folder, against which relative paths count.
 struct Invocation {
@@ -41,6 +42,10 @@ struct Ending {
 
 // By name, the size of each regular file.
 using FileSizes = std::map<std::string, int64_t>;
+
+// What a check of `doctor` found, or an error with the problem and its fix.
+using Finding = absl::StatusOr<std::string>;
+using Say = std::function<void(const std::string& check, const Finding& finding)>;
 
 // Holds one run at a time, which is the four calls in their order. Not thread-safe.
 //
@@ -65,6 +70,8 @@ class Device {
 
   // May be called at any time. limits.h says whether they allow a measurement.
   virtual absl::StatusOr<v1::DeviceReadings> ReadSensors(std::stop_token) { return v1::DeviceReadings(); }
+  // Its own checks for `doctor`, which change nothing. `kits` has those that it can use, by name.
+  virtual void Examine(const std::map<std::string, Bundle>& /*kits*/, const Say&, std::stop_token) {}
 };
 
 }  // namespace hexforge

@@ -1,1 +1,1 @@
-hexforge_library(hexforge_health hexforge_adb hexforge_kits hexforge_socs)
+hexforge_library(hexforge_health hexforge_kits hexforge_transports)

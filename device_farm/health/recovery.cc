@@ -4,9 +4,6 @@
 
 #include "absl/time/clock.h"
 #include "common/ids/ids.h"
-#include "common/os/log.h"
-#include "common/text/printable.h"
-#include "device_farm/adb/adb.h"
 
 namespace hexforge {
 namespace {
@@ -15,25 +12,12 @@ constexpr int kTroublesToReconnect = 2;
 constexpr int kTroublesToReboot = 3;
 // A reboot that did not help will not help a minute later.
 constexpr absl::Duration kRebootInterval = absl::Minutes(10);
-// adb mends a short break by itself.
+// A transport mends a short break by itself.
 constexpr absl::Duration kGrace = absl::Seconds(3);
-
-void Reconnect(const std::string& serial, std::stop_token stop) {
-  LogInfo("reconnecting ", Printable(serial));
-  Adb(serial).Reconnect(stop);
-}
-
-void Reboot(const std::string& serial, std::stop_token stop) {
-  LogWarning("rebooting ", Printable(serial), " after repeated faults");
-  Adb(serial).Reboot(stop);
-}
-
-void Connect(const std::string& serial, std::stop_token stop) { Adb(serial).Connect(stop); }
 
 }  // namespace
 
-void Recovery::ReviveIfDue(const std::string& serial, const v1::DeviceSettings& settings, Link link,
-                           std::stop_token stop) {
+void Recovery::AfterScan(const std::string& serial, const v1::DeviceSettings& settings, Link link, const Apply& apply) {
   if (!settings.enrolled()) return;
   const absl::MutexLock lock(&mutex_);
   const absl::Time now = absl::Now();
@@ -44,18 +28,18 @@ void Recovery::ReviveIfDue(const std::string& serial, const v1::DeviceSettings& 
   // The longer the trouble lasts, the less often it tries.
   const absl::Duration lasted = now - device.last_sound;
   if (now < device.last_cure + std::min(lasted / 3, absl::Minutes(1))) return;
-  auto* cure = Connect;
+  Cure cure = Cure::kConnect;
   if (link != Link::kAbsent) {
     if (lasted < kGrace || now < device.last_cure + kGrace) return;
     ++device.troubles;
-    cure = link == Link::kSilent && TakeReboot(device, settings) ? Reboot : Reconnect;
+    cure = link == Link::kSilent && TakeReboot(device, settings) ? Cure::kReboot : Cure::kReconnect;
   }
   device.last_cure = now;
-  device.cure = std::async(std::launch::async, cure, serial, stop);
+  device.cure = std::async(std::launch::async, apply, cure);
 }
 
 void Recovery::AfterStep(const std::string& serial, const v1::DeviceSettings& settings, const v1::Diagnosis& failure,
-                         std::stop_token stop) {
+                         const Apply& apply) {
   // No reboot mends these.
   const std::string& cause = failure.cause();
   if (!settings.enrolled() || cause == Cause::kDeviceFull || cause == Cause::kDeviceUnfit ||
@@ -68,8 +52,8 @@ void Recovery::AfterStep(const std::string& serial, const v1::DeviceSettings& se
   const bool reconnect = failure.cause() == Cause::kDeviceLost && device.troubles >= kTroublesToReconnect;
   const bool reboot = TakeReboot(device, settings);
   lock.Release();
-  if (reconnect) Reconnect(serial, stop);
-  if (reboot) Reboot(serial, stop);
+  if (reconnect) apply(Cure::kReconnect);
+  if (reboot) apply(Cure::kReboot);
 }
 
 bool Recovery::TakeReboot(Case& device, const v1::DeviceSettings& settings) {

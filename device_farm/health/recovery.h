@@ -1,15 +1,14 @@
 // Bringing an enrolled device back: first by attaching it anew, then, where that is allowed, by a reboot.
 #pragma once
 
+#include <functional>
 #include <future>
 #include <map>
-#include <stop_token>
 #include <string>
 
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
-#include "hexforge/v1/device.pb.h"
-#include "hexforge/v1/diagnosis.pb.h"
+#include "device_farm/transports/transport.h"
 
 namespace hexforge {
 
@@ -17,12 +16,14 @@ namespace hexforge {
 class Recovery {
  public:
   enum class Link { kSound, kAbsent, kOffline, kSilent };
+  // Has the device's transport apply a cure.
+  using Apply = std::function<void(Cure)>;
 
   // Call it at each scan, for each device that runs no step. It does not wait.
-  void ReviveIfDue(const std::string& serial, const v1::DeviceSettings& settings, Link link, std::stop_token stop);
+  void AfterScan(const std::string& serial, const v1::DeviceSettings& settings, Link link, const Apply& apply);
   // Call it before the device takes another step. `failure` is empty after a pass.
   void AfterStep(const std::string& serial, const v1::DeviceSettings& settings, const v1::Diagnosis& failure,
-                 std::stop_token stop);
+                 const Apply& apply);
 
  private:
   struct Case {

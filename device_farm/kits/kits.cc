@@ -10,11 +10,6 @@ namespace fs = std::filesystem;
 
 constexpr char kKitFolder[] = "kit";
 
-v1::KitInfo WithoutFiles(v1::KitInfo info) {
-  info.clear_files();
-  return info;
-}
-
 }  // namespace
 
 absl::StatusOr<Kit> Kits::Find(const KitQuery& query) {
@@ -22,9 +17,9 @@ absl::StatusOr<Kit> Kits::Find(const KitQuery& query) {
   const std::string libraries = absl::StrCat("./", kKitFolder);
   Kit kit{.bundle = {.folder = kKitFolder},
           .runner = {.argv = {absl::StrCat(libraries, "/", query.Runner())},
-                     .environment = {{"LD_LIBRARY_PATH", libraries}, {"ADSP_LIBRARY_PATH", libraries}}},
-          .emulated = query.abi == kEmulatorAbi,
-          .info = WithoutFiles(found.info)};
+                     .environment = {{"LD_LIBRARY_PATH", libraries}, {"ADSP_LIBRARY_PATH", libraries}}}};
+  HF_ASSIGN_OR_RETURN(const Recipe recipe, FindRecipe(query));
+  for (const std::string& word : recipe.runners.at(query.Runner()).arguments) kit.runner.argv.push_back(word);
   for (int index = 0; const v1::File& file : found.info.files()) {
     kit.bundle.files.push_back({found.paths[index++], {file.sha256(), file.size_bytes()}});
   }
@@ -44,15 +39,14 @@ absl::StatusOr<Kit> Kits::InPython(const std::string& module) const {
              .runner = {.argv = {python.string(), "-m", "hexforge_toolchain." + module},
                         .environment = {{"PYTHONPATH", packages.string()},
                                         {"LD_LIBRARY_PATH", (toolchain / "qnn/lib/x86_64-linux-clang").string()}},
-                        .host_folders = {toolchain, packages}},
-             .emulated = true};
+                        .host_folders = {toolchain, packages}}};
 }
 
 std::vector<v1::KitInfo> Kits::ListFor(const std::string& abi, const v1::Soc& soc) {
   std::vector<v1::KitInfo> infos;
   for (const Recipe& recipe : RecipesFor(soc.htp_version())) {
     if (recipe.kit.abi != abi || (recipe.kit.backend == v1::BACKEND_LPAI && soc.lpai_version() == 0)) continue;
-    if (const auto kit = shelf_.FindWithAnyRunner(recipe); kit.ok()) infos.push_back(WithoutFiles(kit->info));
+    if (const auto kit = shelf_.FindWithAnyRunner(recipe); kit.ok()) infos.emplace_back(kit->info).clear_files();
   }
   return infos;
 }

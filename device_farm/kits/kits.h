@@ -15,12 +15,9 @@ namespace hexforge {
 struct Kit {
   // With all its runners, so that a device keeps one copy.
   Bundle bundle;
-  // Starts the runner that was asked for, given its flags and a timeout. The environment is set.
+  // Starts the runner that was asked for, given the run's flags and a timeout. The environment and the kit's own flags
+  // are set.
   Invocation runner;
-  // It runs Qualcomm's x86 emulator, not an NPU.
-  bool emulated = false;
-  // Without its files.
-  v1::KitInfo info;
 };
 
 // Looks at the disk on every call, so a kit can be added or mended while the farm runs. Thread-safe.
@@ -33,9 +30,8 @@ class Kits {
       : shelf_(toolchain, lab_folder) {}
 
   absl::StatusOr<Kit> Find(const KitQuery& query);
-  // These two are the toolchain's Python, so they run on this host alone. The second takes qnn_llama_runner's flags.
-  absl::StatusOr<Kit> ForOnnx() const { return InPython("onnx_runner"); }
-  absl::StatusOr<Kit> ForLanguageModels() const { return InPython("llm.runner"); }
+  // For a runner's `python_module`. It runs on this host alone.
+  absl::StatusOr<Kit> InPython(const std::string& module) const;
 
   // The kits that such a device can use, without their files.
   std::vector<v1::KitInfo> ListFor(const std::string& abi, const v1::Soc& soc);
@@ -44,8 +40,6 @@ class Kits {
   std::vector<std::string> Check(const KitQuery& query) { return shelf_.Check(query); }
 
  private:
-  absl::StatusOr<Kit> InPython(const std::string& module) const;
-
   KitShelf shelf_;
 };
 

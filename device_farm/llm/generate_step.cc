@@ -12,7 +12,6 @@
 #include "common/text/json.h"
 #include "common/text/lines.h"
 #include "device_farm/llm/runner_output.h"
-#include "device_farm/runs/bench.h"
 #include "device_farm/runs/blame.h"
 
 namespace hexforge {
@@ -27,38 +26,19 @@ constexpr char kText[] = "answer.txt";
 constexpr char kLogits[] = "logits.raw";
 constexpr int64_t kTextBytes = 1 << 20;
 
-std::string OutputPath(absl::string_view name) { return absl::StrCat(kOutputFolder, "/", name); }
-
 class Step {
  public:
-  Step(const Attempt& attempt, const EquippedDevice& equipped, absl::Duration timeout)
-      : attempt_(attempt),
-        task_(attempt.lease.task().llm_generate()),
-        equipped_(equipped),
-        emulated_(equipped.description.emulated()),
-        bench_(attempt, equipped, timeout) {}
+  Step(Bench& bench, v1::Generation& generation) : bench_(bench), generation_(generation) {}
 
-  v1::TaskResult Run() && {
-    v1::TaskResult result;
-    if (MaybeFailure failure = RunAll()) {
-      attempt_.log(absl::StrCat(failure->summary(), "\n"));
-      *result.mutable_failure() = *std::move(failure);
-      return result;
-    }
-    *result.mutable_generation() = std::move(generation_);
-    *result.mutable_notices() = bench_.notices();
-    return result;
-  }
-
- private:
-  MaybeFailure RunAll() {
-    const absl::StatusOr<Kit> kit = equipped_.find_kit(v1::BACKEND_HTP, /*direct=*/false, kLlamaRunner);
+  MaybeFailure Run() {
+    const RunnerProgram& runner = *RuntimeOf(kLanguageModelFormat).for_language_models;
+    const absl::StatusOr<Kit> kit = bench_.equipped().find_kit(v1::BACKEND_HTP, /*direct=*/false, runner);
     if (!kit.ok()) return BlameDevice(kit.status());
     const absl::StatusOr<TempFolder> folder = TempFolder::Create(attempt_.outputs);
     if (!folder.ok()) return BlamePlan(folder.status());
     plan_ = {.bundles = {kit->bundle}, .invocation = kit->runner, .folder = folder->path()};
     if (const absl::Status status = Plan(); !status.ok()) return BlamePlan(status);
-    generation_.set_device(equipped_.description.serial());
+    generation_.set_device(bench_.description().serial());
     generation_.set_emulated(emulated_);
     generation_.set_prompt_tokens(reference_.prompt_tokens_size());
     generation_.set_float_text(PrintableLines(reference_.text()));
@@ -74,6 +54,7 @@ class Step {
     return std::nullopt;
   }
 
+ private:
   absl::Status Plan() {
     HF_ASSIGN_OR_RETURN(const std::string json, ReadFile(attempt_.inputs / kReference));
     HF_RETURN_IF_ERROR(FromJson(json, reference_));
@@ -106,8 +87,7 @@ class Step {
   absl::Status AddTokens(const std::filesystem::path& name, const std::vector<int64_t>& tokens, int count,
                          Bundle& bundle) const {
     const absl::string_view bytes(reinterpret_cast<const char*>(tokens.data()), count * sizeof(tokens[0]));
-    bundle.files.push_back({plan_.folder / name.filename(), {Sha256Hex(bytes), std::ssize(bytes)}});
-    return WriteFileAtomically(bundle.files.back().path, bytes);
+    return plan_.AddFile(name, bytes, bundle);
   }
 
   Invocation Command(const char* tokens, int64_t total_len, bool hybrid) const {
@@ -170,22 +150,21 @@ class Step {
     return std::nullopt;
   }
 
-  const Attempt& attempt_;
-  const v1::LlmGenerateTask& task_;
-  const EquippedDevice& equipped_;
-  const bool emulated_;
-  Bench bench_;
+  Bench& bench_;
+  v1::Generation& generation_;
+  const Attempt& attempt_ = bench_.attempt();
+  const v1::LlmGenerateTask& task_ = attempt_.lease.task().llm_generate();
+  const bool emulated_ = bench_.description().emulated();
   // Only its bundles, invocation and folder are set.
   RunPlan plan_;
   v1::LlmReference reference_;
   DecoderBinary binary_;
-  v1::Generation generation_;
 };
 
 }  // namespace
 
-v1::TaskResult GenerateStep(const Attempt& attempt, const EquippedDevice& equipped, absl::Duration timeout) {
-  return Step(attempt, equipped, timeout).Run();
+MaybeFailure GenerateStep(Bench& bench, v1::TaskResult& result) {
+  return Step(bench, *result.mutable_generation()).Run();
 }
 
 }  // namespace hexforge

@@ -1,12 +1,11 @@
 // A device step: a language model answers a prompt, and is compared with the float model.
 #pragma once
 
-#include "device_farm/runs/run_step.h"
+#include "device_farm/runs/bench.h"
 
 namespace hexforge {
 
-// For an LlmGenerateTask. Gives a generation, with its gate left to the server, or a failure. `timeout` is for all the
-// runners together.
-v1::TaskResult GenerateStep(const Attempt& attempt, const EquippedDevice& equipped, absl::Duration timeout);
+// For an LlmGenerateTask. Gives `result` a generation, with its gate left to the server.
+MaybeFailure GenerateStep(Bench& bench, v1::TaskResult& result);
 
 }  // namespace hexforge

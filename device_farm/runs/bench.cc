@@ -56,7 +56,7 @@ MaybeFailure Bench::Run(Invocation invocation, absl::string_view doing) {
 MaybeFailure Bench::CollectOutputs(const RunPlan& plan) {
   const absl::StatusOr<FileSizes> found = device_.ListOutputs(attempt_.stop);
   if (!found.ok()) return BlameDevice(found.status());
-  if (plan.runner == RunnerKind::kNetRun) return CollectResults(plan, *found);
+  if (plan.runner->takes_context) return CollectResults(plan, *found);
   if (MaybeFailure failure = BlameOutputs(plan.outputs, *found)) return failure;
   std::vector<std::string> names;
   for (const ExpectedOutput& output : plan.outputs) names.push_back(output.name);

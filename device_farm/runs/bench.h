@@ -1,6 +1,8 @@
 // One device for the length of one step, with that step's log, time limit and notices.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,9 +11,16 @@
 #include "client/lease/lease_loop.h"
 #include "common/ids/ids.h"
 #include "device_farm/runs/run_plan.h"
-#include "device_farm/runs/run_step.h"
 
 namespace hexforge {
+
+// A device that is ready for a step.
+struct EquippedDevice {
+  v1::Device description;
+  std::unique_ptr<Device> device;
+  // Any kit for its ABI and SoC.
+  std::function<absl::StatusOr<Kit>(v1::Backend backend, bool direct, const RunnerProgram& runner)> find_kit;
+};
 
 // Empty if all went well.
 using MaybeFailure = std::optional<v1::Diagnosis>;
@@ -21,13 +30,10 @@ class Bench {
  public:
   // `timeout` is for all the runners together, and again for all the waits.
   Bench(const Attempt& attempt, const EquippedDevice& equipped, absl::Duration timeout)
-      : attempt_(attempt),
-        description_(equipped.description),
-        device_(*equipped.device),
-        time_left_(timeout),
-        patience_left_(timeout) {}
+      : attempt_(attempt), equipped_(equipped), time_left_(timeout), patience_left_(timeout) {}
 
   const Attempt& attempt() const { return attempt_; }
+  const EquippedDevice& equipped() const { return equipped_; }
   const v1::Device& description() const { return description_; }
   // What the last program printed.
   absl::string_view printed() const { return printed_; }
@@ -50,8 +56,9 @@ class Bench {
   MaybeFailure CollectResults(const RunPlan& plan, const FileSizes& found);
 
   const Attempt& attempt_;
-  const v1::Device& description_;
-  Device& device_;
+  const EquippedDevice& equipped_;
+  const v1::Device& description_ = equipped_.description;
+  Device& device_ = *equipped_.device;
   absl::Duration time_left_;
   absl::Duration patience_left_;
   std::string printed_;

@@ -110,7 +110,6 @@ absl::Status Edge::ToModel(const fs::path& from, const fs::path& to) const {
 }
 
 absl::StatusOr<ContextFeed> PlanFeed(const v1::BinaryInfo& info) {
-  if (info.format() != v1::BINARY_FORMAT_EP_CONTEXT) return absl::InvalidArgumentError("it is no EPContext model");
   const v1::Method& method = info.methods(0);
   int quantizers = 0;
   int dequantizers = 0;

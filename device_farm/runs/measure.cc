@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+using Record = RunnerProgram::Record;
+
 constexpr int kMostThrottledRepeats = 2;
 constexpr char kEtDump[] = "etdump.etdp";
 constexpr char kProfileCsv[] = "profile.csv";
@@ -25,9 +27,8 @@ constexpr int64_t kRecordBytes = 16 << 20;
 struct PerformanceMode {
   // In a `.pte`.
   const char* compiled;
-  // In a profile, and for qnn-net-run.
+  // In a profile. A runner takes this or the number.
   const char* name;
-  // For ExecuTorch's runner.
   const char* number;
 };
 
@@ -53,20 +54,10 @@ const PerformanceMode* CompiledMode(const v1::Method& method) {
   return nullptr;
 }
 
-std::string OutputPath(absl::string_view name) { return absl::StrCat(kOutputFolder, "/", name); }
-
-void AddFlags(Invocation& command, std::initializer_list<std::string> flags) {
-  command.argv.insert(command.argv.end(), flags);
-}
-
 // Measures one method of one binary.
 class Meter {
  public:
-  Meter(Bench& bench, const RunPlan& plan)
-      : bench_(bench),
-        plan_(plan),
-        task_(bench.attempt().lease.task().run()),
-        emulated_(bench.description().emulated()) {}
+  Meter(Bench& bench, const RunPlan& plan) : bench_(bench), plan_(plan) {}
 
   MaybeFailure MeasureRound(v1::Profile& profile) {
     profile.set_device(bench_.description().serial());
@@ -96,13 +87,8 @@ class Meter {
                 "The emulator gives no latency, and its cycle counts only time this host, so they are left out.",
                 bench_.notices());
     }
-    if (plan_.runner == RunnerKind::kOnnxEmulator || !CanRecord()) return std::nullopt;
-    Invocation command = Command(kFirstSample, kOutputFolder);
-    if (plan_.runner == RunnerKind::kExecuTorch) {
-      AddFlags(command, {"--profile_level", "2", "--warm_up", emulated_ ? "0" : "2"});
-    } else if (plan_.runner == RunnerKind::kNetRun) {
-      AddFlags(command, {"--profiling_level", "detailed", "--num_inferences", "3"});
-    }
+    if (!CanRecord()) return std::nullopt;
+    const Invocation command = Command(kFirstSample, kOutputFolder, runner_.cycle_flags);
     RunnerRecord record;
     if (MaybeFailure failure = bench_.Prepare(plan_, plan_.output_bytes + kRecordBytes)) return failure;
     if (MaybeFailure failure = bench_.Run(command, "profiling operators")) return failure;
@@ -113,7 +99,7 @@ class Meter {
     }
     if (!emulated_ && std::ranges::none_of(profile.operators(), &v1::OperatorCost::has_cycles)) {
       AddNotice(Notice::kNoCycles,
-                plan_.runner == RunnerKind::kDirect
+                runner_.on_hexagon
                     ? "The direct runner cannot be asked for cycles: profile a binary that is not direct."
                     : "The runner recorded no cycles for any operator.",
                 bench_.notices());
@@ -127,50 +113,40 @@ class Meter {
   const PerformanceMode* Mode() const {
     if (task_.backend() == v1::BACKEND_GPU || task_.backend() == v1::BACKEND_LPAI) return nullptr;
     const PerformanceMode* compiled = CompiledMode(plan_.method);
-    return compiled != nullptr || plan_.runner == RunnerKind::kDirect ? compiled : &kModes[0];
+    return compiled != nullptr || *runner_.mode_flags == '\0' ? compiled : &kModes[0];
   }
 
   bool CanRecord() {
+    if (runner_.record != Record::kQnnLog) return runner_.record != Record::kNone;
     const auto is_viewer = [](const BundleFile& file) { return file.path.filename() == kProfileViewer; };
-    if (plan_.runner != RunnerKind::kNetRun || std::ranges::any_of(plan_.bundles[0].files, is_viewer)) return true;
+    if (std::ranges::any_of(plan_.bundles[0].files, is_viewer)) return true;
     AddNotice(Notice::kNoLatency, "To profile an ONNX model, add the SDK's qnn-profile-viewer for Android to the kit.",
               bench_.notices());
     return false;
   }
 
-  Invocation Command(absl::string_view input_list, absl::string_view output_folder) const {
+  Invocation Command(absl::string_view input_list, absl::string_view output_folder, const char* flags) const {
     Invocation command = plan_.Command(input_list, output_folder);
-    const PerformanceMode* mode = emulated_ ? nullptr : Mode();
-    if (plan_.runner == RunnerKind::kNetRun) {
-      AddFlags(command, {"--keep_num_outputs", "1"});
-      if (mode != nullptr) AddFlags(command, {"--perf_profile", mode->name});
-    } else {
-      AddFlags(command, {"--etdump_path", OutputPath(kEtDump)});
-      if (mode != nullptr && plan_.runner != RunnerKind::kDirect) {
-        AddFlags(command, {"--htp_performance_mode", mode->number});
-      }
+    AppendFlags(runner_.record_flags, {{"{etdump}", OutputPath(kEtDump)}}, command.argv);
+    if (const PerformanceMode* mode = emulated_ ? nullptr : Mode()) {
+      AppendFlags(runner_.mode_flags, {{"{mode_name}", mode->name}, {"{mode_number}", mode->number}}, command.argv);
     }
+    AppendFlags(flags, {{"{warm_up}", emulated_ ? "0" : "2"}}, command.argv);
     return command;
   }
 
   int Inferences() const { return task_.profile().warm_up() + task_.profile().iterations(); }
 
   Invocation TimingCommand() const {
-    if (plan_.runner == RunnerKind::kDirect) return Command(kRepeatedSample, kOutputFolder);
-    // Given a folder that is not there, ExecuTorch's runner writes nothing between its inferences.
-    Invocation command = Command(kRepeatedSample, plan_.runner == RunnerKind::kNetRun ? kOutputFolder : "nowhere");
-    if (plan_.runner == RunnerKind::kNetRun) {
-      AddFlags(command, {"--profiling_level", "basic"});
-    } else {
-      AddFlags(command, {"--profile_level", "0"});
-    }
-    command.argv.insert(command.argv.begin(), absl::StrCat("./", kWithPeakMemory));
+    Invocation command =
+        Command(kRepeatedSample, runner_.can_drop_outputs ? "nowhere" : kOutputFolder, runner_.timing_flags);
+    if (!runner_.on_hexagon) command.argv.insert(command.argv.begin(), absl::StrCat("./", kWithPeakMemory));
     return command;
   }
 
   MaybeFailure Time(v1::Profile& profile) {
     const int64_t sample_bytes = plan_.outputs.empty() ? 0 : plan_.output_bytes / (plan_.outputs.back().sample + 1);
-    const int kept = plan_.runner == RunnerKind::kDirect ? Inferences() : 1;
+    const int kept = runner_.on_hexagon ? Inferences() : 1;
     if (MaybeFailure failure = bench_.Prepare(plan_, kept * sample_bytes + kRecordBytes)) return failure;
     if (MaybeFailure failure = bench_.AwaitFitness(*profile.mutable_before())) return failure;
     if (MaybeFailure failure = bench_.Run(TimingCommand(), absl::StrCat("measuring round ", profile.round()))) {
@@ -190,7 +166,7 @@ class Meter {
   bool Reconcile(absl::string_view printed, RunnerRecord& record) {
     // A runner that was built to log to logcat prints none, but its ETDump has them too.
     if (std::vector<double> times = ReadPrintedTimes(printed); !times.empty()) record.inferences_ms = std::move(times);
-    if (plan_.runner == RunnerKind::kDirect) {
+    if (runner_.on_hexagon) {
       // An ETDump does not name its clock's unit, so the Hexagon's must agree with the total that was printed.
       constexpr double kTolerance = 0.1;
       const double total = ReadPrintedTotal(printed).value_or(0);
@@ -211,7 +187,7 @@ class Meter {
 
   MaybeFailure ReadRecord(RunnerRecord& record) {
     std::string bytes;
-    if (plan_.runner == RunnerKind::kNetRun) {
+    if (runner_.record == Record::kQnnLog) {
       Invocation viewer = plan_.invocation;
       viewer.argv = {fs::path(viewer.argv[0]).replace_filename(kProfileViewer).string(), "--input_log",
                      OutputPath("qnn-profiling-data_0.log"), "--output", OutputPath(kProfileCsv)};
@@ -243,8 +219,9 @@ class Meter {
 
   Bench& bench_;
   const RunPlan& plan_;
-  const v1::RunTask& task_;
-  const bool emulated_;
+  const RunnerProgram& runner_ = *plan_.runner;
+  const v1::RunTask& task_ = bench_.attempt().lease.task().run();
+  const bool emulated_ = bench_.description().emulated();
 };
 
 }  // namespace

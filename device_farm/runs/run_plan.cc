@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/binary.h"
-#include "common/qnn/kits/recipe.h"
 
 namespace hexforge {
 namespace {
@@ -44,14 +44,10 @@ std::string RawName(absl::string_view kind, int sample, int index) {
   return absl::StrCat(kind, "_", sample, "_", index, ".raw");
 }
 
-RunnerKind RunnerFor(const v1::RunTask& task, const v1::BinaryRun& run, const Kit& kit) {
-  if (run.format() == v1::MODEL_FORMAT_ONNX) return kit.emulated ? RunnerKind::kOnnxEmulator : RunnerKind::kNetRun;
-  return task.direct() ? RunnerKind::kDirect : RunnerKind::kExecuTorch;
-}
-
-// Upstream's runner takes a method by its place in the file.
-absl::StatusOr<int> MethodIndex(const v1::BinaryInfo& info, const v1::BinaryRun& run) {
-  const std::string wanted = run.graph().empty() || run.format() == v1::MODEL_FORMAT_ONNX ? "forward" : run.graph();
+// A runner takes a method by its place in the file.
+absl::StatusOr<int> MethodIndex(const v1::BinaryInfo& info, const v1::BinaryRun& run, const RunnerProgram& runner) {
+  const std::string wanted =
+      run.graph().empty() || !absl::StrContains(runner.flags, "{method}") ? "forward" : run.graph();
   std::vector<std::string> names;
   for (const v1::Method& method : info.methods()) {
     if (method.name() == wanted) return static_cast<int>(names.size());
@@ -73,13 +69,12 @@ absl::StatusOr<int64_t> LeastBytes(const v1::Tensor& tensor) {
 
 class Planner {
  public:
-  Planner(const Attempt& attempt, const v1::BinaryRun& run, const Kit& kit, const fs::path& folder)
+  Planner(const Attempt& attempt, const v1::BinaryRun& run, const RunnerProgram& runner, const Kit& kit,
+          const fs::path& folder)
       : task_(attempt.lease.task().run()),
         run_(run),
         inputs_(attempt),
-        plan_{
-            .runner = RunnerFor(task_, run, kit), .bundles = {kit.bundle}, .invocation = kit.runner, .folder = folder} {
-  }
+        plan_{.runner = &runner, .bundles = {kit.bundle}, .invocation = kit.runner, .folder = folder} {}
 
   absl::StatusOr<RunPlan> Plan() && {
     const v1::Reference& reference = run_.reference();
@@ -93,16 +88,12 @@ class Planner {
   }
 
  private:
-  void AddFlags(std::initializer_list<std::string> flags) {
-    plan_.invocation.argv.insert(plan_.invocation.argv.end(), flags);
-  }
-
   absl::Status AddBinary() {
     HF_ASSIGN_OR_RETURN(plan_.binary, inputs_.Find(run_.binary()));
     HF_ASSIGN_OR_RETURN(const v1::BinaryInfo info, InspectBinary(plan_.binary.path));
-    HF_ASSIGN_OR_RETURN(const int index, MethodIndex(info, run_));
+    HF_ASSIGN_OR_RETURN(const int index, MethodIndex(info, run_, *plan_.runner));
     plan_.method = info.methods(index);
-    if (plan_.runner == RunnerKind::kNetRun) return AddContext(info);
+    if (plan_.runner->takes_context) return AddContext(info);
 
     Bundle bundle{kBinaryFolder, {plan_.binary}};
     for (const v1::Payload& payload : info.payloads()) {
@@ -111,12 +102,13 @@ class Planner {
                           inputs_.Find(fs::path(run_.binary()).replace_filename(payload.file())));
     }
     plan_.bundles.push_back(std::move(bundle));
-    AddFlags({"--model_path", (kBinaryFolder / plan_.binary.path.filename()).string()});
-    if (plan_.runner != RunnerKind::kOnnxEmulator) AddFlags({"--method_index", absl::StrCat(index)});
+    plan_.values = {{"{binary}", kBinaryFolder / plan_.binary.path.filename()}, {"{method}", absl::StrCat(index)}};
     return absl::OkStatus();
   }
 
   absl::Status AddContext(const v1::BinaryInfo& info) {
+    const Runtime& runtime = RuntimeOf(run_.format());
+    if (info.format() != runtime.id) return absl::InvalidArgumentError(absl::StrCat("it is no ", runtime.binary_kind));
     HF_ASSIGN_OR_RETURN(plan_.feed, PlanFeed(info));
     const v1::Reference& reference = run_.reference();
     if (reference.inputs_size() != plan_.method.inputs_size() ||
@@ -127,7 +119,7 @@ class Planner {
     const v1::File& context = dump.files(0);
     const fs::path path = fs::path(kBinaryFolder) / context.name();
     plan_.bundles.push_back({kBinaryFolder, {{plan_.folder / path, {context.sha256(), context.size_bytes()}}}});
-    AddFlags({"--retrieve_context", path.string(), "--use_native_input_files", "--use_native_output_files"});
+    plan_.values = {{"{binary}", path}};
     return absl::OkStatus();
   }
 
@@ -167,12 +159,12 @@ class Planner {
       }
       lines[sample] += '\n';
     }
-    HF_RETURN_IF_ERROR(AddText(kAllSamples, absl::StrJoin(lines, ""), bundle));
+    HF_RETURN_IF_ERROR(plan_.AddFile(kAllSamples, absl::StrJoin(lines, ""), bundle));
     if (task_.has_profile()) {
       const std::vector<absl::string_view> repeated(task_.profile().warm_up() + task_.profile().iterations(), lines[0]);
-      HF_RETURN_IF_ERROR(AddText(kFirstSample, lines[0], bundle));
-      HF_RETURN_IF_ERROR(AddText(kRepeatedSample, absl::StrJoin(repeated, ""), bundle));
-      HF_RETURN_IF_ERROR(AddText(kWithPeakMemory, kPeakMemoryScript, bundle));
+      HF_RETURN_IF_ERROR(plan_.AddFile(kFirstSample, lines[0], bundle));
+      HF_RETURN_IF_ERROR(plan_.AddFile(kRepeatedSample, absl::StrJoin(repeated, ""), bundle));
+      HF_RETURN_IF_ERROR(plan_.AddFile(kWithPeakMemory, kPeakMemoryScript, bundle));
     }
     plan_.bundles.push_back(std::move(bundle));
     return absl::OkStatus();
@@ -180,7 +172,7 @@ class Planner {
 
   // The file that the runner takes at this place of a line.
   absl::StatusOr<BundleFile> Input(int sample, int place) const {
-    if (plan_.runner != RunnerKind::kNetRun) return FindRaw("input", sample, place);
+    if (!plan_.runner->takes_context) return FindRaw("input", sample, place);
     const Edge& edge = plan_.feed.inputs[place];
     HF_ASSIGN_OR_RETURN(const BundleFile file, FindRaw("input", sample, edge.index));
     // qnn-net-run takes a file of another size as part of a batch.
@@ -200,11 +192,6 @@ class Planner {
     return inputs_.Find(fs::path(run_.reference_folder()) / RawName(kind, sample, index));
   }
 
-  absl::Status AddText(const fs::path& name, absl::string_view text, Bundle& bundle) const {
-    bundle.files.push_back({plan_.folder / name.filename(), {Sha256Hex(text), std::ssize(text)}});
-    return WriteFileAtomically(bundle.files.back().path, text);
-  }
-
   const v1::RunTask& task_;
   const v1::BinaryRun& run_;
   const TaskInputs inputs_;
@@ -214,24 +201,22 @@ class Planner {
 }  // namespace
 
 Invocation RunPlan::Command(absl::string_view input_list, absl::string_view output_folder) const {
-  const bool net_run = runner == RunnerKind::kNetRun;
+  FlagPlaceholders all = values;
+  all.emplace("{input_list}", input_list);
+  all.emplace("{output_folder}", output_folder);
   Invocation command = invocation;
-  command.argv.insert(command.argv.end(),
-                      {net_run ? "--input_list" : "--input_list_path", std::string(input_list),
-                       net_run ? "--output_dir" : "--output_folder_path", std::string(output_folder)});
+  AppendFlags(runner->flags, all, command.argv);
   return command;
 }
 
-absl::StatusOr<RunPlan> PlanRun(const Attempt& attempt, const v1::BinaryRun& run, const Kit& kit,
-                                const fs::path& folder) {
-  HF_ASSIGN_OR_RETURN(RunPlan plan, Planner(attempt, run, kit, folder).Plan());
-  if (kit.emulated) return plan;
-  const std::string runner = fs::path(kit.runner.argv[0]).filename();
-  HF_ASSIGN_OR_RETURN(Recipe recipe, FindRecipe({kit.info.abi(), kit.info.backend(), kit.info.htp_version(),
-                                                 kit.info.direct(), runner}));
-  const std::vector<std::string>& flags = recipe.runners[runner].arguments;
-  plan.invocation.argv.insert(plan.invocation.argv.begin() + 1, flags.begin(), flags.end());
-  return plan;
+absl::Status RunPlan::AddFile(const fs::path& name, absl::string_view bytes, Bundle& bundle) const {
+  bundle.files.push_back({folder / name.filename(), {Sha256Hex(bytes), std::ssize(bytes)}});
+  return WriteFileAtomically(bundle.files.back().path, bytes);
+}
+
+absl::StatusOr<RunPlan> PlanRun(const Attempt& attempt, const v1::BinaryRun& run, const RunnerProgram& runner,
+                                const Kit& kit, const fs::path& folder) {
+  return Planner(attempt, run, runner, kit, folder).Plan();
 }
 
 }  // namespace hexforge

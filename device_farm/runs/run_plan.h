@@ -9,22 +9,11 @@
 #include "absl/status/statusor.h"
 #include "client/lease/lease_loop.h"
 #include "common/qnn/accuracy/accuracy_meter.h"
+#include "common/qnn/binaries/runtime.h"
 #include "device_farm/kits/kits.h"
 #include "device_farm/runs/context_feed.h"
 
 namespace hexforge {
-
-// Each takes its own flags.
-enum class RunnerKind : uint8_t {
-  // qnn_executor_runner, on Android or on the emulator.
-  kExecuTorch,
-  // qnn_executor_direct_runner, which runs ExecuTorch on the Hexagon.
-  kDirect,
-  // qnn-net-run, for an ONNX model's context binary.
-  kNetRun,
-  // ONNX Runtime on the emulator.
-  kOnnxEmulator,
-};
 
 // The input lists, as the runner finds them. The last two are there only in a run that is profiled.
 inline constexpr char kAllSamples[] = "inputs/input_list.txt";
@@ -36,7 +25,7 @@ inline constexpr char kWithPeakMemory[] = "inputs/with_peak_memory";
 
 // One output for one sample.
 struct ExpectedOutput {
-  // As ExecuTorch's runner names it.
+  // As RunnerProgram says.
   std::string name;
   // Only an estimate if there is no `golden`.
   int64_t size_bytes = 0;
@@ -49,16 +38,19 @@ struct ExpectedOutput {
 struct RunPlan {
   // Runs the samples of one of the input lists. It has no timeout yet.
   Invocation Command(absl::string_view input_list, absl::string_view output_folder = kOutputFolder) const;
+  // Writes a file into `folder`, for the runner to find as `name`.
+  absl::Status AddFile(const std::filesystem::path& name, absl::string_view bytes, Bundle& bundle) const;
 
-  RunnerKind runner = RunnerKind::kExecuTorch;
+  const RunnerProgram* runner = nullptr;
   std::vector<Bundle> bundles;
-  // With the flags that every start of the runner has.
+  // The kit's, and what every start of the runner is told.
   Invocation invocation;
+  FlagPlaceholders values;
   std::vector<ExpectedOutput> outputs;
   int64_t output_bytes = 0;
   // One for each of the method's outputs, or none if the reference has only inputs.
   std::vector<AccuracyMeter> meters;
-  // For kNetRun.
+  // For a runner that takes a context binary.
   ContextFeed feed;
   // The file that the task names.
   BundleFile binary;
@@ -68,8 +60,8 @@ struct RunPlan {
 };
 
 // Writes what the runner needs beyond the task's inputs into `folder`. INVALID_ARGUMENT if the run's files or types do
-// not fit together, and UNIMPLEMENTED if it is an ONNX model that this runner cannot run.
-absl::StatusOr<RunPlan> PlanRun(const Attempt& attempt, const v1::BinaryRun& run, const Kit& kit,
-                                const std::filesystem::path& folder);
+// not fit together, and UNIMPLEMENTED if the binary is more than the context binary that the runner takes.
+absl::StatusOr<RunPlan> PlanRun(const Attempt& attempt, const v1::BinaryRun& run, const RunnerProgram& runner,
+                                const Kit& kit, const std::filesystem::path& folder);
 
 }  // namespace hexforge

@@ -7,7 +7,6 @@
 #include "common/os/status.h"
 #include "common/text/json.h"
 #include "device_farm/profile/summary.h"
-#include "device_farm/runs/bench.h"
 #include "device_farm/runs/blame.h"
 #include "device_farm/runs/measure.h"
 #include "device_farm/runs/run_plan.h"
@@ -34,27 +33,13 @@ absl::Status CheckTask(const v1::RunTask& task) {
 
 class Step {
  public:
-  Step(const Attempt& attempt, const EquippedDevice& equipped, absl::Duration timeout)
-      : attempt_(attempt), task_(attempt.lease.task().run()), equipped_(equipped), bench_(attempt, equipped, timeout) {}
+  Step(Bench& bench, v1::TaskResult& result) : bench_(bench), result_(result) {}
 
-  v1::TaskResult Run() && {
-    if (MaybeFailure failure = RunAll()) {
-      attempt_.log(absl::StrCat(failure->summary(), "\n"));
-      result_.Clear();
-      *result_.mutable_failure() = *std::move(failure);
-    } else {
-      *result_.mutable_validation() = std::move(validation_);
-      *result_.mutable_notices() = bench_.notices();
-    }
-    return std::move(result_);
-  }
-
- private:
-  MaybeFailure RunAll() {
+  MaybeFailure Run() {
     if (const absl::Status status = CheckTask(task_); !status.ok()) return BlamePlan(status);
-    validation_.set_device(equipped_.description.serial());
-    validation_.set_emulated(equipped_.description.emulated());
-    validation_.set_os_build(equipped_.description.os_build());
+    validation_.set_device(bench_.description().serial());
+    validation_.set_emulated(bench_.description().emulated());
+    validation_.set_os_build(bench_.description().os_build());
     for (const v1::BinaryRun& run : task_.runs()) {
       if (MaybeFailure failure = Plan(run)) return failure;
     }
@@ -64,21 +49,14 @@ class Step {
     return task_.has_profile() ? Profile() : std::nullopt;
   }
 
-  absl::StatusOr<Kit> FindKit(v1::ModelFormat format) const {
-    const bool onnx = format == v1::MODEL_FORMAT_ONNX;
-    if (!onnx || !equipped_.description.emulated()) {
-      return equipped_.find_kit(task_.backend(), task_.direct(), onnx ? kNetRunRunner : "");
-    }
-    if (const auto kit = equipped_.kits.find(format); kit != equipped_.kits.end()) return kit->second;
-    return absl::FailedPreconditionError("it has no kit for ONNX");
-  }
-
+ private:
   MaybeFailure Plan(const v1::BinaryRun& run) {
-    const absl::StatusOr<Kit> kit = FindKit(run.format());
+    const RunnerProgram& runner = RuntimeOf(run.format()).RunnerFor(bench_.description().emulated(), task_.direct());
+    const absl::StatusOr<Kit> kit = bench_.equipped().find_kit(task_.backend(), task_.direct(), runner);
     if (!kit.ok()) return BlameDevice(kit.status());
     absl::StatusOr<TempFolder> folder = TempFolder::Create(attempt_.outputs);
     if (!folder.ok()) return BlamePlan(folder.status());
-    absl::StatusOr<RunPlan> plan = PlanRun(attempt_, run, *kit, folder->path());
+    absl::StatusOr<RunPlan> plan = PlanRun(attempt_, run, runner, *kit, folder->path());
     if (!plan.ok()) return BlamePlan(plan.status());
     folders_.push_back(*std::move(folder));
     plans_.push_back(*std::move(plan));
@@ -142,21 +120,18 @@ class Step {
     return std::nullopt;
   }
 
-  const Attempt& attempt_;
-  const v1::RunTask& task_;
-  const EquippedDevice& equipped_;
-  Bench bench_;
+  Bench& bench_;
+  v1::TaskResult& result_;
+  const Attempt& attempt_ = bench_.attempt();
+  const v1::RunTask& task_ = attempt_.lease.task().run();
+  v1::Validation& validation_ = *result_.mutable_validation();
   // Both have one for each of the task's runs.
   std::vector<TempFolder> folders_;
   std::vector<RunPlan> plans_;
-  v1::Validation validation_;
-  v1::TaskResult result_;
 };
 
 }  // namespace
 
-v1::TaskResult RunStep(const Attempt& attempt, const EquippedDevice& equipped, absl::Duration timeout) {
-  return Step(attempt, equipped, timeout).Run();
-}
+MaybeFailure RunStep(Bench& bench, v1::TaskResult& result) { return Step(bench, result).Run(); }
 
 }  // namespace hexforge

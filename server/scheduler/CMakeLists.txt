@@ -1,1 +1,1 @@
-hexforge_library(hexforge_scheduler hexforge_cache hexforge_diagnosis hexforge_socs)
+hexforge_library(hexforge_scheduler hexforge_binaries hexforge_cache hexforge_diagnosis hexforge_socs)

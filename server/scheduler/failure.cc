@@ -3,7 +3,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/diagnosis/diagnose.h"
+#include "common/qnn/models/source_format.h"
 
 namespace hexforge {
 
@@ -52,14 +54,6 @@ v1::Diagnosis LeaseLost(const std::string& summary) {
   return MakeDiagnosis(
       Cause::kLeaseLost, summary + ".",
       "Look in that machine's log for a crash, a lack of memory or a network fault, then submit again.");
-}
-
-std::string QuantizedModelName(v1::ModelFormat format) {
-  return format == v1::MODEL_FORMAT_ONNX ? "quantized.onnx" : "quantized.pt2";
-}
-
-std::string BinaryName(v1::ModelFormat format) {
-  return format == v1::MODEL_FORMAT_ONNX ? "model_ctx.onnx" : "model.pte";
 }
 
 }  // namespace hexforge

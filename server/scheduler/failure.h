@@ -21,8 +21,4 @@ bool IsInconclusive(const v1::Diagnosis& diagnosis);
 
 v1::Diagnosis LeaseLost(const std::string& summary);
 
-// The files that a task promises, which later steps are planned around.
-std::string QuantizedModelName(v1::ModelFormat format);
-std::string BinaryName(v1::ModelFormat format);
-
 }  // namespace hexforge

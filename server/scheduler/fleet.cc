@@ -25,6 +25,10 @@ bool Fits(const v1::Device& device, const records::Needs& needs) {
          (!needs.device().has_emulated() || needs.device().emulated() == device.emulated());
 }
 
+bool IsPhoneFor(const v1::Device& device, const std::string& soc, v1::ModelFormat format) {
+  return !device.emulated() && device.soc() == soc && absl::c_linear_search(device.formats(), format);
+}
+
 // Of one that was enrolled but never seen with its kits, the formats are not known.
 bool MayHaveRun(const v1::Device& absent, v1::ModelFormat format) {
   return absent.formats().empty() || absl::c_linear_search(absent.formats(), format);
@@ -177,11 +181,13 @@ std::vector<Runner> Fleet::Able(const records::Needs& needs) const {
   return able;
 }
 
+bool Fleet::HasUsableHardware(const std::string& soc, v1::ModelFormat format) const {
+  return absl::c_any_of(
+      devices_, [&](const Runner& one) { return IsUsable(*one.device) && IsPhoneFor(*one.device, soc, format); });
+}
+
 bool Fleet::HasHardware(const std::string& soc, v1::ModelFormat format) const {
-  const auto runs_it = [&](const Runner& runner) {
-    const v1::Device& device = *runner.device;
-    return !device.emulated() && device.soc() == soc && absl::c_linear_search(device.formats(), format);
-  };
+  const auto runs_it = [&](const Runner& runner) { return IsPhoneFor(*runner.device, soc, format); };
   const auto ran_it = [&](const v1::Device& phone) { return phone.soc() == soc && MayHaveRun(phone, format); };
   return absl::c_any_of(devices_, runs_it) || absl::c_any_of(absent_, ran_it);
 }

@@ -65,6 +65,8 @@ class Fleet {
   // Whether a farm has a phone of that SoC for the format, be it usable, withheld, offline or unplugged, or its farm
   // silent. One counts until it is forgotten.
   bool HasHardware(const std::string& soc, v1::ModelFormat format) const;
+  // Whether such a phone could take a step now.
+  bool HasUsableHardware(const std::string& soc, v1::ModelFormat format) const;
   // For needs that nobody is able to meet: "no worker serves SM8750".
   std::string WhyNobodyCan(const records::Needs& needs) const;
   // Whether a worker that does not drain has that toolchain, and serves that pool.

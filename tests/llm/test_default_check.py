@@ -23,18 +23,30 @@ def test_a_context_too_short_for_the_built_in_question_is_still_checked_on_eight
     assert "prompt_cut" in [notice["id"] for notice in target["notices"]]
 
 
-def test_a_model_that_quantizing_ruins_fails_and_another_gate_needs_no_new_step(service, tmp_path):
+@pytest.fixture
+def ruined(tmp_path):
     """One channel of the values is a million times the rest, and its reader undoes that: 8 bits lose all the others."""
     language_models.save_model(tmp_path)
     weights = safetensors.torch.load_file(tmp_path / "model.safetensors")
     weights["model.layers.0.self_attn.v_proj.weight"][0] *= 1e6
     weights["model.layers.0.self_attn.o_proj.weight"][:, ::64] /= 1e6
     safetensors.torch.save_file(weights, tmp_path / "model.safetensors")
-    (target,) = service.json("llm", tmp_path, *SHORT, status=1)["targets"]
+    return tmp_path
+
+
+def test_a_model_that_quantizing_ruins_fails_and_another_gate_needs_no_new_step(service, ruined):
+    (target,) = service.json("llm", ruined, *SHORT, status=1)["targets"]
     assert target["diagnosis"]["cause"] == "agreement_below_gate"
     assert target["generation"]["text"] != target["generation"]["floatText"]
-    waived = service.json("llm", tmp_path, *SHORT, "--min-agreement", 0)
+    waived = service.json("llm", ruined, *SHORT, "--min-agreement", 0)
     assert all(step["cacheHit"] for step in waived["steps"])
+
+
+def test_a_failed_check_of_a_twin_says_that_the_binary_itself_has_not_run(service, ruined):
+    hybrid = ("--soc", "SM8650", "--prefill-len", 8, "--context-len", 24)
+    (target,) = service.json("llm", ruined, *hybrid, status=1)["targets"]
+    assert "its twin, compiled without shared weights or buffers" in target["diagnosis"]["summary"]
+    assert "The binary itself has not run" in target["diagnosis"]["fix"]
 
 
 def test_no_validate_rules_out_a_prompt(service, tiny_llama):

@@ -10,6 +10,7 @@
 #include "client/cli/bundle/run_script.h"
 #include "common/os/file.h"
 #include "common/qnn/binaries/binary.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/model_info.h"
 #include "common/text/printable.h"
 #include "common/text/shell.h"
@@ -43,15 +44,16 @@ class Bundler {
     script_.abi = options_.abi;
     HF_RETURN_IF_ERROR(FetchBinary());
     ChooseKit();
-    HF_RETURN_IF_ERROR(query_.runner == kLlamaRunner    ? PlanLanguageModel()
-                       : query_.runner == kNetRunRunner ? PlanContextBinary()
-                                                        : PlanPte());
+    HF_RETURN_IF_ERROR(target_.has_llm_build()  ? PlanLanguageModel()
+                       : Runner().takes_context ? PlanContextBinary()
+                                                : PlanMethod());
     HF_RETURN_IF_ERROR(FetchKit(connection_, query_, target_.soc(), info_.qnn_version(), options_, Phone()));
     return script_;
   }
 
  private:
   fs::path Phone() const { return staging_ / "phone"; }
+  const RunnerProgram& Runner() const { return RuntimeOf(info_.format()).RunnerFor(/*emulated=*/false, query_.direct); }
 
   absl::Status FetchBinary() {
     files_.assign(target_.artifacts().begin(), target_.artifacts().end());
@@ -62,14 +64,13 @@ class Bundler {
     }
     HF_RETURN_IF_ERROR(DownloadInto(connection_, files_[0], Phone(), options_.transfer));
     HF_ASSIGN_OR_RETURN(info_, InspectBinary(Phone() / files_[0].name()));
-    const bool is_pte = info_.format() == v1::BINARY_FORMAT_PTE;
+    const bool holds_contexts = !Runner().takes_context;
     for (size_t index = 1; index < files_.size(); ++index) {
       const auto is_it = [&](const v1::Payload& payload) { return payload.sha256() == files_[index].sha256(); };
-      // A .pte holds its context binaries.
-      if (is_pte && (!target_.has_llm_build() || absl::c_any_of(info_.payloads(), is_it))) continue;
+      if (holds_contexts && (!target_.has_llm_build() || absl::c_any_of(info_.payloads(), is_it))) continue;
       HF_RETURN_IF_ERROR(DownloadInto(connection_, files_[index], Phone(), options_.transfer));
     }
-    if (is_pte) return absl::OkStatus();
+    if (holds_contexts) return absl::OkStatus();
     HF_ASSIGN_OR_RETURN(info_, InspectBinary(Phone() / files_[0].name()));
     return absl::OkStatus();
   }
@@ -78,10 +79,8 @@ class Bundler {
     query_ = {.abi = options_.abi,
               .htp_version = script_.soc.htp_version(),
               .direct = job_.compile().options().direct() || job_.compile().validation().direct() ||
-                        job_.run().validation().direct(),
-              .runner = target_.has_llm_build()                   ? kLlamaRunner
-                        : info_.format() == v1::BINARY_FORMAT_PTE ? ""
-                                                                  : kNetRunRunner};
+                        job_.run().validation().direct()};
+    query_.runner = target_.has_llm_build() ? kLlamaRunner : Runner().name;
     for (const v1::Payload& payload : info_.payloads()) {
       if (v1::Backend backend{}; v1::Backend_Parse("BACKEND_" + absl::AsciiStrToUpper(payload.backend()), &backend)) {
         query_.backend = backend;
@@ -100,15 +99,14 @@ class Bundler {
     return absl::OkStatus();
   }
 
-  absl::Status PlanPte() {
+  absl::Status PlanMethod() {
     const std::string wanted = GraphName();
     std::vector<std::string> names;
     for (const v1::Method& method : info_.methods()) {
       if (method.name() == wanted) {
         HF_RETURN_IF_ERROR(
             Feed({method.inputs().begin(), method.inputs().end()}, {method.outputs().begin(), method.outputs().end()}));
-        return SetCommand({"--model_path", "./" + files_[0].name(), "--input_list_path", kInputList,
-                           "--output_folder_path", "outputs", "--method_index", absl::StrCat(names.size())});
+        return SetCommand(files_[0].name(), names.size());
       }
       names.push_back(method.name());
     }
@@ -134,14 +132,18 @@ class Bundler {
     const v1::ContextGraph& graph = payload.graphs(0);
     HF_RETURN_IF_ERROR(
         Feed({graph.inputs().begin(), graph.inputs().end()}, {graph.outputs().begin(), graph.outputs().end()}));
-    return SetCommand({"--retrieve_context", "./" + name, "--input_list", kInputList, "--output_dir", "outputs",
-                       "--use_native_input_files", "--use_native_output_files"});
+    return SetCommand(name, 0);
   }
 
-  absl::Status SetCommand(const std::vector<std::string>& flags) {
+  absl::Status SetCommand(const std::string& binary, size_t method) {
     HF_ASSIGN_OR_RETURN(const Recipe recipe, FindRecipe(query_));
     std::vector<std::string> words = recipe.runners.at(query_.Runner()).arguments;
-    words.insert(words.end(), flags.begin(), flags.end());
+    AppendFlags(Runner().flags,
+                {{"{binary}", "./" + binary},
+                 {"{method}", absl::StrCat(method)},
+                 {"{input_list}", kInputList},
+                 {"{output_folder}", "outputs"}},
+                words);
     script_.command = "./" + query_.Runner();
     for (const std::string& word : words) {
       const auto is_plain = [](char c) {

@@ -7,6 +7,7 @@
 #include "common/qnn/binaries/binary.h"
 #include "common/qnn/binaries/describe.h"
 #include "common/qnn/binaries/diff.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/model_info.h"
 #include "common/text/enum_words.h"
 #include "common/text/table.h"
@@ -56,8 +57,8 @@ Outcome Inspect(const Context& context, const FileFlags& flags) {
   if (model.format() == v1::MODEL_FORMAT_UNSPECIFIED) return binary.status();
   PrintResult(context, model, [&] { return FormatModel(model); });
   if (model.problems().empty()) return Exit::kPassed;
-  // It may be a damaged EPContext model, and then this is the reason that matters.
-  if (model.format() == v1::MODEL_FORMAT_ONNX) return binary.status();
+  // It may be a damaged binary that looks like a model, and then this is the reason that matters.
+  if (RuntimeOf(model.format()).recognizes(mapped.bytes())) return binary.status();
   return Exit::kWrongInput;
 }
 

@@ -13,7 +13,7 @@ string(REGEX REPLACE "\n *(library_path|use_conv_hmx):" "\n  retired:uint;\n  \\
 string(REGEX REPLACE "\n *(saver|use_slc_allocator):[^}]*}" "\n}" old_spec "${old_spec}")
 file(CONFIGURE OUTPUT old_compiler_spec.fbs CONTENT "@old_spec@" @ONLY)
 
-hexforge_library(hexforge_binaries hexforge_models hexforge_os hexforge_proto hexforge_text)
+hexforge_registry(hexforge_binaries hexforge_kit_shelf hexforge_models hexforge_os hexforge_proto hexforge_text)
 target_link_libraries(hexforge_binaries PRIVATE ${RE2_LINK_LIBRARIES})
 foreach(schema "${program_schema}" "${scalar_schema}" "${spec_schema}"
         "${CMAKE_CURRENT_BINARY_DIR}/old_compiler_spec.fbs" "${CMAKE_CURRENT_SOURCE_DIR}/context_metadata.fbs")

@@ -1,26 +1,22 @@
 #include "common/qnn/binaries/binary.h"
 
+#include <algorithm>
 #include <list>
 #include <optional>
 #include <set>
-#include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/contents.h"
-#include "common/qnn/binaries/ep_context.h"
-#include "common/qnn/binaries/pte.h"
-#include "common/qnn/binaries/qnn_payload.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/foreign_file.h"
-#include "common/qnn/models/limits.h"
-#include "common/qnn/models/onnx_model.h"
-#include "common/qnn/models/pt2_archive.h"
+#include "common/qnn/models/source_format.h"
 #include "common/text/printable.h"
+#include "common/text/version.h"
+#include "re2/re2.h"
 
 namespace hexforge {
 namespace {
@@ -30,59 +26,29 @@ namespace fs = std::filesystem;
 // A dump repeats a shared context for each method.
 constexpr size_t kMaxDumpGrowth = 256;
 
-absl::Status ReadBare(absl::string_view bytes, Contents& contents) {
-  contents.info.set_format(v1::BINARY_FORMAT_BARE);
-  v1::Payload& payload = contents.AddPayload(bytes);
-  HF_RETURN_IF_ERROR(ReadQnnPayload(bytes, payload, contents));
-  for (const v1::ContextGraph& graph : payload.graphs()) {
-    v1::Method& method = *contents.info.add_methods();
-    method.set_name(graph.name());
-    *method.mutable_inputs() = graph.inputs();
-    *method.mutable_outputs() = graph.outputs();
-  }
-  return absl::OkStatus();
-}
-
-absl::Status NoBinary(const ForeignFile& file) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("the file is ", file.what, ". ",
-                   file.failed_download ? file.fix : "It is not a .pte, an EPContext .onnx or a QNN context binary."));
-}
-
-absl::Status ForeignArchive(absl::string_view bytes) {
-  const absl::StatusOr<ZipArchive> archive = ZipArchive::Open(bytes, kMaxModelInflatedBytes);
-  if (!archive.ok()) {
+absl::Status WhyNoBinary(absl::string_view bytes) {
+  if (const SourceFormat* format = RecognizeFormat(bytes)) {
     return absl::InvalidArgumentError(
-        absl::StrCat("it is a DLC or another zip archive that is cut off or damaged: ", archive.status().message()));
+        absl::StrCat("it is a ", format->extension, ", an exported model that is not compiled yet"));
   }
-  if (!IsPt2Archive(*archive)) return NoBinary(RecognizeArchive(*archive));
-  return absl::InvalidArgumentError("it is a .pt2, an exported model that is not compiled yet");
-}
-
-absl::Status ReadByFormat(absl::string_view bytes, absl::string_view stem, NeighbourReader read_neighbour,
-                          Contents& contents) {
-  if (IsPte(bytes)) return ReadPte(bytes, contents);
-  if (IsContextBinary(bytes) || IsDlc(bytes)) return ReadBare(bytes, contents);
-  if (ZipArchive::HasMagic(bytes)) return ForeignArchive(bytes);
-  if (const std::optional<ForeignFile> file = RecognizeFile(bytes)) return NoBinary(*file);
-  return LooksLikeOnnx(bytes) ? ReadEpContext(bytes, stem, read_neighbour, contents) : NoBinary(UnknownFile(bytes));
-}
-
-// The first three numbers of a build id, or none if it has another form.
-std::vector<int> VersionOf(absl::string_view build) {
-  std::vector<int> version;
-  for (const absl::string_view part : absl::StrSplit(build, '.')) {
-    if (!absl::SimpleAtoi(part, &version.emplace_back())) break;
-    if (version.size() == 3) return version;
+  const absl::StatusOr<ForeignFile> file = RecognizeForeignFile(bytes);
+  if (!file.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("it is a DLC or another zip archive that is cut off or damaged: ", file.status().message()));
   }
-  return {};
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the file is ", file->what, ". ",
+      file->failed_download ? file->fix : "It is not a .pte, an EPContext .onnx or a QNN context binary."));
 }
 
 void Summarize(Contents& contents) {
-  std::vector<int> newest;
+  static const LazyRE2 kVersion = {R"(^(\d{1,9}\.\d{1,9}\.\d{1,9})(?:\.|$))"};
+  std::string newest;
   std::optional<std::set<std::string>> common;
   for (const v1::Payload& payload : contents.info.payloads()) {
-    newest = std::max(newest, VersionOf(payload.qnn_build()));
+    std::string version;
+    if (RE2::PartialMatch(payload.qnn_build(), *kVersion, &version) && IsOlderVersion(newest, version))
+      newest = version;
     const bool compiled =
         payload.kind() == v1::PAYLOAD_KIND_CONTEXT_BINARY || payload.kind() == v1::PAYLOAD_KIND_FLEXIBLE_CONTEXT_BINARY;
     if (!compiled || payload.socs().empty()) continue;
@@ -92,15 +58,20 @@ void Summarize(Contents& contents) {
     }
     common = std::move(kept);
   }
-  contents.info.set_qnn_version(absl::StrJoin(newest, "."));
+  contents.info.set_qnn_version(newest);
   if (!common) return;
   contents.info.mutable_socs()->Add(common->begin(), common->end());
   if (common->empty()) contents.Note("Its payloads are for different SoCs, so no device runs all of them.");
 }
 
 absl::StatusOr<Contents> ReadContents(absl::string_view bytes, absl::string_view stem, NeighbourReader read_neighbour) {
+  const auto found =
+      std::ranges::find_if(Runtimes(), [&](const Runtime* runtime) { return runtime->recognizes(bytes); });
+  if (found == Runtimes().end() && !kBareQnn.recognizes(bytes)) return WhyNoBinary(bytes);
+  const Runtime& runtime = found == Runtimes().end() ? kBareQnn : **found;
   Contents contents;
-  HF_RETURN_IF_ERROR(ReadByFormat(bytes, stem, read_neighbour, contents));
+  contents.info.set_format(runtime.id);
+  HF_RETURN_IF_ERROR(runtime.read(bytes, stem, read_neighbour, contents));
   contents.info.set_size_bytes(static_cast<int64_t>(bytes.size()));
   contents.info.set_sha256(Sha256Hex(bytes));
   Summarize(contents);

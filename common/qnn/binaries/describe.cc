@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/text/units.h"
 
 namespace hexforge {
@@ -119,13 +120,8 @@ std::string DescribeKind(v1::PayloadKind kind) {
   }
 }
 
-std::string DescribeFormat(v1::BinaryFormat format) {
-  if (format == v1::BINARY_FORMAT_PTE) return "ExecuTorch program";
-  return format == v1::BINARY_FORMAT_EP_CONTEXT ? "ONNX model with EPContext nodes" : "bare QNN file";
-}
-
 std::string Describe(const v1::BinaryInfo& info) {
-  std::string text = DescribeFormat(info.format()) + "\n";
+  std::string text = absl::StrCat(RuntimeOf(info.format()).binary_kind, "\n");
   AddRow(text, 2, "size", FormatBytes(info.size_bytes()));
   AddRow(text, 2, "SHA-256", info.sha256());
   AddRow(text, 2, "SoC", absl::StrJoin(info.socs(), ", "));

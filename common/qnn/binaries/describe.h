@@ -16,6 +16,5 @@ std::string Describe(const v1::BinaryDiff& diff);
 std::string DescribeTensor(const v1::Tensor& tensor);
 std::string DescribeSocs(const v1::Payload& payload);
 std::string DescribeKind(v1::PayloadKind kind);
-std::string DescribeFormat(v1::BinaryFormat format);
 
 }  // namespace hexforge

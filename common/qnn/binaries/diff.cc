@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/qnn/binaries/describe.h"
+#include "common/qnn/binaries/runtime.h"
 
 namespace hexforge {
 namespace {
@@ -50,7 +51,7 @@ class Comparison {
   Comparison(const v1::BinaryInfo& first, const v1::BinaryInfo& second) : first_(first), second_(second) {}
 
   v1::BinaryDiff Run() && {
-    Structure("format", DescribeFormat(first_.format()), DescribeFormat(second_.format()));
+    Structure("format", RuntimeOf(first_.format()).binary_kind, RuntimeOf(second_.format()).binary_kind);
     Structure("SoCs", absl::StrJoin(first_.socs(), ", "), absl::StrJoin(second_.socs(), ", "));
     Structure("QNN version", first_.qnn_version(), second_.qnn_version());
     Structure("payloads", first_.payloads_size(), second_.payloads_size());

@@ -7,11 +7,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "common/os/status.h"
-#include "common/qnn/binaries/compile_spec.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/limits.h"
 #include "common/qnn/models/little_endian.h"
 #include "common/qnn/models/zip_archive.h"
 #include "context_metadata_generated.h"
+#include "qc_compiler_spec_generated.h"
 #include "re2/re2.h"
 
 namespace hexforge {
@@ -129,7 +130,17 @@ absl::Status ReadDlc(absl::string_view bytes, v1::Payload& payload, Contents& co
   return absl::OkStatus();
 }
 
-}  // namespace
+absl::Status ReadBare(absl::string_view bytes, absl::string_view, NeighbourReader, Contents& contents) {
+  v1::Payload& payload = contents.AddPayload(bytes);
+  HF_RETURN_IF_ERROR(ReadQnnPayload(bytes, payload, contents));
+  for (const v1::ContextGraph& graph : payload.graphs()) {
+    v1::Method& method = *contents.info.add_methods();
+    method.set_name(graph.name());
+    *method.mutable_inputs() = graph.inputs();
+    *method.mutable_outputs() = graph.outputs();
+  }
+  return absl::OkStatus();
+}
 
 bool IsContextBinary(absl::string_view bytes) {
   return absl::StartsWith(bytes, kContextMagic) ||
@@ -144,11 +155,36 @@ bool IsDlc(absl::string_view bytes) {
          });
 }
 
+}  // namespace
+
+bool IsQnnFile(absl::string_view bytes) { return IsContextBinary(bytes) || IsDlc(bytes); }
+
 absl::Status ReadQnnPayload(absl::string_view bytes, v1::Payload& payload, Contents& contents) {
   if (bytes.empty()) return absl::InvalidArgumentError("a context binary is empty");
   if (ZipArchive::HasMagic(bytes)) return ReadDlc(bytes, payload, contents);
   payload.set_kind(v1::PAYLOAD_KIND_CONTEXT_BINARY);
   return ReadContext(bytes, payload, contents);
 }
+
+v1::PayloadSoc SocWithId(int id) {
+  v1::PayloadSoc soc;
+  soc.set_id(id);
+  const std::string name = EnumNameQcomChipset(static_cast<qnn_delegate::QcomChipset>(id));
+  soc.set_name(name.empty() ? absl::StrCat("SoC ", id) : name);
+  return soc;
+}
+
+const RunnerProgram kNetRun{.name = "qnn-net-run",
+                            .flags =
+                                "--retrieve_context {binary} --use_native_input_files --use_native_output_files "
+                                "--input_list {input_list} --output_dir {output_folder}",
+                            .takes_context = true,
+                            .record = RunnerProgram::Record::kQnnLog,
+                            .record_flags = "--keep_num_outputs 1",
+                            .mode_flags = "--perf_profile {mode_name}",
+                            .timing_flags = "--profiling_level basic",
+                            .cycle_flags = "--profiling_level detailed --num_inferences 3"};
+
+const Runtime kBareQnn{v1::BINARY_FORMAT_BARE, "bare QNN file", ".bin", IsQnnFile, ReadBare, &kNetRun, &kNetRun};
 
 }  // namespace hexforge

@@ -16,7 +16,6 @@ inline constexpr char kEmulatorAbi[] = "x86_64";
 inline constexpr char kExecutorRunner[] = "qnn_executor_runner";
 inline constexpr char kDirectRunner[] = "qnn_executor_direct_runner";
 inline constexpr char kLlamaRunner[] = "qnn_llama_runner";
-inline constexpr char kNetRunRunner[] = "qnn-net-run";
 
 // Names one kit, and one of its runners.
 struct KitQuery {

@@ -1,5 +1,5 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
-hexforge_library(hexforge_models hexforge_ids hexforge_os hexforge_proto hexforge_text)
+hexforge_registry(hexforge_models hexforge_ids hexforge_os hexforge_proto hexforge_text)
 target_link_libraries(hexforge_models PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::RE2)

@@ -12,7 +12,6 @@
 #include "common/qnn/models/limits.h"
 #include "common/qnn/models/npy_header.h"
 #include "common/qnn/models/problem.h"
-#include "common/qnn/models/sample_names.h"
 #include "common/qnn/models/sample_values.h"
 #include "common/qnn/models/zip_archive.h"
 #include "common/text/printable.h"
@@ -112,7 +111,7 @@ class SampleChecker {
     } else if (ZipArchive::HasMagic(bytes)) {
       CheckNpz(bytes);
     } else {
-      ReportForeign(RecognizeFile(bytes).value_or(UnknownFile(bytes)));
+      ReportForeign(*RecognizeForeignFile(bytes));
     }
     CheckCounts();
     CheckTotal();

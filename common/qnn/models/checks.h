@@ -1,6 +1,7 @@
 // What can be known to be wrong with a model and its data before compiling. Each check gives every problem at once.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -31,6 +32,9 @@ struct SampleUse {
 // Whether `bytes`, the file `name`, holds samples for `inputs`, laid out as `Graph` says.
 std::vector<v1::Diagnosis> CheckSamples(absl::string_view name, absl::string_view bytes,
                                         const std::vector<v1::Tensor>& inputs, const SampleUse& use);
+
+// The arrays of an `.npz`, in the order in which they were saved. Empty for any other bytes.
+std::vector<std::string> SampleNames(absl::string_view bytes);
 
 // Whether the graph's `external_data` has all that the model refers to.
 std::vector<v1::Diagnosis> CheckExternalData(const v1::ModelInfo& model, const v1::Graph& graph);

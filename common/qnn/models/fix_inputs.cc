@@ -11,9 +11,9 @@
 #include "common/ids/ids.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/dynamic_dimension.h"
-#include "common/qnn/models/exported_program.h"
 #include "common/qnn/models/limits.h"
 #include "common/qnn/models/problem.h"
+#include "common/qnn/models/source_format.h"
 #include "common/text/suggest.h"
 
 namespace hexforge {
@@ -223,9 +223,8 @@ class Fixer {
                      absl::StrJoin(flags, " ")));
   }
 
-  // An ONNX symbol has a name that its author chose; PyTorch's are numbered, and have ranges.
   std::string Detail(const Dimension& dimension) const {
-    if (model_.format() == v1::MODEL_FORMAT_PT2) return absl::StrCat(" (", Allowed(dimension), ")");
+    if (FormatOf(model_.format()).has_ranges) return absl::StrCat(" (", Allowed(dimension), ")");
     return dimension.symbol().empty() ? "" : absl::StrCat(" (", dimension.symbol(), ")");
   }
 
@@ -240,9 +239,10 @@ class Fixer {
 }  // namespace
 
 FixedInputs FixInputs(const v1::ModelInfo& model, const v1::Graph& graph) {
-  // The inputs of another schema are not read. CheckLoadable tells what is wrong.
-  if (model.format() == v1::MODEL_FORMAT_PT2 && model.format_version() != kProgramSchema && model.inputs().empty())
-    return {};
+  const SourceFormat& format = FormatOf(model.format());
+  const bool unread = format.readable_version && format.readable_version != model.format_version();
+  // CheckLoadable tells what is wrong.
+  if (format.id == model.format() && unread && model.inputs().empty()) return {};
   return Fixer(model).Fix(graph);
 }
 

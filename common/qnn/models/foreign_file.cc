@@ -5,6 +5,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "common/os/status.h"
+#include "common/qnn/models/limits.h"
 #include "common/qnn/models/little_endian.h"
 #include "common/text/encoding.h"
 
@@ -79,23 +81,6 @@ std::string Opening(absl::string_view bytes) {
 
 }  // namespace
 
-std::optional<ForeignFile> RecognizeFile(absl::string_view bytes) {
-  if (bytes.empty()) return kEmpty;
-  // Before the signatures: the length that comes first can look like any short one.
-  if (bytes.size() > 10 && bytes.substr(8, 2) == "{\"" && LittleEndian(bytes, 4, 4) == 0) return kSafetensors;
-  for (const Signature& signature : kSignatures) {
-    if (absl::StartsWith(absl::ClippedSubstr(bytes, signature.offset), signature.magic)) return signature.file;
-  }
-  const std::string text = Opening(bytes);
-  if (absl::StartsWith(text, "version https://git-lfs")) return kLfsPointer;
-  if (absl::StartsWith(text, "<")) {
-    for (const absl::string_view tag : {"<!doctype html", "<html", "<head", "<body"}) {
-      if (absl::StrContains(text, tag)) return kHtml;
-    }
-  }
-  return std::nullopt;
-}
-
 ForeignFile RecognizeArchive(const ZipArchive& archive) {
   const auto has = [&](bool (*matches)(absl::string_view, absl::string_view), absl::string_view part) {
     return std::any_of(archive.entries().begin(), archive.entries().end(),
@@ -115,12 +100,35 @@ ForeignFile RecognizeArchive(const ZipArchive& archive) {
   return {Cause::kNotAModel, "a zip archive of other files", kExport};
 }
 
-ForeignFile UnknownFile(absl::string_view bytes) {
-  if (absl::StartsWith(absl::ClippedSubstr(bytes, 257), "ustar")) return {Cause::kNotAModel, "a tar archive", kUnpack};
+std::optional<ForeignFile> FindSignature(absl::string_view bytes) {
+  if (bytes.empty()) return kEmpty;
+  // Before the signatures: the length that comes first can look like any short one.
+  if (bytes.size() > 10 && bytes.substr(8, 2) == "{\"" && LittleEndian(bytes, 4, 4) == 0) return kSafetensors;
+  for (const Signature& signature : kSignatures) {
+    if (absl::StartsWith(absl::ClippedSubstr(bytes, signature.offset), signature.magic)) return signature.file;
+  }
+  const std::string text = Opening(bytes);
+  if (absl::StartsWith(text, "version https://git-lfs")) return kLfsPointer;
+  if (absl::StartsWith(text, "<")) {
+    for (const absl::string_view tag : {"<!doctype html", "<html", "<head", "<body"}) {
+      if (absl::StrContains(text, tag)) return kHtml;
+    }
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<ForeignFile> RecognizeForeignFile(absl::string_view bytes) {
+  if (ZipArchive::HasMagic(bytes)) {
+    HF_ASSIGN_OR_RETURN(const ZipArchive archive, ZipArchive::Open(bytes, kMaxModelInflatedBytes));
+    return RecognizeArchive(archive);
+  }
+  if (const std::optional<ForeignFile> file = FindSignature(bytes)) return *file;
+  if (absl::StartsWith(absl::ClippedSubstr(bytes, 257), "ustar"))
+    return ForeignFile{Cause::kNotAModel, "a tar archive", kUnpack};
   const std::string text = Opening(bytes);
   const bool binary =
       std::any_of(text.begin(), text.end(), [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
-  return {Cause::kNotAModel, binary ? "of an unknown format" : "plain text", kExport};
+  return ForeignFile{Cause::kNotAModel, binary ? "of an unknown format" : "plain text", kExport};
 }
 
 }  // namespace hexforge

@@ -19,13 +19,11 @@ struct ForeignFile {
   bool failed_download = false;
 };
 
-// For a file that is no zip archive. Nothing if its first bytes say nothing.
-std::optional<ForeignFile> RecognizeFile(absl::string_view bytes);
-
-// For an archive that holds no exported program.
+// What a file is that no format takes. An error, as ZipArchive's, if it is an archive that cannot be opened.
+absl::StatusOr<ForeignFile> RecognizeForeignFile(absl::string_view bytes);
 ForeignFile RecognizeArchive(const ZipArchive& archive);
 
-// For a file that nothing recognizes.
-ForeignFile UnknownFile(absl::string_view bytes);
+// Nothing if its first bytes say nothing, as is so for a zip archive.
+std::optional<ForeignFile> FindSignature(absl::string_view bytes);
 
 }  // namespace hexforge

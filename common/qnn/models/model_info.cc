@@ -7,31 +7,20 @@
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/foreign_file.h"
-#include "common/qnn/models/limits.h"
-#include "common/qnn/models/onnx_model.h"
 #include "common/qnn/models/problem.h"
-#include "common/qnn/models/pt2_archive.h"
-#include "common/qnn/models/zip_archive.h"
+#include "common/qnn/models/source_format.h"
 
 namespace hexforge {
 namespace {
 
-absl::Status Refuse(const ForeignFile& file, v1::ModelInfo& info) {
+absl::Status Read(absl::string_view bytes, v1::ModelInfo& info) {
+  if (const SourceFormat* format = RecognizeFormat(bytes)) {
+    info.set_format(format->id);
+    return format->read(bytes, info);
+  }
+  HF_ASSIGN_OR_RETURN(const ForeignFile file, RecognizeForeignFile(bytes));
   *info.add_problems() = MakeDiagnosis(file.cause, absl::StrCat("The model file is ", file.what, "."), file.fix);
   return absl::OkStatus();
-}
-
-absl::Status Read(absl::string_view bytes, v1::ModelInfo& info) {
-  if (ZipArchive::HasMagic(bytes)) {
-    HF_ASSIGN_OR_RETURN(const ZipArchive archive, ZipArchive::Open(bytes, kMaxModelInflatedBytes));
-    if (!IsPt2Archive(archive)) return Refuse(RecognizeArchive(archive), info);
-    info.set_format(v1::MODEL_FORMAT_PT2);
-    return ReadPt2Archive(archive, info);
-  }
-  if (const std::optional<ForeignFile> file = RecognizeFile(bytes)) return Refuse(*file, info);
-  if (!LooksLikeOnnx(bytes)) return Refuse(UnknownFile(bytes), info);
-  info.set_format(v1::MODEL_FORMAT_ONNX);
-  return ReadOnnxModel(bytes, info);
 }
 
 v1::Diagnosis Unreadable(const absl::Status& error) {

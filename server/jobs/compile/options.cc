@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "common/qnn/models/source_format.h"
 #include "common/qnn/socs/catalogue.h"
 #include "common/text/suggest.h"
 
@@ -121,9 +122,8 @@ void CheckCombinations(const v1::CompileSpec& spec, SettledOptions& settled) {
 
 void CheckCompiler(const v1::CompileSpec& spec, const v1::Toolchain& toolchain, const v1::Compiler& compiler,
                    SettledOptions& settled) {
-  const std::string who =
-      absl::StrCat("The toolchain ", toolchain.name(), " compiles ",
-                   compiler.format() == v1::MODEL_FORMAT_ONNX ? "ONNX" : ".pt2", " models without ");
+  const std::string who = absl::StrCat("The toolchain ", toolchain.name(), " compiles ",
+                                       FormatOf(compiler.format()).name, " models without ");
   const auto lack = [&](const std::string& name) {
     const auto found = compiler.lacks().find(name);
     return found == compiler.lacks().end() ? "Leave it out." : found->second;

@@ -7,6 +7,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "common/ids/ids.h"
+#include "common/qnn/binaries/runtime.h"
+#include "common/qnn/models/source_format.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/kind/results.h"
 #include "server/scheduler/failure.h"
@@ -35,9 +37,9 @@ v1::Diagnosis FallbackDiagnosis(const v1::CompileReport& report) {
 }  // namespace
 
 void NameBinary(const v1::CompileSpec& spec, v1::ModelFormat format, v1::Target& target) {
-  for (const v1::ModelFormat each : {v1::MODEL_FORMAT_PT2, v1::MODEL_FORMAT_ONNX}) {
-    if (format != each && format != v1::MODEL_FORMAT_UNSPECIFIED) continue;
-    target.add_binary_names(NameAfterModel(spec, BinaryName(each)));
+  for (const SourceFormat* each : SourceFormats()) {
+    if (format != each->id && format != v1::MODEL_FORMAT_UNSPECIFIED) continue;
+    target.add_binary_names(NameAfterModel(spec, BinaryName(each->id)));
   }
 }
 

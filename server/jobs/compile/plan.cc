@@ -3,7 +3,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/checks.h"
+#include "common/qnn/models/source_format.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/compile/twin.h"
 #include "server/jobs/kind/device_run.h"
@@ -70,9 +72,7 @@ class Planner {
 
   bool UsesFarm(const v1::Soc& soc) const {
     const v1::ValidationSpec& validation = spec_.validation();
-    if (!spec_.has_validation()) return false;
-    if (!validation.farm_optional() || !validation.on().empty() || validation.has_profile()) return true;
-    return plan_.HasPhoneAtHand(soc.name(), Format());
+    return spec_.has_validation() && (validation.has_profile() || plan_.UsesFarm(validation, soc.name(), Format()));
   }
 
   // A twin's profile would say nothing of the binary.

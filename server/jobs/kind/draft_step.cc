@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/qnn/models/source_format.h"
 
 namespace hexforge {
 namespace {
@@ -58,7 +59,7 @@ v1::TaskGraph DraftStep::AddModel(const UserGraph& graph, const std::string& fol
   v1::TaskGraph described = graph.Describe();
   if (!graph.given.has_model()) return described;
   const auto& wanted = graph.checked.model().external_data();
-  std::string name = described.format() == v1::MODEL_FORMAT_ONNX ? "model.onnx" : "model.pt2";
+  std::string name = absl::StrCat("model", FormatOf(described.format()).extension);
   while (absl::c_linear_search(wanted, name)) name = absl::StrCat("_", name);
   described.set_model(absl::StrCat(folder, "/", name));
   AddInput(node_, graph.given.model(), described.model());

@@ -123,14 +123,6 @@ std::vector<Runner> PlanBuilder::Able(const records::DeviceNeeds& needs, const s
   return fleet_.Able(all);
 }
 
-bool PlanBuilder::HasPhoneAtHand(const std::string& soc, v1::ModelFormat format) const {
-  return absl::c_any_of(fleet_.devices(), [&](const Runner& runner) {
-    const v1::Device& device = *runner.device;
-    return !device.emulated() && IsUsable(device) && device.soc() == soc &&
-           absl::c_linear_search(device.formats(), format);
-  });
-}
-
 bool PlanBuilder::IsEmulated(const records::DeviceNeeds& needs, const std::string& soc) const {
   if (needs.has_emulated()) return needs.emulated();
   const auto chosen = [&](const Runner& runner) { return runner.device->serial() == needs.selector(); };

@@ -48,8 +48,10 @@ class PlanBuilder {
 
   // For `on` as ValidationSpec describes it.
   records::DeviceNeeds ChooseDevice(const std::string& on, const std::string& soc, v1::ModelFormat format) const;
-  // Whether a phone that is here now could run such a binary.
-  bool HasPhoneAtHand(const std::string& soc, v1::ModelFormat format) const;
+  // Whether a check goes to a farm, and not to a worker. `spec` is a ValidationSpec or a GenerationSpec.
+  bool UsesFarm(const auto& spec, const std::string& soc, v1::ModelFormat format) const {
+    return !spec.farm_optional() || !spec.on().empty() || fleet_.HasUsableHardware(soc, format);
+  }
   // Whether every device that could meet these needs now is an emulator.
   bool IsEmulated(const records::DeviceNeeds& needs, const std::string& soc) const;
   // Set if the devices that are there show that it would wait in vain: the chosen serial is another SoC's, or every kit

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "common/ids/ids.h"
 #include "common/os/status.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/kits/recipe.h"
 #include "common/text/units.h"
 #include "server/jobs/kind/results.h"
@@ -40,7 +41,7 @@ GenerationPlanner::GenerationPlanner(PlanBuilder& plan, const v1::GenerationSpec
                                      std::string soc, Venue venue)
     : plan_(plan), spec_(spec), build_(build), soc_(std::move(soc)) {
   emulated_ =
-      venue == Venue::kWorker || plan.IsEmulated(plan.ChooseDevice(spec.on(), soc_, v1::MODEL_FORMAT_PT2), soc_);
+      venue == Venue::kWorker || plan.IsEmulated(plan.ChooseDevice(spec.on(), soc_, kLanguageModelFormat), soc_);
   on_worker_ = venue == Venue::kWorker;
   max_new_tokens_ = spec.max_new_tokens() > 0 ? spec.max_new_tokens() : emulated_ ? kEmulatedTokens : kHardwareTokens;
 }

@@ -4,6 +4,7 @@
 
 #include "common/ids/ids.h"
 #include "common/os/status.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/text/units.h"
 #include "server/jobs/kind/results.h"
 #include "server/jobs/kind/spec_checks.h"
@@ -17,7 +18,7 @@ namespace hexforge {
 namespace {
 
 void ShowCompiled(const records::Node& compile, v1::Target& target) {
-  const std::string binary = BinaryName(v1::MODEL_FORMAT_PT2);
+  const std::string binary = BinaryName(kLanguageModelFormat);
   target.set_cache_hit(compile.cache_hit());
   // The binary to deploy comes first.
   Files& artifacts = *target.mutable_artifacts() = compile.result().files();
@@ -37,10 +38,7 @@ void ShowCompiled(const records::Node& compile, v1::Target& target) {
 
 void ShowChecked(const records::Job& job, const records::Node& run, v1::Target& target) {
   ShowGeneration(job.view().llm().generation(), /*has_float_model=*/true, run.result(), target);
-  const bool is_twin = std::ranges::any_of(run.sources(), [&](const records::Source& source) {
-    return job.plan().nodes(source.node()).work().task().llm_compile().for_emulator();
-  });
-  target.mutable_generation()->set_twin(is_twin ? kTwinDifference : "");
+  target.mutable_generation()->set_twin(run.twin());
 }
 
 class Kind : public JobKind {
@@ -67,7 +65,7 @@ class Kind : public JobKind {
     for (const std::string& soc : spec.socs()) {
       v1::Target& target = *job.mutable_view()->add_targets();
       target.set_soc(soc);
-      target.add_binary_names(BinaryName(v1::MODEL_FORMAT_PT2));
+      target.add_binary_names(BinaryName(kLanguageModelFormat));
     }
     HF_RETURN_IF_ERROR(CheckModelFiles(store, spec.files(), job).status());
     if (!job.has_llm()) return absl::OkStatus();

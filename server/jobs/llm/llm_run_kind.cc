@@ -2,6 +2,7 @@
 
 #include "common/ids/ids.h"
 #include "common/os/status.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/language_models/decoder_binary.h"
 #include "server/jobs/kind/spec_checks.h"
 #include "server/jobs/llm/generation.h"
@@ -93,7 +94,7 @@ class Kind : public JobKind {
     WorkerSteps steps(plan);
     const int reference = generation.AddReference(steps, ModelFilesOf(spec), job.llm());
     records::Node node;
-    AddInput(node, spec.binaries(0), "binary/" + BinaryName(v1::MODEL_FORMAT_PT2));
+    AddInput(node, spec.binaries(0), "binary/" + BinaryName(kLanguageModelFormat));
     const int run = generation.AddRun(steps, std::move(node), reference, job.llm());
     plan.AddTarget().add_stages(run);
     if (problem || steps.problem()) *target.mutable_diagnosis() = problem ? *problem : *steps.problem();

@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
+#include "common/qnn/binaries/runtime.h"
 #include "server/jobs/kind/results.h"
 #include "server/jobs/llm/build.h"
 #include "server/jobs/llm/generation.h"
@@ -15,7 +16,7 @@ namespace {
 
 bool CanShareWeights(const v1::Toolchain& toolchain) {
   return absl::c_any_of(toolchain.compilers(), [](const v1::Compiler& compiler) {
-    return compiler.format() == v1::MODEL_FORMAT_PT2 && absl::c_linear_search(compiler.options(), "weight_sharing");
+    return compiler.format() == kLanguageModelFormat && absl::c_linear_search(compiler.options(), "weight_sharing");
   });
 }
 
@@ -39,7 +40,10 @@ class Planner {
       stages.add_stages(AddCompile(sharing));
       return steps_.problem();
     }
-    GenerationPlanner generation(plan_, spec_.generation(), settled_.build, soc_.name(), ChooseVenue());
+    const bool uses_farm =
+        spec_.has_generation() && plan_.UsesFarm(spec_.generation(), soc_.name(), kLanguageModelFormat);
+    GenerationPlanner generation(plan_, spec_.generation(), settled_.build, soc_.name(),
+                                 uses_farm ? Venue::kFarm : Venue::kWorker);
     if (auto problem = generation.Require(Traits(), PhoneBytes(sharing))) return problem;
     const int reference = generation.AddReference(steps_, spec_.files(), model_);
     // It comes first, so that a prompt that is too long fails before the long steps have run.
@@ -47,7 +51,8 @@ class Planner {
     const int compile = AddCompile(sharing);
     stages.add_stages(compile);
     records::Node run;
-    AddSource(run, generation.emulated() && sharing ? AddTwin() : compile, "binary", BinaryName(v1::MODEL_FORMAT_PT2));
+    AddSource(run, generation.emulated() && sharing ? AddTwin(run) : compile, "binary",
+              BinaryName(kLanguageModelFormat));
     stages.add_stages(generation.AddRun(steps_, std::move(run), reference, model_));
     return steps_.problem();
   }
@@ -55,12 +60,6 @@ class Planner {
  private:
   std::string Who() const { return absl::StrCat(soc_.name(), " (HTP v", soc_.htp_version(), ")"); }
   bool IsHybrid() const { return settled_.build.prefill_len() > 0; }
-
-  Venue ChooseVenue() const {
-    if (!spec_.has_generation()) return Venue::kWorker;
-    if (!spec_.generation().farm_optional() || !spec_.generation().on().empty()) return Venue::kFarm;
-    return plan_.HasPhoneAtHand(soc_.name(), v1::MODEL_FORMAT_PT2) ? Venue::kFarm : Venue::kWorker;
-  }
 
   bool SettleSharing() {
     if (!IsHybrid()) return false;
@@ -75,7 +74,7 @@ class Planner {
 
   BinaryTraits Traits() const {
     const auto qnn = plan_.toolchain().versions().find("qnn");
-    return {.format = v1::MODEL_FORMAT_PT2,
+    return {.format = kLanguageModelFormat,
             .qnn_version = qnn == plan_.toolchain().versions().end() ? "" : qnn->second};
   }
 
@@ -110,11 +109,12 @@ class Planner {
     return steps_.Add(v1::STEP_KIND_COMPILE, std::move(node), CompileMemory(model_, settled_.build), "Compiling");
   }
 
-  int AddTwin() {
+  int AddTwin(records::Node& run) {
+    run.set_twin("without shared weights or buffers");
     AddNotice(Notice::kEmulatorTwin,
               absl::StrCat("The emulator cannot run shared weights, so it runs a twin of the binary: the same "
                            "calibration, compiled ",
-                           kTwinDifference, "."),
+                           run.twin(), "."),
               target_);
     return AddCompile(/*sharing=*/false, /*for_emulator=*/true);
   }

@@ -5,9 +5,6 @@
 
 namespace hexforge {
 
-// As `Generation.twin`.
-inline constexpr char kTwinDifference[] = "without shared weights or buffers";
-
 // As JobKind::Plan.
 void PlanLlm(records::Job& job, PlanBuilder& plan);
 

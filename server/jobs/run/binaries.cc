@@ -6,7 +6,8 @@
 #include "common/os/status.h"
 #include "common/qnn/binaries/binary.h"
 #include "common/qnn/language_models/decoder_binary.h"
-#include "common/qnn/models/sample_names.h"
+#include "common/qnn/models/checks.h"
+#include "common/qnn/models/source_format.h"
 #include "common/text/version.h"
 #include "server/jobs/kind/preflight.h"
 
@@ -31,6 +32,14 @@ std::string BackendOf(const v1::BinaryInfo& binary) {
     if (!payload.backend().empty()) return payload.backend();
   }
   return "htp";
+}
+
+// A device is asked for a format, and any of a runtime's will do.
+v1::ModelFormat FormatFor(const v1::BinaryInfo& binary) {
+  for (const SourceFormat* format : SourceFormats()) {
+    if (format->runtime == binary.format()) return format->id;
+  }
+  return v1::MODEL_FORMAT_UNSPECIFIED;
 }
 
 void CheckBinary(records::Job& job, const v1::File& file, const v1::BinaryInfo& binary) {
@@ -147,11 +156,10 @@ bool IsFp16(const v1::BinaryInfo& binary) {
 
 BinaryTraits TraitsOf(const records::Job& job) {
   const std::string backend = BackendOf(job.binaries(0));
-  BinaryTraits traits{
-      .format = job.binaries(0).format() == v1::BINARY_FORMAT_PTE ? v1::MODEL_FORMAT_PT2 : v1::MODEL_FORMAT_ONNX,
-      .backend = backend == "gpu"    ? v1::BACKEND_GPU
-                 : backend == "lpai" ? v1::BACKEND_LPAI
-                                     : v1::BACKEND_HTP};
+  BinaryTraits traits{.format = FormatFor(job.binaries(0)),
+                      .backend = backend == "gpu"    ? v1::BACKEND_GPU
+                                 : backend == "lpai" ? v1::BACKEND_LPAI
+                                                     : v1::BACKEND_HTP};
   for (const v1::BinaryInfo& binary : job.binaries()) {
     if (IsOlderVersion(traits.qnn_version, binary.qnn_version())) traits.qnn_version = binary.qnn_version();
     traits.several_socs = traits.several_socs || binary.socs_size() > 1;

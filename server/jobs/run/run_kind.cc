@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "common/os/status.h"
+#include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/checks.h"
 #include "server/jobs/kind/draft_step.h"
 #include "server/jobs/kind/preflight.h"

@@ -1,1 +1,1 @@
-hexforge_test(adb_test hexforge_adb)
+hexforge_test(adb_test hexforge_transports)

@@ -1,35 +1,35 @@
-#include "device_farm/adb/adb.h"
+#include "device_farm/transports/adb/adb.h"
 
 #include <random>
 
 #include "common/text/shell.h"
-#include "device_farm/adb/inventory.h"
-#include "device_farm/adb/sensors.h"
 #include "device_farm/device/limits.h"
+#include "device_farm/transports/adb/inventory.h"
+#include "device_farm/transports/adb/sensors.h"
 #include "tests/support/expect.h"
 
 namespace hexforge {
 namespace {
 
 using testing::ElementsAre;
+using testing::FieldsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
 TEST(Listings, EveryStateIsReadAndHasItsCure) {
-  const std::vector<AdbListing> listings = ParseAdbListings(
+  const std::vector<Listing> listings = ParseAdbListings(
       "* daemon started successfully\n"
       "List of devices attached\n"
       "R5CX21ABCDE            device usb:1-2 product:e3q model:SM_S928B device:e3q transport_id:7\r\n"
       "0A1B                   unauthorized usb:1-3 transport_id:8\n"
       "0A1C                   no permissions (user in plugdev group; are your udev rules wrong?) transport_id:9\n"
-      "(no serial number)     recovery usb:1-5 transport_id:10\n\n");
-  ASSERT_THAT(listings, ElementsAre(AdbListing{"R5CX21ABCDE", "device", "7"}, AdbListing{"0A1B", "unauthorized", "8"},
-                                    AdbListing{"0A1C", "no permissions", "9"},
-                                    AdbListing{"(no serial number)", "recovery", "10"}));
-  EXPECT_EQ(listings[0].Obstacle(), "");
-  EXPECT_THAT(listings[1].Obstacle(), HasSubstr("allow USB debugging"));
-  EXPECT_THAT(listings[2].Obstacle(), HasSubstr("udev"));
-  EXPECT_THAT(listings[3].Obstacle(), HasSubstr("recovery mode"));
+      "(no serial number)     recovery usb:1-5 transport_id:10\n"
+      "10.0.0.2:5555          offline\n\n");
+  EXPECT_THAT(listings, ElementsAre(FieldsAre("R5CX21ABCDE", "", false, "7"),
+                                    FieldsAre("0A1B", HasSubstr("allow USB debugging"), false, "8"),
+                                    FieldsAre("0A1C", HasSubstr("udev"), false, "9"),
+                                    FieldsAre("(no serial number)", HasSubstr("recovery mode"), false, "10"),
+                                    FieldsAre("10.0.0.2:5555", HasSubstr("plug it in again"), true, "")));
 }
 
 TEST(ShellQuote, AnyTextComesBackAsOneWord) {

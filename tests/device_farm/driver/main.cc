@@ -12,6 +12,7 @@
 #include <map>
 #include <thread>
 
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
@@ -86,14 +87,20 @@ int main(int argc, char** argv) {
   InitLog("farm_driver");
   std::map<std::string, std::string> given;
   for (int i = 2; i < argc; ++i) given.insert(absl::StrSplit(argv[i], absl::MaxSplits('=', 1)));
-  FarmSettings settings{.work = argv[1], .kits = given["kits"], .no_adb = given.contains("no_adb")};
+  FarmSettings settings{.work = argv[1], .kits = given["kits"]};
   if (given.contains("label")) settings.labels = {given["label"]};
-  if (given.contains("device_disk")) settings.device_disk = given["device_disk"];
-  if (given.contains("step_memory")) settings.step_memory = given["step_memory"];
+  for (const auto& transport : settings.transports) {
+    for (const TransportFlag& flag : transport->Flags()) {
+      const auto value = given.find(absl::StrReplaceAll(flag.name, {{"--", ""}, {"-", "_"}}));
+      if (value == given.end()) continue;
+      if (bool* const* on = std::get_if<bool*>(&flag.value)) **on = true;
+      if (std::string* const* text = std::get_if<std::string*>(&flag.value)) **text = value->second;
+    }
+  }
   if (given.contains("step_timeout")) settings.step_timeout = given["step_timeout"];
-  const absl::Status status = RunFarmWith(settings, {.stop = StopOnSignal()}, [](const LeaseLoop::Options& options) {
-    return std::make_unique<FolderLeases>(options.work_folder);
-  });
+  const absl::Status status = RunFarmWith(
+      std::move(settings), {.stop = StopOnSignal()},
+      [](const LeaseLoop::Options& options) { return std::make_unique<FolderLeases>(options.work_folder); });
   if (!status.ok()) LogError(status.message());
   return status.ok() ? 0 : 1;
 }

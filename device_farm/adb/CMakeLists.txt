@@ -1,1 +1,0 @@
-hexforge_library(hexforge_adb hexforge_device hexforge_socs hexforge_text)

@@ -1,1 +1,0 @@
-hexforge_library(hexforge_emulator hexforge_device hexforge_sandbox)

@@ -1,0 +1,1 @@
+hexforge_registry(hexforge_transports hexforge_device hexforge_kit_shelf hexforge_sandbox hexforge_socs hexforge_text)
