@@ -50,8 +50,7 @@ absl::Status CheckUrl(const std::string& url) {
   if (sound) return absl::OkStatus();
   return absl::InvalidArgumentError(
       "the database's URL is malformed; write postgres://USER:PASSWORD@HOST:PORT/NAME?OPTION=VALUE, with %40 for @, "
-      "%2F "
-      "for / and %25 for % in the password, or give the password in PGPASSWORD");
+      "%2F for / and %25 for % in the password, or give the password in PGPASSWORD");
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
 #include "server/store/postgres/listener.h"
 
-#include "absl/memory/memory.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/os/stop.h"
 
@@ -18,17 +16,11 @@ absl::StatusOr<std::unique_ptr<PostgresConnection>> Connect(const std::string& u
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PostgresListener>> PostgresListener::Start(const std::string& url, Wakeups& wakeups) {
-  HF_ASSIGN_OR_RETURN(std::unique_ptr<PostgresConnection> connection, Connect(url));
-  return absl::WrapUnique(new PostgresListener(url, wakeups, std::move(connection)));
+absl::Status PostgresListener::Start() {
+  HF_ASSIGN_OR_RETURN(connection_, Connect(url_));
+  thread_ = std::jthread([this](const std::stop_token& stop) { Listen(stop); });
+  return absl::OkStatus();
 }
-
-PostgresListener::PostgresListener(std::string url, Wakeups& wakeups, std::unique_ptr<PostgresConnection> connection)
-    : url_(std::move(url)),
-      sender_(RandomHex(8)),
-      wakeups_(wakeups),
-      connection_(std::move(connection)),
-      thread_([this](const std::stop_token& stop) { Listen(stop); }) {}
 
 std::string PostgresListener::NotifyScript(const std::set<std::string>& topics) const {
   std::string script;

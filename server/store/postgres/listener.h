@@ -6,6 +6,7 @@
 #include <string>
 #include <thread>
 
+#include "common/os/digest.h"
 #include "server/store/postgres/connection.h"
 #include "server/store/wakeups.h"
 
@@ -14,19 +15,20 @@ namespace hexforge {
 // Passes on what other servers notify. When it has had to connect again, it wakes everyone. Thread-safe.
 class PostgresListener {
  public:
-  // It listens by the time that it returns.
-  static absl::StatusOr<std::unique_ptr<PostgresListener>> Start(const std::string& url, Wakeups& wakeups);
+  PostgresListener(std::string url, Wakeups& wakeups) : url_(std::move(url)), wakeups_(wakeups) {}
+
+  // Call it once. It listens by the time that it returns.
+  absl::Status Start();
 
   // The statements that tell the other servers' listeners of these topics, once their transaction commits.
   std::string NotifyScript(const std::set<std::string>& topics) const;
 
  private:
-  PostgresListener(std::string url, Wakeups& wakeups, std::unique_ptr<PostgresConnection> connection);
   void Listen(const std::stop_token& stop);
 
   const std::string url_;
   // Starts each payload.
-  const std::string sender_;
+  const std::string sender_ = RandomHex(8);
   Wakeups& wakeups_;
   std::unique_ptr<PostgresConnection> connection_;
   std::jthread thread_;

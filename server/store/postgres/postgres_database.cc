@@ -88,10 +88,7 @@ class PostgresDatabase : public Database {
   explicit PostgresDatabase(PostgresOptions options)
       : options_(std::move(options)), contenders_((options_.connections - 1) / 2), readers_(options_.connections / 2) {}
 
-  absl::Status Listen() {
-    HF_ASSIGN_OR_RETURN(listener_, PostgresListener::Start(options_.url, wakeups_));
-    return absl::OkStatus();
-  }
+  absl::Status Listen() { return listener_.Start(); }
 
   absl::Status Write(Body body) override {
     Session session(*this, BeginLocked(options_, kLockAsWriter), /*contending=*/false);
@@ -107,11 +104,6 @@ class PostgresDatabase : public Database {
   Subscription Subscribe(const std::string& topic) override { return {wakeups_, topic}; }
 
  private:
-  struct Begun {
-    std::unique_ptr<PostgresConnection> connection;
-    absl::Time now;
-  };
-
   std::unique_ptr<PostgresConnection> TakeKept() {
     const absl::MutexLock lock(&mutex_);
     if (kept_.empty()) return nullptr;
@@ -120,38 +112,36 @@ class PostgresDatabase : public Database {
     return connection;
   }
 
-  // A kept connection may have died since its last use. Nothing has been done yet, so another is tried.
-  absl::StatusOr<Begun> Begin(const std::string& begin) {
-    std::unique_ptr<PostgresConnection> connection = TakeKept();
-    absl::StatusOr<int64_t> micros;
-    if (connection != nullptr) micros = connection->RunScript(begin + kSelectNow);
-    if (!micros.ok()) {
-      connection.reset();
-      HF_ASSIGN_OR_RETURN(connection, PostgresConnection::Open(options_.url));
-      HF_ASSIGN_OR_RETURN(micros, connection->RunScript(begin + kSelectNow));
-    }
-    return Begun{std::move(connection), options_.clock ? options_.clock() : absl::FromUnixMicros(*micros)};
-  }
-
   // Holds a connection from its beginning to its end.
   class Session : public SharedTransaction {
    public:
     Session(PostgresDatabase& database, std::string begin, bool contending)
         : database_(database), begin_(std::move(begin)), contending_(contending) {}
 
+    // A kept connection may have died since its last use. Nothing has been done yet, so another is tried.
     absl::Status Begin() override {
-      HF_ASSIGN_OR_RETURN(begun_, database_.Begin(begin_));
+      const PostgresOptions& options = database_.options_;
+      connection_ = database_.TakeKept();
+      absl::StatusOr<int64_t> micros;
+      if (connection_ != nullptr) micros = connection_->RunScript(begin_ + kSelectNow);
+      if (!micros.ok()) {
+        connection_.reset();
+        HF_ASSIGN_OR_RETURN(std::unique_ptr<PostgresConnection> fresh, PostgresConnection::Open(options.url));
+        HF_ASSIGN_OR_RETURN(micros, fresh->RunScript(begin_ + kSelectNow));
+        connection_ = std::move(fresh);
+      }
+      now_ = options.clock ? options.clock() : absl::FromUnixMicros(*micros);
       return absl::OkStatus();
     }
 
     absl::Status Run(Body body) override {
-      return Note(PostgresTransaction(*begun_.connection, begun_.now, contending_).RunBody(body, topics_));
+      return Note(PostgresTransaction(*connection_, now_, contending_).RunBody(body, topics_));
     }
 
-    absl::Status Execute(const std::string& sql) override { return Note(begun_.connection->RunScript(sql).status()); }
+    absl::Status Execute(const std::string& sql) override { return Note(connection_->RunScript(sql).status()); }
 
     absl::Status Commit() override {
-      const absl::Status committed = Execute(database_.listener_->NotifyScript(topics_) + "COMMIT");
+      const absl::Status committed = Execute(database_.listener_.NotifyScript(topics_) + "COMMIT");
       for (const std::string& topic : topics_) database_.wakeups_.Notify(topic);
       End();
       return Annotate(committed, "the change may or may not have been made");
@@ -170,15 +160,16 @@ class PostgresDatabase : public Database {
     }
 
     void End() {
-      if (suspect_ || !begun_.connection->IsIdle()) return begun_.connection.reset();
+      if (suspect_ || !connection_->IsIdle()) return connection_.reset();
       const absl::MutexLock lock(&database_.mutex_);
-      database_.kept_.push_back(std::move(begun_.connection));
+      database_.kept_.push_back(std::move(connection_));
     }
 
     PostgresDatabase& database_;
     const std::string begin_;
     const bool contending_;
-    Begun begun_;
+    std::unique_ptr<PostgresConnection> connection_;
+    absl::Time now_;
     std::set<std::string> topics_;
     bool suspect_ = false;
   };
@@ -191,7 +182,7 @@ class PostgresDatabase : public Database {
   absl::Mutex mutex_;
   std::vector<std::unique_ptr<PostgresConnection>> kept_ ABSL_GUARDED_BY(mutex_);
   Wakeups wakeups_;
-  std::unique_ptr<PostgresListener> listener_;
+  PostgresListener listener_{options_.url, wakeups_};
 };
 
 }  // namespace

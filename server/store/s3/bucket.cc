@@ -1,5 +1,6 @@
 #include "server/store/s3/bucket.h"
 
+#include <algorithm>
 #include <pugixml.hpp>
 #include <sstream>
 
@@ -111,10 +112,23 @@ absl::Status Bucket::ListVersions(const std::string& start,
                    {{"key-marker", "NextKeyMarker"}, {"version-id-marker", "NextVersionIdMarker"}}, take_page);
 }
 
-absl::Status Bucket::DeleteVersion(const ObjectVersion& version) {
-  const absl::Status status =
-      SendSigned(settings_, {"DELETE", prefix_ + version.key, {{"versionId", version.id}}}).status();
-  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+absl::Status Bucket::FreeHiddenVersions(const std::string& start) {
+  if (!has_versions_) return absl::OkStatus();
+  std::vector<ObjectVersion> hidden;
+  HF_RETURN_IF_ERROR(ListVersions(start, [&](const ObjectVersion& version) {
+    // While versioning is suspended, a new upload takes the place of the null marker, and its id.
+    const bool is_spare_marker = version.is_delete_marker && version.id != "null";
+    if (!version.is_latest || is_spare_marker) hidden.push_back(version);
+    return absl::OkStatus();
+  }));
+  // Without the marker on top, what lies under it would be current again.
+  std::ranges::stable_partition(hidden, [](const ObjectVersion& version) { return !version.is_latest; });
+  for (const ObjectVersion& version : hidden) {
+    const absl::Status status =
+        SendSigned(settings_, {"DELETE", prefix_ + version.key, {{"versionId", version.id}}}).status();
+    if (!absl::IsNotFound(status)) HF_RETURN_IF_ERROR(status);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> Bucket::BeginUpload(const std::string& key) {

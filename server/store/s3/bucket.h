@@ -41,8 +41,9 @@ class Bucket {
   bool has_versions() const { return has_versions_; }
   // Of the keys that begin with `start`.
   absl::Status ListVersions(const std::string& start, absl::FunctionRef<absl::Status(const ObjectVersion&)> take);
-  // For good. It may be gone.
-  absl::Status DeleteVersion(const ObjectVersion& version);
+  // Deletes for good all but the current object of each key that begins with `start`. Others may write those keys
+  // meanwhile. It sends no request until the bucket has shown that it has versions.
+  absl::Status FreeHiddenVersions(const std::string& start);
 
   // Gives the upload's id.
   absl::StatusOr<std::string> BeginUpload(const std::string& key);

@@ -8,7 +8,6 @@
 #include "common/os/status.h"
 #include "server/store/blob_errors.h"
 #include "server/store/s3/upload.h"
-#include "server/store/s3/versions.h"
 
 namespace hexforge {
 namespace {
@@ -84,7 +83,7 @@ class S3BlobStore : public BlobStore {
     return bucket_.ListUploads("", [&](const std::string& key, const std::string&) { return TakeIfBlob(key, take); });
   }
 
-  absl::Status FreeHidden(const BlobId& id) override { return FreeHiddenVersions(bucket_, KeyOf(id)); }
+  absl::Status FreeHidden(const BlobId& id) override { return bucket_.FreeHiddenVersions(KeyOf(id)); }
 
   absl::Status ListHidden(absl::FunctionRef<absl::Status(const BlobId&)> take) override {
     HF_RETURN_IF_ERROR(TryFreeing());
@@ -98,7 +97,7 @@ class S3BlobStore : public BlobStore {
     // Deleting an absent object leaves a marker too, if the bucket has versions.
     const std::string key = "_trial/" + RandomHex(8);
     HF_RETURN_IF_ERROR(Annotate(bucket_.Delete(key), "eviction needs the permission s3:DeleteObject"));
-    return Annotate(FreeHiddenVersions(bucket_, key),
+    return Annotate(bucket_.FreeHiddenVersions(key),
                     "the bucket has versions, so eviction frees nothing without the permissions s3:ListBucketVersions "
                     "and s3:DeleteObjectVersion");
   }

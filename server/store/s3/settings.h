@@ -1,7 +1,6 @@
 // Where a bucket is, and who we are to it.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <string>
 

@@ -12,7 +12,6 @@
 #include "absl/strings/str_split.h"
 #include "common/os/status.h"
 #include "server/store/blob_errors.h"
-#include "server/store/s3/versions.h"
 
 namespace hexforge {
 namespace {
@@ -101,7 +100,7 @@ class S3Writer : public BlobWriter {
     if (!status.ok() && !bucket_.Size(KeyOf(id_)).ok()) return Failed(status);
     // If this fails, eviction drops them.
     DropS3Uploads(bucket_, id_).IgnoreError();
-    FreeHiddenVersions(bucket_, KeyOf(id_)).IgnoreError();
+    bucket_.FreeHiddenVersions(KeyOf(id_)).IgnoreError();
     return absl::OkStatus();
   }
 

@@ -9,7 +9,6 @@
 #include "common/os/file.h"
 #include "server/store/s3/bucket.h"
 #include "server/store/s3/s3_blob_store.h"
-#include "server/store/s3/versions.h"
 #include "tests/support/expect.h"
 
 namespace hexforge {
@@ -185,7 +184,7 @@ TEST_F(S3FaultTest, FreeingVersionsNeitherRevivesAnObjectNorHitsOneThatArrivesMe
   versioned_ = true;
   Answer({{204, ""}, {200, "<ListVersionsResult>" + listing + "</ListVersionsResult>"}, {204, ""}});
   ASSERT_OK(bucket_->Delete("k1"));
-  ASSERT_OK(FreeHiddenVersions(*bucket_, "k"));
+  ASSERT_OK(bucket_->FreeHiddenVersions("k"));
   std::vector<std::string> targets;
   for (const httplib::Request& request : Requests()) targets.push_back(request.target);
   EXPECT_THAT(targets,
