@@ -16,7 +16,6 @@
 #include "server/jobs/tally.h"
 #include "server/jobs/upgrades.h"
 #include "server/scheduler/failure.h"
-#include "server/scheduler/queue.h"
 #include "server/scheduler/steps.h"
 #include "server/scheduler/toolchains.h"
 

@@ -1,7 +1,6 @@
 // Named batches, whose binaries are kept from eviction.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -1,24 +1,18 @@
 #include "server/regression/batches.h"
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/text/units.h"
 #include "server/jobs/kind/spec_checks.h"
 #include "server/jobs/request.h"
 #include "server/regression/batch_update.h"
-#include "server/regression/dry_run.h"
-#include "server/regression/reports/reports.h"
 #include "server/regression/verdicts/tally.h"
 #include "server/scheduler/failure.h"
 #include "server/scheduler/steps.h"
 
 namespace hexforge {
 namespace {
-
-constexpr size_t kPieceBytes = 256 << 10;
 
 // Whether its request id is free for another try.
 bool EndedWithoutVerdict(Transaction& tx, const v1::Batch& batch) {
@@ -35,24 +29,6 @@ absl::StatusOr<v1::Batch> AnswerRepeat(const records::Batch& earlier, const std:
 }
 
 }  // namespace
-
-absl::Status Batches::Plan(const std::string& project, const v1::PlanBatchRequest& request,
-                           absl::FunctionRef<bool(const v1::PlanBatchResponse&)> send,
-                           absl::FunctionRef<bool()> abandoned) {
-  HF_ASSIGN_OR_RETURN(const DraftBatch draft, drafter_.FromSuite(project, "", request.suite(), request.options()));
-  HF_ASSIGN_OR_RETURN(const std::vector<v1::PlannedCell> cells, PlanCells(database_, jobs_, socs_, draft, abandoned));
-  const std::string table = PlanTable(cells);
-  const std::vector<absl::string_view> lines = absl::StrSplit(absl::StripSuffix(table, "\n"), '\n');
-  v1::PlanBatchResponse piece;
-  for (size_t i = 0; i < lines.size(); ++i) {
-    if (i < cells.size()) *piece.add_cells() = cells[i];
-    absl::StrAppend(piece.mutable_text(), lines[i], "\n");
-    if (piece.text().size() < kPieceBytes && i + 1 < lines.size()) continue;
-    if (!send(piece)) return absl::UnavailableError("the stream was cut");
-    piece.Clear();
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<v1::Batch> Batches::Submit(const std::string& project, const std::string& default_submitter,
                                           const v1::SubmitBatchRequest& request) {

@@ -184,13 +184,13 @@ absl::Status Drafter::AttachBaseline(DraftBatch& draft) {
   });
   if (absl::IsNotFound(found) && name == view.options().save_baseline()) {
     AddNotice(Notice::kFirstBaseline, absl::StrCat("There was no baseline ", name, " yet, so every cell is new."),
-              *draft.batch.mutable_view());
+              view);
     return absl::OkStatus();
   }
   HF_RETURN_IF_ERROR(found);
   if (const int dropped = MatchCells(old_cells, draft.cells); dropped > 0) {
     AddNotice(Notice::kCellsDropped, absl::StrCat("The baseline has ", Cells(dropped), " that this suite lacks."),
-              *draft.batch.mutable_view());
+              view);
   }
   // Otherwise nothing would be compared, and the batch would pass.
   return Require(absl::c_any_of(draft.cells, [](const records::Cell& cell) { return cell.has_before(); }),

@@ -107,14 +107,13 @@ absl::StatusOr<bool> BatchDriver::Advance(const std::string& batch_id) {
     HF_RETURN_IF_ERROR(trouble);
     return false;
   }
-  HF_RETURN_IF_ERROR(database_.Write([&](Transaction& tx) {
+  HF_RETURN_IF_ERROR(database_.WriteFor([&](Transaction& tx) {
     records::Batch batch = LoadBatch(tx, batch_id);
-    if (!IsLive(batch.view().state())) return absl::OkStatus();
+    if (!IsLive(batch.view().state())) return;
     BatchUpdate update(tx, jobs_, std::move(batch));
     for (const int place : turn.ended) update.Collect(place);
     for (auto& [cell, job] : prepared) update.Start(*cell, job);
     std::move(update).Finish();
-    return absl::OkStatus();
   }));
   return true;
 }

@@ -72,7 +72,8 @@ bool HasUntriedRunner(const Fleet& fleet, const records::Needs& needs, const std
   });
 }
 
-TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bool patient) {
+std::optional<records::Step> TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bool patient,
+                                      bool& left_for_another) {
   std::vector<Candidate> candidates;
   std::optional<Running> running;
   std::map<std::string, int64_t> project_turns;
@@ -99,7 +100,8 @@ TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bo
   for (const Candidate& candidate : candidates) {
     const std::optional<int64_t> chosen = ChooseStep(tx, fleet, runner, candidate, *running, patient);
     // A later lane's step would fill the slot that this one needs, should the other worker not come.
-    if (!chosen) return {.left_for_another = true};
+    left_for_another = !chosen;
+    if (!chosen) break;
     std::optional<std::string> step = LockStepInLane(tx, candidate.lane_id, *chosen);
     if (!step && *chosen != candidate.oldest) step = LockStepInLane(tx, candidate.lane_id, candidate.oldest);
     if (!step) continue;
@@ -108,9 +110,9 @@ TakenTurn TakeTurn(Transaction& tx, const Fleet& fleet, const Runner& runner, bo
         "INSERT INTO shares (project, submitter, turn) VALUES (?, ?, ?) "
         "ON CONFLICT (project, submitter) DO UPDATE SET turn = excluded.turn",
         {candidate.lane.project(), candidate.lane.submitter(), tx.Integer("SELECT MAX(turn) FROM shares") + 1});
-    return {.step_id = *step};
+    return LoadStep(tx, *step);
   }
-  return {};
+  return std::nullopt;
 }
 
 }  // namespace hexforge

@@ -56,15 +56,12 @@ void QueueAgain(Transaction& tx, records::Step& step) {
   SaveStep(tx, step);
 }
 
-std::optional<records::Step> NextStep(Transaction& tx, const Fleet& fleet, const Runner& runner, bool patient,
-                                      bool& left_for_another) {
-  if (runner.device != nullptr && runner.device->state() == v1::DEVICE_STATE_QUARANTINED) {
-    tx.BecomeWriter();
-    return StartTrial(tx, runner);
-  }
-  const TakenTurn turn = TakeTurn(tx, fleet, runner, patient);
-  left_for_another = turn.left_for_another;
-  return turn.step_id.empty() ? std::nullopt : std::optional(LoadStep(tx, turn.step_id));
+void Publish(Transaction& tx, records::Step& step, const v1::TaskResult& result) {
+  step.clear_result();
+  *step.mutable_result()->mutable_notices() = step.work().notices();
+  step.mutable_result()->MergeFrom(result);
+  if (!step.work().key().empty()) StoreResult(tx, step.project(), step.work().key(), {step.view().id(), step.result()});
+  EndStep(tx, step, v1::STATE_SUCCEEDED);
 }
 
 // `failure` is empty for a pass.
@@ -118,7 +115,7 @@ absl::StatusOr<v1::AnnounceResponse> Scheduler::Announce(const v1::AnnounceReque
       record.set_serial(device.serial());
       RememberDevice(tx, device, std::move(record));
     }
-    RememberToolchains(tx, worker);
+    for (const v1::Toolchain& toolchain : worker.toolchains()) RememberToolchain(tx, toolchain);
     if (presence == "live") {
       if (changed && worker.draining()) listener_.OnToolchainsChanged(tx);
       return absl::OkStatus();
@@ -176,7 +173,10 @@ absl::StatusOr<v1::ClaimStepResponse> Scheduler::TryClaim(Transaction& tx, const
   };
   const auto device_is_held = [&] { return runner->device != nullptr && absl::c_any_of(LiveLeases(tx), holds_device); };
   if (device_is_held()) return response;
-  std::optional<records::Step> next = NextStep(tx, fleet, *runner, patient, left_for_another);
+  const bool on_trial = runner->device != nullptr && runner->device->state() == v1::DEVICE_STATE_QUARANTINED;
+  if (on_trial) tx.BecomeWriter();
+  std::optional<records::Step> next =
+      on_trial ? StartTrial(tx, *runner) : TakeTurn(tx, fleet, *runner, patient, left_for_another);
   if (!next) return response;
   // A caller that gave up on one server may have reached another with the same claim. Its next try gets that lease.
   if (FindLease(tx, request.lease_id()) || device_is_held()) {
@@ -310,14 +310,6 @@ absl::Status Scheduler::Finish(const std::string& holder, const v1::FinishStepRe
   });
 }
 
-void Scheduler::Publish(Transaction& tx, records::Step& step, const v1::TaskResult& result) {
-  step.clear_result();
-  *step.mutable_result()->mutable_notices() = step.work().notices();
-  step.mutable_result()->MergeFrom(result);
-  if (!step.work().key().empty()) StoreResult(tx, step.project(), step.work().key(), {step.view().id(), step.result()});
-  EndStep(tx, step, v1::STATE_SUCCEEDED);
-}
-
 bool Scheduler::MayRetry(Transaction& tx, const records::Step& step, const v1::Diagnosis& diagnosis) const {
   // Its holder has waited for room as long as that made sense, and any other would meet the same server.
   if (diagnosis.cause() == Cause::kServerStorageFull) return false;
@@ -344,8 +336,7 @@ void Scheduler::Fail(Transaction& tx, records::Step& step, const records::Lease&
   }
   if (!machine || !MayRetry(tx, step, diagnosis)) {
     *step.mutable_result()->mutable_failure() = diagnosis;
-    EndStep(tx, step, v1::STATE_FAILED);
-    return;
+    return EndStep(tx, step, v1::STATE_FAILED);
   }
   needs.set_retry_micros(absl::ToUnixMicros(tx.Now() + absl::Seconds(std::min(step.faults() * step.faults(), 16))));
   QueueAgain(tx, step);

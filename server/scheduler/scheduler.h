@@ -2,8 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <optional>
 #include <string>
 
 #include "common/qnn/socs/catalogue.h"
@@ -57,7 +55,6 @@ class Scheduler {
                                                  bool& left_for_another);
   absl::Status CheckFiles(const std::string& holder, const v1::FinishStepRequest& request);
   v1::Lease Describe(Transaction& tx, const records::Step& step) const;
-  void Publish(Transaction& tx, records::Step& step, const v1::TaskResult& result);
   bool MayRetry(Transaction& tx, const records::Step& step, const v1::Diagnosis& diagnosis) const;
   // Queues the step again, or ends it if that is not to be.
   void Fail(Transaction& tx, records::Step& step, const records::Lease& lease, const v1::Diagnosis& diagnosis);

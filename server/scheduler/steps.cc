@@ -70,10 +70,7 @@ void LeaveStep(Transaction& tx, const std::string& step_id, const std::string& j
   tx.Run("DELETE FROM waiters WHERE step_id = ? AND job_id = ?", {step_id, job_id});
   records::Step step = LoadStep(tx, step_id);
   if (!IsLive(step.view().state())) return;
-  if (tx.First("SELECT 1 FROM waiters WHERE step_id = ? LIMIT 1", {step_id})) {
-    FollowHighestPriority(tx, step);
-    return;
-  }
+  if (tx.First("SELECT 1 FROM waiters WHERE step_id = ? LIMIT 1", {step_id})) return FollowHighestPriority(tx, step);
   if (std::optional<StoredLease> lease = FindLease(tx, step.lease_id()); lease && lease->expires) {
     EndLease(tx, lease->record);
   }

@@ -46,22 +46,6 @@ bool IsRetired(Transaction& tx, const v1::Toolchain& build) {
                          [&](const v1::Worker& worker) { return HasToolchain(worker, build.fingerprint()); });
 }
 
-void Remember(Transaction& tx, const v1::Toolchain& offered) {
-  const std::vector<Row> rows = tx.Run("SELECT record, is_default FROM toolchains");
-  tx.Run("INSERT INTO toolchains (name, is_default, record) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-         {offered.name(), rows.empty(), offered});
-  for (const Row& row : rows) {
-    const auto stored = tx.Parse<v1::Toolchain>(row[0]);
-    if (stored.name() == offered.name()) {
-      if (google::protobuf::util::MessageDifferencer::Equals(stored, offered)) continue;
-      if (stored.fingerprint() != offered.fingerprint() && !IsRetired(tx, stored)) continue;
-      tx.Run("UPDATE toolchains SET record = ? WHERE name = ?", {offered, offered.name()});
-    } else if (row[1].integer != 0 && SpellsOut(offered, stored) && IsRetired(tx, stored)) {
-      StoreDefaultToolchain(tx, offered.name());
-    }
-  }
-}
-
 }  // namespace
 
 std::vector<std::string> KnownToolchains::Names() const {
@@ -151,8 +135,20 @@ std::optional<v1::Toolchain> FindSuccessor(const KnownToolchains& known, const F
   return stranded && fleet.Offers(chosen->fingerprint(), needs.pool()) ? chosen : std::nullopt;
 }
 
-void RememberToolchains(Transaction& tx, const v1::Worker& worker) {
-  for (const v1::Toolchain& toolchain : worker.toolchains()) Remember(tx, toolchain);
+void RememberToolchain(Transaction& tx, const v1::Toolchain& offered) {
+  const std::vector<Row> rows = tx.Run("SELECT record, is_default FROM toolchains");
+  tx.Run("INSERT INTO toolchains (name, is_default, record) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+         {offered.name(), rows.empty(), offered});
+  for (const Row& row : rows) {
+    const auto stored = tx.Parse<v1::Toolchain>(row[0]);
+    if (stored.name() == offered.name()) {
+      if (google::protobuf::util::MessageDifferencer::Equals(stored, offered)) continue;
+      if (stored.fingerprint() != offered.fingerprint() && !IsRetired(tx, stored)) continue;
+      tx.Run("UPDATE toolchains SET record = ? WHERE name = ?", {offered, offered.name()});
+    } else if (row[1].integer != 0 && SpellsOut(offered, stored) && IsRetired(tx, stored)) {
+      StoreDefaultToolchain(tx, offered.name());
+    }
+  }
 }
 
 void StoreDefaultToolchain(Transaction& tx, const std::string& name) {

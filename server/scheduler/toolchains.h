@@ -38,7 +38,7 @@ std::optional<v1::Toolchain> ChooseBuild(const KnownToolchains& known, const Fle
 
 // For each announcement of a live worker. The first toolchain ever announced becomes the default, and no later one
 // does. A name passes to another build for good only once the workers of its own have been replaced, or are long gone.
-void RememberToolchains(Transaction& tx, const v1::Worker& worker);
+void RememberToolchain(Transaction& tx, const v1::Toolchain& offered);
 // For a name in `KnownToolchains::list`.
 void StoreDefaultToolchain(Transaction& tx, const std::string& name);
 

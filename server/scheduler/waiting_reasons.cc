@@ -1,7 +1,5 @@
 #include "server/scheduler/waiting_reasons.h"
 
-#include <map>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "server/scheduler/queue.h"

@@ -26,10 +26,8 @@ std::string Escaped(const std::string& text) {
                                                      {"\xEF\xBF\xBF", "\uFFFD"}});
 }
 
-template <typename Timed>
-double Seconds(const google::protobuf::Timestamp& start, const Timed& timed) {
-  if (start.seconds() == 0 || !timed.has_end_time()) return 0;
-  return std::max(0.0, absl::ToDoubleSeconds(FromProto(timed.end_time()) - FromProto(start)));
+double Seconds(const google::protobuf::Timestamp& start, const google::protobuf::Timestamp& end) {
+  return start.seconds() == 0 ? 0 : std::max(0.0, absl::ToDoubleSeconds(FromProto(end) - FromProto(start)));
 }
 
 std::string Details(const v1::Cell& cell) {
@@ -54,7 +52,7 @@ std::string TestCase(const v1::Batch& batch, const v1::Cell& cell, bool name_too
   const std::string start = absl::StrFormat(
       R"(    <testcase classname="%s" name="%s" time="%.3f")", Escaped(batch.suite() + "." + cell.model()),
       Escaped(absl::StrCat(cell.soc(), " ", cell.precision(), name_toolchain ? " " + cell.toolchain() : "")),
-      Seconds(cell.start_time(), cell));
+      Seconds(cell.start_time(), cell.end_time()));
   if (Effect(cell) == v1::OUTCOME_PASSED) return start + "/>\n";
   const char* element = Effect(cell) == v1::OUTCOME_FAILED ? "failure" : "error";
   const std::string message = cell.summary().empty() ? "It has not ended." : cell.summary();
@@ -85,7 +83,7 @@ std::string JunitReport(const v1::BatchReport& report) {
       "tests=\"%d\" failures=\"%d\" errors=\"%d\" skipped=\"0\">\n%s",
       Escaped(batch.suite()),
       absl::FormatTime("%Y-%m-%dT%H:%M:%S", FromProto(batch.create_time()), absl::UTCTimeZone()),
-      Seconds(batch.create_time(), batch), report.cells_size(), effects[v1::OUTCOME_FAILED],
+      Seconds(batch.create_time(), batch.end_time()), report.cells_size(), effects[v1::OUTCOME_FAILED],
       report.cells_size() - effects[v1::OUTCOME_FAILED] - effects[v1::OUTCOME_PASSED], Properties(batch));
   const bool several_toolchains = HasSeveralToolchains(report);
   for (const v1::Cell& cell : report.cells()) text += TestCase(batch, cell, several_toolchains);
