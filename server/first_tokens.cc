@@ -44,10 +44,9 @@ absl::Status Store(Database& database, const std::string& secret, v1::Role role,
   });
 }
 
-absl::StatusOr<std::string> TlsLines(const TlsFiles& tls) {
+std::string TlsLines(const TlsFiles& tls, bool self_signed) {
   if (!tls.enabled()) return "";
-  HF_ASSIGN_OR_RETURN(const TlsKeys keys, LoadTlsKeys(tls));
-  if (!keys.self_signed) return "tls = true\n";
+  if (!self_signed) return "tls = true\n";
   std::error_code error;
   return absl::StrFormat("tls = true\nca_file = \"%s\"\n",
                          absl::StrReplaceAll(fs::absolute(tls.cert, error).string(), {{"\\", "\\\\"}, {"\"", "\\\""}}));
@@ -79,7 +78,7 @@ absl::Status StoreGivenTokens(Database& database, const AccessOptions& options) 
 }
 
 absl::Status WriteClientConfigs(Database& database, const AccessOptions& options, const Welcome& welcome) {
-  HF_ASSIGN_OR_RETURN(const std::string tls, TlsLines(options.tls));
+  const std::string tls = TlsLines(options.tls, welcome.self_signed);
   // The admin's file comes last: it tells whoever waits for it that the server is ready.
   for (const v1::Role role : {v1::ROLE_WORKER, v1::ROLE_ADMIN}) {
     const bool is_admin = role == v1::ROLE_ADMIN;

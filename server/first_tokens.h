@@ -13,6 +13,7 @@ struct Welcome {
   // "host:port".
   std::string address;
   std::string http_address;
+  bool self_signed = false;
   std::filesystem::path admin_config;
   std::filesystem::path worker_config;
 };

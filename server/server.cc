@@ -18,23 +18,14 @@ namespace {
 
 constexpr absl::Duration kSweepInterval = absl::Milliseconds(200);
 
-absl::StatusOr<std::unique_ptr<GrpcEdge>> StartGrpc(Core& core, const ServerOptions& options) {
-  const auto record = [](const FinishedRpc& rpc) { RecordRpc(rpc.method, rpc.code, rpc.duration); };
-  return GrpcEdge::Start(core,
-                         {.host = options.host, .port = options.port, .access = options.access, .on_rpc = record});
-}
-
-absl::StatusOr<std::unique_ptr<HttpEdge>> StartHttp(Core& core, GrpcEdge& grpc, const ServerOptions& options) {
-  TlsKeys keys;
-  if (options.access.tls.enabled()) {
-    HF_ASSIGN_OR_RETURN(keys, LoadTlsKeys(options.access.tls));
-  }
+absl::StatusOr<std::unique_ptr<HttpEdge>> StartHttp(Core& core, GrpcEdge& grpc, const ServerOptions& options,
+                                                    const CertifiedKey& keys) {
   const int64_t budget = options.core.blobs.budget_bytes;
   return HttpEdge::Start(
       *core.database, grpc,
       {.host = options.host,
        .port = options.http_port,
-       .certificate = keys.cert,
+       .certificate = keys.chain,
        .key = keys.key,
        .host_names = options.http_hosts,
        .spool_folder = options.data,
@@ -46,7 +37,7 @@ absl::StatusOr<std::unique_ptr<HttpEdge>> StartHttp(Core& core, GrpcEdge& grpc, 
 }  // namespace
 
 absl::Status RunServer(const ServerOptions& options, std::stop_token stop) {
-  HF_RETURN_IF_ERROR(CheckTransport(options.access, options.host));
+  HF_ASSIGN_OR_RETURN(const TlsKeys keys, LoadTlsKeys(options.access, options.host));
   HF_ASSIGN_OR_RETURN(SocCatalogue socs, SocCatalogue::Load(options.soc_file));
   HF_ASSIGN_OR_RETURN(const Fd lock, LockDataFolder(options.data));
   HF_ASSIGN_OR_RETURN(Stores stores, OpenStores(options.data, options.stores));
@@ -59,12 +50,14 @@ absl::Status RunServer(const ServerOptions& options, std::stop_token stop) {
   HF_RETURN_IF_ERROR(core.jobs.ResumeAfterUpload());
   HF_RETURN_IF_ERROR(StoreGivenTokens(*core.database, options.access));
 
-  HF_ASSIGN_OR_RETURN(const auto grpc, StartGrpc(core, options));
-  HF_ASSIGN_OR_RETURN(const auto http, StartHttp(core, *grpc, options));
+  GrpcEdge grpc(core, options.access);
+  HF_ASSIGN_OR_RETURN(const int port, grpc.Listen(options.host, options.port, keys));
+  HF_ASSIGN_OR_RETURN(const auto http, StartHttp(core, grpc, options, keys.own));
   const std::string host = options.host == "0.0.0.0" || options.host == "::" ? HostName() : options.host;
   const Welcome welcome{
-      .address = JoinHostPort(host, grpc->port()),
+      .address = JoinHostPort(host, port),
       .http_address = JoinHostPort(host, http->port()),
+      .self_signed = keys.own.self_signed,
       .admin_config = options.client_config.empty() ? options.data / "client.toml" : options.client_config,
       .worker_config = options.data / "worker.toml"};
   HF_RETURN_IF_ERROR(WriteClientConfigs(*core.database, options.access, welcome));

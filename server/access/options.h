@@ -1,17 +1,22 @@
 // What an operator says about who may reach a server, and how much they may ask of it.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <string>
-
-#include "absl/status/status.h"
-#include "server/access/tls.h"
 
 namespace hexforge {
 
 // The largest request.
 inline constexpr int kMaxMessageBytes = 16 << 20;
+
+struct TlsFiles {
+  // The server's certificate, then any intermediates.
+  std::filesystem::path cert;
+  std::filesystem::path key;
+  // Who signs the certificates of workers and farms. If empty, they need none.
+  std::filesystem::path client_ca;
+
+  bool enabled() const { return !cert.empty() || !key.empty() || !client_ca.empty(); }
+};
 
 struct AccessOptions {
   TlsFiles tls;
@@ -23,8 +28,5 @@ struct AccessOptions {
   // For each project.
   int max_streams = 1024;
 };
-
-// INVALID_ARGUMENT if the TLS files are wrong, or listening on `host` would expose calls that nothing encrypts.
-absl::Status CheckTransport(const AccessOptions& options, const std::string& host);
 
 }  // namespace hexforge

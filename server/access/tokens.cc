@@ -2,7 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
+#include "absl/strings/match.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/text/enum_words.h"
@@ -47,6 +47,12 @@ absl::Status Ended(absl::string_view how, absl::Time when) {
 std::string NewSecret() { return "hxf_" + RandomHex(24); }
 
 std::string TokenId(absl::string_view secret) { return Sha256Hex(secret).substr(0, 16); }
+
+std::optional<std::string> BearerToken(absl::string_view header) {
+  constexpr absl::string_view kScheme = "Bearer ";
+  if (!absl::StartsWithIgnoreCase(header, kScheme)) return std::nullopt;
+  return std::string(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
+}
 
 bool StoreToken(Transaction& tx, absl::string_view secret, const Caller& holder, absl::Time expires) {
   return tx

@@ -1,6 +1,7 @@
 // Tokens. Only a token's digest is stored.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -12,6 +13,8 @@ namespace hexforge {
 std::string NewSecret();
 // The start of the secret's digest.
 std::string TokenId(absl::string_view secret);
+// The secret in an Authorization header, unless that is of another scheme.
+std::optional<std::string> BearerToken(absl::string_view header);
 
 // Makes `secret` stand for `holder`. False if it is known already; it then stays as it is.
 bool StoreToken(Transaction& tx, absl::string_view secret, const Caller& holder,

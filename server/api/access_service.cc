@@ -7,9 +7,6 @@
 namespace hexforge {
 namespace {
 
-using grpc::ServerContext;
-using grpc::Status;
-
 class AccessService final : public Service<v1::AccessService> {
  public:
   using Service::Service;
@@ -28,7 +25,8 @@ class AccessService final : public Service<v1::AccessService> {
 
   Status ListTokens(ServerContext* context, const v1::ListTokensRequest* request,
                     v1::ListTokensResponse* response) override {
-    return Show(*context, [&](Transaction& tx) { return hexforge::ListTokens(tx, *request); }, response);
+    return Show(
+        *context, Open::kToAdmins, [&](Transaction& tx) { return hexforge::ListTokens(tx, *request); }, response);
   }
 
   Status RevokeToken(ServerContext* context, const v1::RevokeTokenRequest* request,
@@ -43,21 +41,16 @@ class AccessService final : public Service<v1::AccessService> {
 
   Status ListProjects(ServerContext* context, const v1::ListProjectsRequest*,
                       v1::ListProjectsResponse* response) override {
-    return Show(*context, hexforge::ListProjects, response);
+    return Show(*context, Open::kToAdmins, hexforge::ListProjects, response);
   }
 
   Status ListAdminActions(ServerContext* context, const v1::ListAdminActionsRequest* request,
                           v1::ListAdminActionsResponse* response) override {
-    return Show(*context, [&](Transaction& tx) { return hexforge::ListAdminActions(tx, *request); }, response);
+    return Show(
+        *context, Open::kToAdmins, [&](Transaction& tx) { return hexforge::ListAdminActions(tx, *request); }, response);
   }
 
  private:
-  template <typename List, typename Response>
-  Status Show(const ServerContext& context, List list, Response* response) {
-    return gate_.Handle(context, Open::kToAdmins,
-                        [&](const Caller&) { return Give(core_.database->ReadFor(list), response); });
-  }
-
   template <typename Request, typename Response>
   Status Change(const ServerContext& context,
                 absl::StatusOr<Response> (*change)(Transaction&, const Caller&, const Request&), const Request& request,

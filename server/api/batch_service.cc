@@ -9,10 +9,6 @@
 namespace hexforge {
 namespace {
 
-using grpc::ServerContext;
-using grpc::ServerWriter;
-using grpc::Status;
-
 constexpr int kPieceBytes = 256 << 10;
 
 class BatchService final : public Service<v1::BatchService> {
@@ -26,7 +22,7 @@ class BatchService final : public Service<v1::BatchService> {
   }
 
   Status PlanBatch(ServerContext* context, const v1::PlanBatchRequest* request,
-                   ServerWriter<v1::PlanBatchResponse>* stream) override {
+                   grpc::ServerWriter<v1::PlanBatchResponse>* stream) override {
     const auto send = [&](const v1::PlanBatchResponse& piece) { return stream->Write(piece); };
     return gate_.Stream(*context, Open::kToSubmitters, [&](const Caller& caller) {
       return batches_.Plan(caller.project, *request, send, [&] { return gate_.Abandoned(*context); });
@@ -53,7 +49,7 @@ class BatchService final : public Service<v1::BatchService> {
   }
 
   Status WatchBatch(ServerContext* context, const v1::WatchBatchRequest* request,
-                    ServerWriter<v1::WatchBatchResponse>* stream) override {
+                    grpc::ServerWriter<v1::WatchBatchResponse>* stream) override {
     const auto send = [&](const v1::Batch& batch) {
       v1::WatchBatchResponse response;
       *response.mutable_batch() = batch;
@@ -72,7 +68,7 @@ class BatchService final : public Service<v1::BatchService> {
   }
 
   Status RenderReport(ServerContext* context, const v1::RenderReportRequest* request,
-                      ServerWriter<v1::RenderReportResponse>* stream) override {
+                      grpc::ServerWriter<v1::RenderReportResponse>* stream) override {
     return gate_.Stream(*context, Open::kToViewers, [&](const Caller& caller) -> absl::Status {
       HF_ASSIGN_OR_RETURN(const std::string report, reader_.Render(caller.project, *request));
       v1::RenderReportResponse piece;

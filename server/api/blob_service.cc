@@ -6,9 +6,6 @@
 namespace hexforge {
 namespace {
 
-using grpc::ServerContext;
-using grpc::Status;
-
 constexpr char kLeaseHeader[] = "hexforge-lease";
 
 absl::Status StreamCut() { return absl::UnavailableError("the stream was cut"); }

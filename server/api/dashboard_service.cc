@@ -1,19 +1,16 @@
-#include "absl/strings/ascii.h"
 #include "common/os/status.h"
 #include "common/qnn/diagnosis/diagnose.h"
 #include "common/text/enum_words.h"
 #include "common/text/units.h"
 #include "hexforge/v1/dashboard_service.grpc.pb.h"
 #include "server/access/sessions.h"
+#include "server/access/tokens.h"
 #include "server/api/gate.h"
 #include "server/overview/log_marks.h"
 #include "server/overview/overview.h"
 
 namespace hexforge {
 namespace {
-
-using grpc::ServerContext;
-using grpc::Status;
 
 class DashboardService final : public Service<v1::DashboardService> {
  public:
@@ -32,9 +29,7 @@ class DashboardService final : public Service<v1::DashboardService> {
                           v1::CreateSignInLinkResponse* response) override {
     return gate_.Handle(*context, Open::kToViewers, [&](const Caller&) {
       // The gate has seen that it is "Bearer <token>".
-      const grpc::string_ref header = context->client_metadata().find("authorization")->second;
-      const absl::string_view value(header.data(), header.size());
-      const absl::string_view token = absl::StripAsciiWhitespace(value.substr(value.find(' ')));
+      const std::string token = BearerToken(Header(*context, "authorization")).value_or("");
       HF_ASSIGN_OR_RETURN(const Session link, OpenSession(*core_.database, SessionKind::kLink, token));
       response->set_path("/sign-in?code=" + link.secret);
       *response->mutable_expire_time() = ToProto(link.expires);

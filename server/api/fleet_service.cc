@@ -8,9 +8,6 @@
 namespace hexforge {
 namespace {
 
-using grpc::ServerContext;
-using grpc::Status;
-
 class FleetService final : public Service<v1::FleetService> {
  public:
   using Service::Service;
@@ -38,16 +35,16 @@ class FleetService final : public Service<v1::FleetService> {
   }
 
   Status ListKits(ServerContext* context, const v1::ListKitsRequest*, v1::ListKitsResponse* response) override {
-    return Show(*context, hexforge::ListKits, response);
+    return Show(*context, Open::kToViewers, hexforge::ListKits, response);
   }
 
   Status ListPools(ServerContext* context, const v1::ListPoolsRequest*, v1::ListPoolsResponse* response) override {
-    return Show(*context, hexforge::ListPools, response);
+    return Show(*context, Open::kToViewers, hexforge::ListPools, response);
   }
 
   Status ListToolchains(ServerContext* context, const v1::ListToolchainsRequest*,
                         v1::ListToolchainsResponse* response) override {
-    return Show(*context, hexforge::ListToolchains, response);
+    return Show(*context, Open::kToViewers, hexforge::ListToolchains, response);
   }
 
   Status SetDefaultToolchain(ServerContext* context, const v1::SetDefaultToolchainRequest* request,
@@ -66,13 +63,6 @@ class FleetService final : public Service<v1::FleetService> {
       *response->mutable_socs() = core_.socs.list().socs();
       return absl::OkStatus();
     });
-  }
-
- private:
-  template <typename Response>
-  Status Show(const ServerContext& context, Response (*list)(Transaction&), Response* response) {
-    return gate_.Handle(context, Open::kToViewers,
-                        [&](const Caller&) { return Give(core_.database->ReadFor(list), response); });
   }
 };
 

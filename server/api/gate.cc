@@ -2,14 +2,10 @@
 
 #include <grpc/grpc_security_constants.h>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "common/os/log.h"
 #include "common/os/status.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
-#include "server/access/open_calls.h"
-#include "server/access/options.h"
 #include "server/access/tokens.h"
 
 namespace hexforge {
@@ -45,12 +41,10 @@ bool HasCertificate(const grpc::ServerContext& context) {
 Gate::Gate(Database& database, const AccessOptions& options)
     : database_(database),
       workers_need_certificates_(!options.tls.client_ca.empty()),
-      calls_(std::make_unique<OpenCalls>(database, options.max_streams)) {}
-
-Gate::~Gate() = default;
+      calls_(database, options.max_streams) {}
 
 bool Gate::Abandoned(const grpc::ServerContext& context) const {
-  return closing_ || context.IsCancelled() || !calls_->Verdict(&context).ok();
+  return closing_ || context.IsCancelled() || !calls_.Verdict(&context).ok();
 }
 
 grpc::Status Gate::Run(const grpc::ServerContext& context, Open open, bool is_stream, Body body) {
@@ -58,7 +52,7 @@ grpc::Status Gate::Run(const grpc::ServerContext& context, Open open, bool is_st
   absl::Status status = caller.status();
   if (caller.ok()) {
     status = body(*caller);
-    const absl::Status verdict = calls_->Remove(&context);
+    const absl::Status verdict = calls_.Remove(&context);
     // A change that was made in time is still reported as made.
     if (!verdict.ok() && (is_stream || !status.ok())) status = verdict;
   }
@@ -68,13 +62,11 @@ grpc::Status Gate::Run(const grpc::ServerContext& context, Open open, bool is_st
 }
 
 absl::StatusOr<Caller> Gate::Admit(const grpc::ServerContext& context, Open open, bool is_stream) {
-  constexpr absl::string_view kScheme = "Bearer ";
-  const std::string header = Header(context, "authorization");
-  if (!absl::StartsWithIgnoreCase(header, kScheme)) {
+  const std::optional<std::string> secret = BearerToken(Header(context, "authorization"));
+  if (!secret) {
     return absl::UnauthenticatedError("the call has no token: send the header 'authorization: Bearer <token>'");
   }
-  const std::string secret(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
-  HF_ASSIGN_OR_RETURN(Caller caller, Authenticate(database_, secret));
+  HF_ASSIGN_OR_RETURN(Caller caller, Authenticate(database_, *secret));
   if (!Admits(open, caller.role)) {
     return absl::PermissionDeniedError(
         absl::StrCat("a token with the role '", Word(caller.role), "' may not make this call"));
@@ -84,7 +76,7 @@ absl::StatusOr<Caller> Gate::Admit(const grpc::ServerContext& context, Open open
     return absl::UnauthenticatedError(
         "this server wants a client certificate of workers and farms: set cert_file and key_file in the client's file");
   }
-  HF_RETURN_IF_ERROR(calls_->Add(&context, {caller, secret, is_stream, [&context] { context.TryCancel(); }}));
+  HF_RETURN_IF_ERROR(calls_.Add(&context, {caller, *secret, is_stream, [&context] { context.TryCancel(); }}));
   return caller;
 }
 

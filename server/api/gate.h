@@ -11,13 +11,11 @@
 #include <memory>
 #include <string>
 
-#include "server/access/caller.h"
+#include "server/access/open_calls.h"
+#include "server/access/options.h"
 #include "server/core/core.h"
 
 namespace hexforge {
-
-struct AccessOptions;
-class OpenCalls;
 
 // Who may call an RPC, besides an admin.
 enum class Open {
@@ -37,7 +35,6 @@ class Gate {
   using Body = absl::FunctionRef<absl::Status(const Caller&)>;
 
   Gate(Database& database, const AccessOptions& options);
-  ~Gate();
 
   // Runs `body` if the caller's token admits it. The body must keep to the caller's project.
   grpc::Status Handle(const grpc::ServerContext& context, Open open, Body body) {
@@ -58,7 +55,7 @@ class Gate {
 
   Database& database_;
   const bool workers_need_certificates_;
-  const std::unique_ptr<OpenCalls> calls_;
+  OpenCalls calls_;
   std::atomic<bool> closing_ = false;
 };
 
@@ -80,6 +77,15 @@ class Service : public Generated::Service {
   static std::string FullName() { return Generated::service_full_name(); }
 
  protected:
+  using ServerContext = grpc::ServerContext;
+  using Status = grpc::Status;
+
+  // Answers with what `read` makes of a transaction.
+  template <typename Read, typename Response>
+  Status Show(const ServerContext& context, Open open, Read read, Response* response) {
+    return gate_.Handle(context, open, [&](const Caller&) { return Give(core_.database->ReadFor(read), response); });
+  }
+
   Core& core_;
   Gate& gate_;
 };

@@ -4,9 +4,6 @@
 namespace hexforge {
 namespace {
 
-using grpc::ServerContext;
-using grpc::Status;
-
 class JobService final : public Service<v1::JobService> {
  public:
   using Service::Service;

@@ -4,9 +4,6 @@
 namespace hexforge {
 namespace {
 
-using grpc::ServerContext;
-using grpc::Status;
-
 class LeaseService final : public Service<v1::LeaseService> {
  public:
   using Service::Service;

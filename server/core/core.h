@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <utility>
 
 #include "server/jobs/jobs.h"
 #include "server/jobs/reader.h"

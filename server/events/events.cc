@@ -1,6 +1,5 @@
 #include "server/events/events.h"
 
-#include "absl/strings/strip.h"
 #include "common/ids/ids.h"
 #include "common/monitoring/metrics.h"
 #include "common/os/log.h"
@@ -42,9 +41,8 @@ void StartCounting() {
 }
 
 void RecordRpc(const std::string& method, absl::StatusCode code, absl::Duration duration) {
-  const std::string name(absl::StripPrefix(method, "/hexforge.v1."));
-  ProcessMetrics().Add(kRpcs, {{"method", name}, {"code", absl::StatusCodeToString(code)}});
-  ProcessMetrics().Observe(kRpcTime, {{"method", name}}, duration);
+  ProcessMetrics().Add(kRpcs, {{"method", method}, {"code", absl::StatusCodeToString(code)}});
+  ProcessMetrics().Observe(kRpcTime, {{"method", method}}, duration);
 }
 
 void RecordJobAccepted(const v1::Job& job) {

@@ -14,7 +14,7 @@ namespace hexforge {
 // Makes the counters that alerts rely on start at zero.
 void StartCounting();
 
-// `method` is such as "/hexforge.v1.JobService/GetJob".
+// `method` is such as "JobService/GetJob".
 void RecordRpc(const std::string& method, absl::StatusCode code, absl::Duration duration);
 
 void RecordJobAccepted(const v1::Job& job);

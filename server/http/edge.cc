@@ -26,35 +26,21 @@ httplib::Headers SafetyHeaders() {
   };
 }
 
-class RunningEdge final : public HttpEdge {
- public:
+struct RunningEdge final : HttpEdge {
   RunningEdge(Database& database, GrpcEdge& grpc, const Options& options)
-      : site_{.options = options,
-              .database = database,
-              .channel = grpc.InProcessChannel(),
-              .streams = Quota(kMaxStreams),
-              .transfers = Quota(kMaxTransfers),
-              .spooled_bytes = Quota(options.blob_budget_bytes)} {}
+      : site{.options = options,
+             .database = database,
+             .channel = grpc.InProcessChannel(),
+             .streams = Quota(kMaxStreams),
+             .transfers = Quota(kMaxTransfers),
+             .spooled_bytes = Quota(options.blob_budget_bytes)} {}
 
-  ~RunningEdge() override { site_.closing = true; }
+  ~RunningEdge() override { site.closing = true; }
 
-  absl::Status Listen() {
-    const Options& options = site_.options;
-    const auto answer = [this](const httplib::Request& request, const BodyReader& body, httplib::Response& response) {
-      Exchange exchange{site_, request, body, response};
-      Answer(exchange);
-    };
-    HF_ASSIGN_OR_RETURN(
-        listener_,
-        HttpListener::Start({options.host, options.port, options.certificate, options.key, SafetyHeaders()}, answer));
-    return absl::OkStatus();
-  }
+  int port() const override { return listener->port(); }
 
-  int port() const override { return listener_->port(); }
-
- private:
-  Site site_;
-  std::unique_ptr<HttpListener> listener_;
+  Site site;
+  std::unique_ptr<HttpListener> listener;
 };
 
 }  // namespace
@@ -62,11 +48,18 @@ class RunningEdge final : public HttpEdge {
 absl::StatusOr<std::unique_ptr<HttpEdge>> HttpEdge::Start(Database& database, GrpcEdge& grpc, Options options) {
   options.host_names.insert(options.host_names.end(), {"localhost", options.host, HostName()});
   auto edge = std::make_unique<RunningEdge>(database, grpc, options);
-  const absl::Status status = edge->Listen();
-  if (absl::IsUnavailable(status)) {
-    return absl::UnavailableError(absl::StrCat(status.message(), "; if it is in use, choose another --http-port"));
+  const auto answer = [site = &edge->site](const httplib::Request& request, const BodyReader& body,
+                                           httplib::Response& response) {
+    Exchange exchange{*site, request, body, response};
+    Answer(exchange);
+  };
+  auto listener =
+      HttpListener::Start({options.host, options.port, options.certificate, options.key, SafetyHeaders()}, answer);
+  if (absl::IsUnavailable(listener.status())) {
+    return absl::UnavailableError(
+        absl::StrCat(listener.status().message(), "; if it is in use, choose another --http-port"));
   }
-  HF_RETURN_IF_ERROR(status);
+  HF_ASSIGN_OR_RETURN(edge->listener, std::move(listener));
   return edge;
 }
 

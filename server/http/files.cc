@@ -1,5 +1,4 @@
-#include "server/http/files.h"
-
+// Blobs as plain HTTP bodies. Neither route holds more than a piece of one in memory.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "common/text/units.h"
 #include "hexforge/v1/blob_service.pb.h"
 #include "server/http/forwarded_call.h"
+#include "server/http/routes.h"
 
 namespace hexforge {
 namespace {
@@ -19,7 +19,8 @@ namespace {
 constexpr size_t kWriteBytes = 256 << 10;
 
 std::unique_ptr<ForwardedCall> CallBlobService(const Exchange& exchange, const std::string& method) {
-  return ForwardedCall::Start(exchange.site.channel, *FindMethod("hexforge.v1.BlobService." + method), exchange.token);
+  return std::make_unique<ForwardedCall>(exchange.site.channel, *FindMethod("hexforge.v1.BlobService." + method),
+                                         exchange.token);
 }
 
 absl::StatusOr<Quota::Share> StartTransfer(Site& site) {

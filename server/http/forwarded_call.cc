@@ -1,117 +1,84 @@
 #include "server/http/forwarded_call.h"
 
 #include <grpcpp/channel.h>
-#include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 
-#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 
 namespace hexforge {
-namespace {
 
 using google::protobuf::Message;
 
-// A read has the tag `&read_`. Of the other operations, one is under way at a time.
-class Call final : public ForwardedCall {
- public:
-  Call(const std::shared_ptr<grpc::Channel>& channel, const google::protobuf::MethodDescriptor& method,
-       const std::string& token)
-      : path_(absl::StrCat("/", method.service()->full_name(), "/", method.name())),
-        response_(NewMessage(*method.output_type())) {
-    context_.AddMetadata("authorization", "Bearer " + token);
-    stream_ = grpc::TemplatedGenericStub<Message, Message>(channel).PrepareCall(&context_, path_, &queue_);
-    stream_->StartCall(this);
-    writable_ = Await();
-    ended_ = !writable_;
-    // In-process, nothing is buffered: a service that answers early would wait for a read while we wait in a write.
-    if (writable_) StartRead();
+ForwardedCall::ForwardedCall(const std::shared_ptr<grpc::Channel>& channel,
+                             const google::protobuf::MethodDescriptor& method, const std::string& token)
+    : path_(absl::StrCat("/", method.service()->full_name(), "/", method.name())),
+      response_(NewMessage(*method.output_type())) {
+  context_.AddMetadata("authorization", "Bearer " + token);
+  stream_ = grpc::TemplatedGenericStub<Message, Message>(channel).PrepareCall(&context_, path_, &queue_);
+  stream_->StartCall(this);
+  writable_ = Await();
+  ended_ = !writable_;
+  // In-process, nothing is buffered: a service that answers early would wait for a read while we wait in a write.
+  if (writable_) StartRead();
+}
+
+ForwardedCall::~ForwardedCall() {
+  if (!finished_) {
+    context_.TryCancel();
+    Finish().IgnoreError();
   }
+  queue_.Shutdown();
+  while (Await()) continue;
+}
 
-  ~Call() override {
-    if (!finished_) {
-      context_.TryCancel();
-      Finish().IgnoreError();
-    }
-    queue_.Shutdown();
-    while (Await()) continue;
+bool ForwardedCall::Write(const Message& request) {
+  if (!writable_ || read_) return false;
+  stream_->Write(request, this);
+  return writable_ = Await();
+}
+
+ForwardedCall::Reading ForwardedCall::Read(absl::Duration patience) {
+  if (std::exchange(writable_, false)) {
+    stream_->WritesDone(this);
+    Await();
   }
-
-  bool Write(const Message& request) override {
-    if (!writable_ || read_) return false;
-    stream_->Write(request, this);
-    return writable_ = Await();
-  }
-
-  Reading Read(absl::Duration patience) override {
-    if (std::exchange(writable_, false)) {
-      stream_->WritesDone(this);
-      Await();
-    }
-    if (ended_) return Reading::kEnded;
-    if (!reading_) StartRead();
-    if (!read_) {
-      void* tag = nullptr;
-      bool ok = false;
-      if (queue_.AsyncNext(&tag, &ok, absl::ToChronoTime(absl::Now() + patience)) == grpc::CompletionQueue::TIMEOUT) {
-        return Reading::kNothingYet;
-      }
-      read_ = ok;
-    }
-    reading_ = false;
-    ended_ = !*std::exchange(read_, std::nullopt);
-    return ended_ ? Reading::kEnded : Reading::kMessage;
-  }
-
-  const Message& response() const override { return *response_; }
-
-  absl::Status Finish() override {
-    while (Read(absl::InfiniteDuration()) != Reading::kEnded) continue;
-    if (!std::exchange(finished_, true)) {
-      stream_->Finish(&status_, this);
-      Await();
-    }
-    return {static_cast<absl::StatusCode>(status_.error_code()), status_.error_message()};
-  }
-
- private:
-  void StartRead() {
-    reading_ = true;
-    stream_->Read(response_.get(), &read_);
-  }
-
-  // For the operation that is not a read.
-  bool Await() {
+  if (ended_) return Reading::kEnded;
+  if (!reading_) StartRead();
+  if (!read_) {
     void* tag = nullptr;
-    for (bool ok = false; queue_.Next(&tag, &ok); read_ = ok) {
-      if (tag != &read_) return ok;
+    bool ok = false;
+    if (queue_.AsyncNext(&tag, &ok, absl::ToChronoTime(absl::Now() + patience)) == grpc::CompletionQueue::TIMEOUT) {
+      return Reading::kNothingYet;
     }
-    return false;
+    read_ = ok;
   }
+  reading_ = false;
+  ended_ = !*std::exchange(read_, std::nullopt);
+  return ended_ ? Reading::kEnded : Reading::kMessage;
+}
 
-  const std::string path_;
-  const std::unique_ptr<Message> response_;
-  grpc::CompletionQueue queue_;
-  grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<Message, Message>> stream_;
-  grpc::Status status_;
-  bool writable_ = false;
-  bool reading_ = false;
-  // Whether the read that is under way brought a message, once that is known.
-  std::optional<bool> read_;
-  bool ended_ = false;
-  bool finished_ = false;
-};
+absl::Status ForwardedCall::Finish() {
+  while (Read() != Reading::kEnded) continue;
+  if (!std::exchange(finished_, true)) {
+    stream_->Finish(&status_, this);
+    Await();
+  }
+  return {static_cast<absl::StatusCode>(status_.error_code()), status_.error_message()};
+}
 
-}  // namespace
+void ForwardedCall::StartRead() {
+  reading_ = true;
+  stream_->Read(response_.get(), &read_);
+}
 
-std::unique_ptr<ForwardedCall> ForwardedCall::Start(const std::shared_ptr<grpc::Channel>& channel,
-                                                    const google::protobuf::MethodDescriptor& method,
-                                                    const std::string& token) {
-  return std::make_unique<Call>(channel, method, token);
+bool ForwardedCall::Await() {
+  void* tag = nullptr;
+  for (bool ok = false; queue_.Next(&tag, &ok); read_ = ok) {
+    if (tag != &read_) return ok;
+  }
+  return false;
 }
 
 const google::protobuf::MethodDescriptor* FindMethod(const std::string& name) {

@@ -1,6 +1,4 @@
-#include "server/http/json_api.h"
-
-#include "absl/strings/match.h"
+// Every RPC that takes one request, as JSON over POST.
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "common/os/status.h"
@@ -8,6 +6,7 @@
 #include "common/text/printable.h"
 #include "server/access/options.h"
 #include "server/http/forwarded_call.h"
+#include "server/http/routes.h"
 
 namespace hexforge {
 namespace {
@@ -55,7 +54,7 @@ absl::Status CallMethod(Exchange& exchange) {
   const std::unique_ptr<google::protobuf::Message> request = NewMessage(*method->input_type());
   HF_RETURN_IF_ERROR(Annotate(FromJson(json, *request), "the body is not the JSON of a " + request->GetTypeName()));
 
-  const std::shared_ptr<ForwardedCall> call = ForwardedCall::Start(exchange.site.channel, *method, exchange.token);
+  const auto call = std::make_shared<ForwardedCall>(exchange.site.channel, *method, exchange.token);
   call->Write(*request);
   if (!method->server_streaming()) {
     HF_RETURN_IF_ERROR(call->Finish());

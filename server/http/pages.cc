@@ -1,7 +1,7 @@
-#include "server/http/pages.h"
-
+// The dashboard's files.
 #include "absl/strings/match.h"
 #include "server/dashboard/assets.h"
+#include "server/http/routes.h"
 
 namespace hexforge {
 

@@ -4,11 +4,7 @@
 #include "absl/strings/strip.h"
 #include "common/monitoring/metrics.h"
 #include "common/os/status.h"
-#include "server/http/files.h"
-#include "server/http/json_api.h"
 #include "server/http/origin.h"
-#include "server/http/pages.h"
-#include "server/http/sign_in.h"
 #include "server/store/installation.h"
 
 namespace hexforge {

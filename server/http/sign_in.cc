@@ -1,5 +1,4 @@
-#include "server/http/sign_in.h"
-
+// Whose a request is: the routes that give and take the cookie, and the token behind it.
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
@@ -11,7 +10,7 @@
 #include "server/access/sessions.h"
 #include "server/access/tokens.h"
 #include "server/http/origin.h"
-#include "server/http/pages.h"
+#include "server/http/routes.h"
 
 namespace hexforge {
 namespace {
@@ -61,12 +60,8 @@ absl::StatusOr<Caller> SignIn(const Exchange& exchange, const std::string& token
 
 absl::StatusOr<std::string> OfferedToken(const Exchange& exchange) {
   const httplib::Request& request = exchange.request;
-  constexpr absl::string_view kScheme = "Bearer ";
   // Another scheme may be meant for a proxy in front.
-  if (const std::string header = request.get_header_value("Authorization");
-      absl::StartsWithIgnoreCase(header, kScheme)) {
-    return std::string(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
-  }
+  if (const auto token = BearerToken(request.get_header_value("Authorization"))) return *token;
   const std::string cookie = Cookie(exchange);
   if (cookie.empty()) return absl::UnauthenticatedError("sign in, or send the header 'Authorization: Bearer <token>'");
   if (request.method == "POST" && !request.has_header("Origin")) {
