@@ -1,7 +1,5 @@
 #include "workers/comparison.h"
 
-#include <algorithm>
-
 #include "common/os/status.h"
 #include "common/qnn/accuracy/accuracy_meter.h"
 

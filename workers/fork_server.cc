@@ -88,9 +88,8 @@ absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(Options options, s
   }
   std::unique_ptr<ForkServer> server(new ForkServer(std::move(options)));
   const absl::MutexLock lock(&server->mutex_);
-  absl::StatusOr<Introduction> introduction = server->StartProcess(stop);
-  HF_RETURN_IF_ERROR(Annotate(introduction.status(), "cannot load " + server->options_.toolchain.string()));
-  server->introduction_ = *std::move(introduction);
+  HF_ASSIGN_OR_RETURN(server->introduction_,
+                      Annotate(server->StartProcess(stop), "cannot load " + server->options_.toolchain.string()));
   return server;
 }
 

@@ -64,17 +64,14 @@ absl::Status Run(Flags flags) {
   for (std::string& soc : options.socs) absl::StripAsciiWhitespace(&soc);
   if (std::erase(options.socs, "") > 0 && options.socs.empty()) return absl::InvalidArgumentError("--soc names no SoC");
   if (flags.step_memory) {
-    const absl::StatusOr<int64_t> bytes = ParseBytes(*flags.step_memory);
-    if (!bytes.ok()) return absl::InvalidArgumentError(absl::StrCat("--step-memory: ", bytes.status().message()));
-    if (*bytes < kLeastStepBytes) {
-      return absl::InvalidArgumentError(absl::StrCat("--step-memory: ", FormatBytes(*bytes), " is less than ",
+    HF_ASSIGN_OR_RETURN(const int64_t bytes, Annotate(ParseBytes(*flags.step_memory), "--step-memory"));
+    if (bytes < kLeastStepBytes) {
+      return absl::InvalidArgumentError(absl::StrCat("--step-memory: ", FormatBytes(bytes), " is less than ",
                                                      FormatBytes(kLeastStepBytes), "; write a size such as 8G"));
     }
-    options.slots.memory_bytes = *bytes;
+    options.slots.memory_bytes = bytes;
   }
-  const absl::StatusOr<absl::Duration> timeout = ParseDuration(flags.step_timeout);
-  if (!timeout.ok()) return absl::InvalidArgumentError(absl::StrCat("--step-timeout: ", timeout.status().message()));
-  options.step_timeout = *timeout;
+  HF_ASSIGN_OR_RETURN(options.step_timeout, Annotate(ParseDuration(flags.step_timeout), "--step-timeout"));
   HF_ASSIGN_OR_RETURN(const Shutdown shutdown, DrainOnSignal(flags.drain_time));
   HF_ASSIGN_OR_RETURN(const auto probes, ServeProbes(flags.probes, ProbedHolder(shutdown.drain)));
   return RunWorker(std::move(options), shutdown);

@@ -8,7 +8,6 @@
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/text/json.h"
-#include "common/text/lines.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
 

@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void FillDefaults(WorkerOptions& options) {
-  if (options.work_folder.empty()) options.work_folder = DefaultDataFolder().parent_path() / "worker";
+  if (options.work_folder.empty()) options.work_folder = HomeFolder() / "worker";
   if (options.name.empty()) options.name = DefaultWorkerName(options.work_folder);
   if (options.toolchains.empty()) options.toolchains = {DefaultToolchainFolder()};
   const Resources resources = AvailableResources();

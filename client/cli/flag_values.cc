@@ -1,5 +1,8 @@
 #include "client/cli/flag_values.h"
 
+#include <pwd.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <filesystem>
 
@@ -9,9 +12,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/os/digest.h"
+#include "common/os/environment.h"
 #include "common/os/status.h"
-#include "common/text/dims.h"
 #include "common/text/printable.h"
+#include "common/text/units.h"
 
 namespace hexforge {
 namespace {
@@ -25,6 +30,14 @@ bool ContinuesList(const std::string& list, const std::string& next) {
 }  // namespace
 
 std::string Typed(absl::string_view text) { return Printable(absl::StripAsciiWhitespace(text), 3 * text.size()); }
+
+std::string Submitter(const std::string& flag) {
+  if (!flag.empty()) return Typed(flag);
+  const passwd* user = getpwuid(getuid());
+  return Typed(Variable("USER", user == nullptr ? "" : user->pw_name));
+}
+
+std::string RequestId(const std::string& flag) { return flag.empty() ? RandomHex(16) : Typed(flag); }
 
 std::vector<std::string> SplitSocs(const std::vector<std::string>& values) {
   std::vector<std::string> socs;

@@ -15,6 +15,11 @@ namespace hexforge {
 // Trimmed, and fit for a message's string field.
 std::string Typed(absl::string_view text);
 
+// --submitter, or else the user's name. Empty if the system knows none.
+std::string Submitter(const std::string& flag);
+// --request-id, or else a random one.
+std::string RequestId(const std::string& flag);
+
 // Splits at commas, and keeps the first of names that differ only in case.
 std::vector<std::string> SplitSocs(const std::vector<std::string>& values);
 

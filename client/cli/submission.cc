@@ -2,7 +2,6 @@
 
 #include "client/cli/flag_values.h"
 #include "client/cli/target_folder.h"
-#include "client/cli/user_name.h"
 #include "client/connection/jobs.h"
 #include "common/os/digest.h"
 #include "common/text/printable.h"
@@ -26,10 +25,9 @@ absl::StatusOr<v1::Job> Abandon(const Context& context, const v1::Job& job, cons
 absl::StatusOr<v1::Job> Interrupt(const Context& context, Remote& remote, const v1::Job& job,
                                   const std::string& request_id) {
   remote.progress().Say("interrupted: cancelling the job (interrupt again to leave at once)");
-  absl::StatusOr<v1::Job> cancelled = Abandon(context, job, request_id);
-  if (cancelled.ok()) return cancelled;
-  return Annotate(cancelled.status(), job.id().empty() ? "the job may have been accepted: see hexforge jobs"
-                                                       : "the job goes on: run hexforge cancel " + job.id());
+  const std::string advice = job.id().empty() ? "the job may have been accepted: see hexforge jobs"
+                                              : "the job goes on: run hexforge cancel " + job.id();
+  return Annotate(Abandon(context, job, request_id), advice);
 }
 
 // These two cancel the job on a stop, and then give it in its final state.
@@ -52,8 +50,7 @@ absl::StatusOr<v1::Job> SubmitAndFollow(const Context& context, Remote& remote, 
   if (!IsFinal(accepted.state())) remote.progress().Say(absl::StrCat("job ", accepted.id(), " accepted"));
   absl::StatusOr<v1::Job> ended = remote.Follow(accepted, request.files);
   if (absl::IsCancelled(ended.status())) return Interrupt(context, remote, accepted, request_id);
-  if (!ended.ok()) return Annotate(ended.status(), "job " + accepted.id());
-  return ended;
+  return Annotate(std::move(ended), "job " + accepted.id());
 }
 
 }  // namespace
@@ -95,13 +92,12 @@ absl::StatusOr<JobRequest> StartRequest(const Context& context, const Submission
   JobRequest request(context);
   v1::Job& job = request.job;
   job.set_priority(flags.priority);
-  job.set_submitter(Typed(flags.submitter.empty() ? UserName() : flags.submitter));
+  job.set_submitter(Submitter(flags.submitter));
   job.set_no_cache(flags.no_cache);
   job.set_toolchain(Typed(flags.toolchain));
   if (flags.timeout) {
-    const absl::StatusOr<absl::Duration> timeout = ParseDuration(*flags.timeout);
-    HF_RETURN_IF_ERROR(Annotate(timeout.status(), "--timeout"));
-    *job.mutable_timeout() = ToProto(*timeout);
+    HF_ASSIGN_OR_RETURN(const absl::Duration timeout, Annotate(ParseDuration(*flags.timeout), "--timeout"));
+    *job.mutable_timeout() = ToProto(timeout);
   }
   HF_RETURN_IF_ERROR(ParseLabels(flags.labels, *job.mutable_labels()));
   return request;
@@ -110,7 +106,7 @@ absl::StatusOr<JobRequest> StartRequest(const Context& context, const Submission
 Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const JobRequest& request, JobJson json) {
   HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   if (flags.output) HF_RETURN_IF_ERROR(PrepareOutputFolder(*flags.output));
-  const std::string request_id = flags.request_id.empty() ? RandomHex(16) : Typed(flags.request_id);
+  const std::string request_id = RequestId(flags.request_id);
 
   HF_ASSIGN_OR_RETURN(v1::Job job, (flags.no_wait ? Submit : SubmitAndFollow)(context, *remote, request, request_id));
   const auto save = [&] {

@@ -30,8 +30,6 @@ std::string Figures(const v1::OutputAccuracy& output, double min_agreement) {
   return text;
 }
 
-}  // namespace
-
 const char* SourceWords(v1::InputSource source) {
   switch (source) {
     case v1::INPUT_SOURCE_HELD_OUT:
@@ -48,6 +46,8 @@ const char* SourceWords(v1::InputSource source) {
       return "inputs of unknown source";
   }
 }
+
+}  // namespace
 
 void AddValidation(const v1::Target& target, Rows& rows) {
   if (!target.has_validation()) {

@@ -6,8 +6,6 @@
 
 namespace hexforge {
 
-const char* SourceWords(v1::InputSource source);
-
 // Also says so if the target's binary is not checked.
 void AddValidation(const v1::Target& target, Rows& rows);
 

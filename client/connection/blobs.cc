@@ -9,9 +9,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "client/connection/at_once.h"
+#include "common/os/digest.h"
 #include "common/os/file.h"
-#include "common/os/hashed_write.h"
-#include "common/os/stoppable_digest.h"
 #include "hexforge/v1/blob_service.pb.h"
 
 namespace hexforge {
@@ -127,7 +126,7 @@ absl::StatusOr<LocalFile> DescribeFile(const fs::path& path, const std::string& 
     const char* what = fs::is_directory(status) ? " is a folder, not a file" : " is not a regular file";
     return absl::FailedPreconditionError(absl::StrCat(path.string(), what));
   }
-  const absl::StatusOr<FileDigest> digest = DigestFileUnlessStopped(path, stop);
+  const absl::StatusOr<FileDigest> digest = DigestFile(path, stop);
   if (absl::IsCancelled(digest.status())) return digest.status();
   HF_RETURN_IF_ERROR(AsLocal(digest.status()));
   LocalFile local{.path = path};

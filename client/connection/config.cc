@@ -79,9 +79,7 @@ absl::StatusOr<Values> ParseValues(const std::string& text, const fs::path& fold
 absl::StatusOr<Values> ReadValues(const fs::path& file) {
   HF_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kMaxFileBytes));
   std::error_code error;
-  absl::StatusOr<Values> values = ParseValues(text, fs::absolute(file, error).parent_path());
-  if (!values.ok()) return Annotate(values.status(), file.string());
-  return values;
+  return Annotate(ParseValues(text, fs::absolute(file, error).parent_path()), file.string());
 }
 
 absl::Status SetAddress(const std::string& given, ClientConfig& config) {

@@ -13,12 +13,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/http/client.h"
+#include "common/os/digest.h"
 #include "common/os/environment.h"
 #include "common/os/file.h"
 #include "common/os/installation.h"
 #include "common/os/status.h"
 #include "common/os/stop.h"
-#include "common/os/stoppable_digest.h"
 #include "common/qnn/models/json_walk.h"
 #include "common/text/printable.h"
 
@@ -101,7 +101,7 @@ bool IsFile(const fs::path& path) {
 // A file whose digest is not known is taken as it is.
 bool IsSound(const fs::path& path, const std::string& sha256, std::stop_token stop) {
   if (!IsSha256Hex(sha256)) return IsFile(path);
-  return DigestFileUnlessStopped(path, stop).value_or(FileDigest()).sha256 == sha256;
+  return DigestFile(path, stop).value_or(FileDigest()).sha256 == sha256;
 }
 
 absl::StatusOr<Fd> AwaitLock(const fs::path& path, const HubObserver& observer) {
@@ -132,7 +132,7 @@ absl::StatusOr<std::string> Download(const std::string& url, const fs::path& par
       const HttpResponse response,
       AskHub({.url = url, .range = done > 0 ? absl::StrCat(done, "-") : "", .take = take, .stop = observer.stop}));
   if (fsync(file.get()) != 0) return ErrnoError(partial.string());
-  HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFileUnlessStopped(partial, observer.stop));
+  HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(partial, observer.stop));
   // The hub gives no SHA-256 for a small file. The tag of a store that it redirects to is some other hash.
   std::string promised = response.Header("x-linked-etag");
   if (promised.empty() && !response.redirected) promised = response.Header("etag");

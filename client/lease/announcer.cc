@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "client/lease/await.h"
 #include "client/lease/holder_metrics.h"
 #include "common/os/log.h"
 #include "common/os/stop.h"

@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "common/os/log.h"
-#include "common/os/signals.h"
 #include "common/os/status.h"
+#include "common/os/stop.h"
 #include "common/text/units.h"
 
 namespace hexforge {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "client/lease/await.h"
 #include "common/os/log.h"
+#include "common/os/stop.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
 

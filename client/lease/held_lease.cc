@@ -10,7 +10,6 @@
 #include "client/lease/holder_metrics.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
-#include "common/os/log_fields.h"
 #include "common/os/stop.h"
 #include "common/text/no_room.h"
 #include "common/text/printable.h"

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "client/lease/await.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/log.h"
-#include "common/os/stoppable_digest.h"
+#include "common/os/stop.h"
 
 namespace hexforge {
 namespace {
@@ -21,7 +20,7 @@ std::string KeyOf(const v1::Lease& lease, const v1::File& file) { return Sha256H
 
 // A disk that flips a bit changes neither a file's size nor its times, so only its bytes can tell.
 absl::Status CheckDigest(const fs::path& path, const std::string& sha256, const std::stop_token& stop) {
-  HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFileUnlessStopped(path, stop));
+  HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(path, stop));
   return digest.sha256 == sha256 ? absl::OkStatus() : absl::DataLossError("its bytes have changed");
 }
 

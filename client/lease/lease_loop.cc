@@ -105,8 +105,7 @@ absl::StatusOr<std::unique_ptr<LeaseLoop>> LeaseLoop::Create(Options options) {
   std::error_code error;
   options.work_folder = fs::canonical(options.work_folder, error);
   HF_RETURN_IF_ERROR(absl::ErrnoToStatus(error.value(), "cannot find the work folder"));
-  absl::StatusOr<Fd> lock = LockFile(options.work_folder / "leases.lock");
-  HF_RETURN_IF_ERROR(Annotate(lock.status(), "cannot use the work folder"));
+  HF_ASSIGN_OR_RETURN(Fd lock, Annotate(LockFile(options.work_folder / "leases.lock"), "cannot use the work folder"));
   for (const char* name : {kAttemptsFolder, kKeptInputsFolder}) {
     RemoveTree(options.work_folder / name);
     HF_RETURN_IF_ERROR(MakeFolder(options.work_folder / name));
@@ -115,7 +114,7 @@ absl::StatusOr<std::unique_ptr<LeaseLoop>> LeaseLoop::Create(Options options) {
   auto connection = std::make_unique<Connection>(MeterChannel(OpenChannel(options.server)),
                                                  Connection::Options{.on_outage = LogOutage});
   connection->KeepTrying();
-  return std::make_unique<Loop>(options, std::move(connection), *std::move(lock));
+  return std::make_unique<Loop>(options, std::move(connection), std::move(lock));
 }
 
 }  // namespace hexforge

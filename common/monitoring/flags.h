@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "common/monitoring/probes.h"
-#include "common/os/log_fields.h"
+#include "common/os/log.h"
 
 namespace hexforge {
 

@@ -6,11 +6,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "absl/strings/escaping.h"
-#include "common/os/file.h"
 #include "common/os/status.h"
-#include "common/os/stoppable_digest.h"
 
 namespace hexforge {
 namespace {
@@ -50,9 +49,7 @@ bool IsSha256Hex(absl::string_view text) {
          std::all_of(text.begin(), text.end(), [](char c) { return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); });
 }
 
-absl::StatusOr<FileDigest> DigestFile(const std::filesystem::path& path) { return DigestFileUnlessStopped(path, {}); }
-
-absl::StatusOr<FileDigest> DigestFileUnlessStopped(const std::filesystem::path& path, std::stop_token stop) {
+absl::StatusOr<FileDigest> DigestFile(const std::filesystem::path& path, std::stop_token stop) {
   HF_ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_RDONLY));
   Sha256 hash;
   int64_t size = 0;
@@ -70,6 +67,22 @@ std::string RandomHex(int bytes) {
   std::string random(bytes, '\0');
   Require(RAND_bytes(reinterpret_cast<unsigned char*>(random.data()), bytes));
   return absl::BytesToHexString(random);
+}
+
+absl::Status HashDuring(absl::string_view bytes, Sha256& hash, absl::FunctionRef<absl::Status()> work) {
+  // Hashing this much takes several times as long as starting a thread.
+  constexpr size_t kLargeBytes = 512 << 10;
+  std::jthread hasher;
+  if (bytes.size() >= kLargeBytes) {
+    hasher = std::jthread([&] { hash.Update(bytes); });
+  } else {
+    hash.Update(bytes);
+  }
+  return work();
+}
+
+absl::Status WriteAndHash(const Fd& file, absl::string_view bytes, Sha256& hash) {
+  return HashDuring(bytes, hash, [&] { return WriteAll(file, bytes); });
 }
 
 }  // namespace hexforge

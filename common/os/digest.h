@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <stop_token>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/os/file.h"
 
 struct evp_md_ctx_st;
 
@@ -36,10 +38,15 @@ struct FileDigest {
   int64_t size_bytes = 0;
 };
 
-// Reads the file in pieces, so any size takes little memory.
-absl::StatusOr<FileDigest> DigestFile(const std::filesystem::path& path);
+// Reads the file in pieces, so any size takes little memory. CANCELLED soon after a stop.
+absl::StatusOr<FileDigest> DigestFile(const std::filesystem::path& path, std::stop_token stop = {});
 
 // Unpredictable: fit for secrets.
 std::string RandomHex(int bytes);
+
+// WriteAll and `hash.Update`. They take about as long as each other, so a large piece is hashed on a second thread.
+absl::Status WriteAndHash(const Fd& file, absl::string_view bytes, Sha256& hash);
+// The same, beside any work that leaves `bytes` as they are.
+absl::Status HashDuring(absl::string_view bytes, Sha256& hash, absl::FunctionRef<absl::Status()> work);
 
 }  // namespace hexforge

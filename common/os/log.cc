@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "common/os/log_fields.h"
 
 namespace hexforge {
 namespace {

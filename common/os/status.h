@@ -15,6 +15,12 @@ inline absl::Status Annotate(const absl::Status& status, absl::string_view conte
   return status.ok() ? status : absl::Status(status.code(), absl::StrCat(context, ": ", status.message()));
 }
 
+template <typename T>
+absl::StatusOr<T> Annotate(absl::StatusOr<T> result, absl::string_view context) {
+  if (!result.ok()) return Annotate(result.status(), context);
+  return result;
+}
+
 }  // namespace hexforge
 
 #define HF_RETURN_IF_ERROR(expression)                                            \

@@ -88,15 +88,11 @@ absl::StatusOr<StepOutcome> Sandbox::Run(const Command& command, Confinement con
     process.emplace(*std::move(started));
     return absl::OkStatus();
   };
-  return Launch(launch, command, confinement);
+  return RunForked(launch, confinement, command);
 }
 
-absl::StatusOr<StepOutcome> Sandbox::RunForked(const Launcher& launch, const Confinement& confinement) const {
-  return Launch(launch, {}, confinement);
-}
-
-absl::StatusOr<StepOutcome> Sandbox::Launch(const Launcher& launch, const Command& command,
-                                            const Confinement& confinement) const {
+absl::StatusOr<StepOutcome> Sandbox::RunForked(const Launcher& launch, const Confinement& confinement,
+                                               const Command& command) const {
   std::optional<TempFolder> temporary;
   if (!isolated_) {
     HF_ASSIGN_OR_RETURN(TempFolder folder, TempFolder::Create());

@@ -38,14 +38,14 @@ class Sandbox {
   absl::StatusOr<StepOutcome> Run(const Command& command, Confinement confinement) const;
 
   // The same for code that is loaded already: `launch` hands the socket to a process that calls EnterSandbox with it.
+  // Of `command`, only the folder and the environment count.
   using Launcher = std::function<absl::Status(const Fd& control)>;
-  absl::StatusOr<StepOutcome> RunForked(const Launcher& launch, const Confinement& confinement) const;
+  absl::StatusOr<StepOutcome> RunForked(const Launcher& launch, const Confinement& confinement,
+                                        const Command& command = {}) const;
 
  private:
   Sandbox(bool isolated, OwnCgroups cgroups) : isolated_(isolated), cgroups_(std::move(cgroups)) {}
   absl::Status Try() const;
-  absl::StatusOr<StepOutcome> Launch(const Launcher& launch, const Command& command,
-                                     const Confinement& confinement) const;
 
   bool isolated_;
   OwnCgroups cgroups_;

@@ -12,4 +12,7 @@ namespace hexforge {
 // become spaces, and other control characters are dropped. Past `max_bytes` it ends in "...".
 std::string Printable(absl::string_view text, size_t max_bytes = 1000);
 
+// As Printable, but of any length, and with its tabs and line feeds kept. CRLF becomes a line feed.
+std::string PrintableLines(absl::string_view text);
+
 }  // namespace hexforge

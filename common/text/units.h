@@ -1,8 +1,10 @@
-// Sizes and times, as people type and read them, and as the API holds them.
+// Sizes, times and shapes, as people type and read them, and as the API holds them.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -24,5 +26,8 @@ google::protobuf::Duration ToProto(absl::Duration duration);
 google::protobuf::Timestamp ToProto(absl::Time time);
 absl::Duration FromProto(const google::protobuf::Duration& duration);
 absl::Time FromProto(const google::protobuf::Timestamp& time);
+
+// "1x3x224x224" or "1,3,224,224", with or without brackets. Empty unless each is a whole number above 0.
+std::optional<std::vector<int64_t>> ParseDims(absl::string_view text);
 
 }  // namespace hexforge

@@ -10,7 +10,7 @@
 #include "common/os/status.h"
 #include "common/qnn/binaries/binary.h"
 #include "common/text/json.h"
-#include "common/text/lines.h"
+#include "common/text/printable.h"
 #include "device_farm/llm/runner_output.h"
 #include "device_farm/runs/blame.h"
 

@@ -1,6 +1,7 @@
 #include "device_farm/transports/transport.h"
 
 #include "absl/strings/str_cat.h"
+#include "common/os/status.h"
 #include "common/text/units.h"
 
 namespace hexforge {
@@ -14,11 +15,10 @@ Transports MakeTransports() {
 }
 
 absl::StatusOr<int64_t> ParseSizeFlag(absl::string_view flag, absl::string_view text) {
-  const absl::StatusOr<int64_t> bytes = ParseBytes(text);
-  if (!bytes.ok()) return absl::InvalidArgumentError(absl::StrCat(flag, ": ", bytes.status().message()));
-  if (*bytes >= 1 << 20) return *bytes;
+  HF_ASSIGN_OR_RETURN(const int64_t bytes, Annotate(ParseBytes(text), flag));
+  if (bytes >= 1 << 20) return bytes;
   return absl::InvalidArgumentError(
-      absl::StrCat(flag, ": ", FormatBytes(*bytes), " is too little; write a size such as 8G"));
+      absl::StrCat(flag, ": ", FormatBytes(bytes), " is too little; write a size such as 8G"));
 }
 
 absl::StatusOr<v1::Soc> FindSocOf(const Identity& identity, const v1::DeviceSettings& settings,

@@ -3,7 +3,6 @@
 #include "common/ids/ids.h"
 #include "common/monitoring/metrics.h"
 #include "common/os/log.h"
-#include "common/os/log_fields.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"

@@ -10,7 +10,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
 #include "common/os/digest.h"
-#include "common/os/hashed_write.h"
 #include "common/os/status.h"
 #include "server/store/blob_errors.h"
 #include "server/store/memo.h"

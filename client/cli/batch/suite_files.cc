@@ -1,6 +1,5 @@
 #include "client/cli/batch/suite_files.h"
 
-#include "absl/strings/str_join.h"
 #include "client/cli/compile_request.h"
 #include "client/cli/llm/model_files.h"
 #include "common/os/environment.h"

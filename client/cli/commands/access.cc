@@ -1,6 +1,5 @@
 // `hexforge token`, `project`, `whoami` and `admin-log`.
 
-#include "absl/strings/ascii.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/registry.h"
 #include "client/cli/remote.h"

@@ -6,8 +6,6 @@
 #include "client/cli/batch/suite_files.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/registry.h"
-#include "client/cli/user_name.h"
-#include "common/os/digest.h"
 #include "common/text/units.h"
 
 namespace hexforge {
@@ -69,13 +67,12 @@ absl::StatusOr<v1::BatchOptions> ReadOptions(const BatchFlags& flags) {
     return absl::InvalidArgumentError("--baseline and --save-baseline need a name");
   }
   if (flags.priority) options.set_priority(*flags.priority);
-  options.set_submitter(Typed(flags.submitter.empty() ? UserName() : flags.submitter));
+  options.set_submitter(Submitter(flags.submitter));
   options.set_no_cache(flags.no_cache);
   for (const std::string& name : SplitSocs(flags.toolchains)) options.add_toolchains(name);
   if (flags.timeout) {
-    const absl::StatusOr<absl::Duration> timeout = ParseDuration(*flags.timeout);
-    HF_RETURN_IF_ERROR(Annotate(timeout.status(), "--timeout"));
-    *options.mutable_timeout() = ToProto(*timeout);
+    HF_ASSIGN_OR_RETURN(const absl::Duration timeout, Annotate(ParseDuration(*flags.timeout), "--timeout"));
+    *options.mutable_timeout() = ToProto(timeout);
   }
   HF_RETURN_IF_ERROR(ParseLabels(flags.labels, *options.mutable_labels()));
   AddCiLabels(*options.mutable_labels());
@@ -88,10 +85,6 @@ absl::Status CheckReports(const StartFlags& flags, bool dry_run) {
                                               : "--no-wait cannot write a report: run hexforge batch-report ID --wait");
   }
   return PrepareReports(flags.reports);
-}
-
-std::string RequestId(const StartFlags& flags) {
-  return flags.request_id.empty() ? RandomHex(16) : Typed(flags.request_id);
 }
 
 Outcome DryRun(const Context& context, Remote& remote, const v1::SubmitBatchRequest& submission) {
@@ -143,7 +136,7 @@ Outcome Start(const Context& context, Remote& remote, const google::protobuf::Me
 Outcome RunBatch(const Context& context, const BatchFlags& flags) {
   v1::SubmitBatchRequest request;
   HF_ASSIGN_OR_RETURN(*request.mutable_options(), ReadOptions(flags));
-  request.set_request_id(RequestId(flags));
+  request.set_request_id(RequestId(flags.request_id));
   HF_RETURN_IF_ERROR(CheckReports(flags, flags.dry_run));
   HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   HF_ASSIGN_OR_RETURN(LocalSuite local, LoadSuite(context, *remote, flags.subject));
@@ -158,7 +151,7 @@ Outcome Rerun(const Context& context, const StartFlags& flags) {
   HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   v1::RerunBatchRequest request;
   request.set_id(Typed(flags.subject));
-  request.set_request_id(RequestId(flags));
+  request.set_request_id(RequestId(flags.request_id));
   return Start<v1::RerunBatchResponse>(context, *remote, request, flags);
 }
 

@@ -7,7 +7,6 @@
 #include "client/cli/flag_values.h"
 #include "client/cli/registry.h"
 #include "client/cli/remote.h"
-#include "client/cli/user_name.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
 #include "common/text/table.h"
@@ -144,7 +143,7 @@ void AddDeviceFlags(const FlagGroup& group, DeviceFlags& flags) {
 absl::Status ReadAction(const DeviceFlags& flags, v1::UpdateDeviceRequest& request) {
   if (flags.action == "reserve") {
     HF_ASSIGN_OR_RETURN(const absl::Duration time, ParseDuration(flags.time.empty() ? "1h" : flags.time));
-    request.set_reserve_for(Typed(flags.submitter.empty() ? UserName() : flags.submitter));
+    request.set_reserve_for(Submitter(flags.submitter));
     *request.mutable_reserve_time() = ToProto(time);
     return absl::OkStatus();
   }

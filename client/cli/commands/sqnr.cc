@@ -37,11 +37,10 @@ void AddFlags(const FlagGroup& group, SqnrFlags& flags) {
 
 absl::StatusOr<std::vector<v1::Tensor>> ReadEncodings(const std::string& file, size_t outputs) {
   HF_ASSIGN_OR_RETURN(const std::string text, ReadFile(file, kMaxEncodingBytes));
-  absl::StatusOr<std::vector<v1::Tensor>> tensors = ParseEncodings(text);
-  HF_RETURN_IF_ERROR(Annotate(tensors.status(), file));
-  if (tensors->size() == outputs) return tensors;
+  HF_ASSIGN_OR_RETURN(std::vector<v1::Tensor> tensors, Annotate(ParseEncodings(text), file));
+  if (tensors.size() == outputs) return tensors;
   return absl::InvalidArgumentError(
-      absl::StrCat(file, " needs one 'scale zero_point' line for each output: ", outputs, ", not ", tensors->size()));
+      absl::StrCat(file, " needs one 'scale zero_point' line for each output: ", outputs, ", not ", tensors.size()));
 }
 
 absl::StatusOr<std::vector<v1::Tensor>> DescribeOutputs(const SqnrFlags& flags) {

@@ -264,17 +264,14 @@ void DropOtherServicesVariables() {
   if (!names.empty()) LogWarning("ignoring ", absl::StrJoin(names, ", "), ": this service is local");
 }
 
-// The worker would refuse too, but only after the toolchain's download. The cgroups are left for it to claim.
-absl::Status CheckSandbox() { return Sandbox::Create({.use_cgroups = false}).status(); }
-
 Outcome Up(const Context& context, const UpFlags& flags) {
   InitLog("up");
   DropOtherServicesVariables();
   std::error_code error;
   const fs::path data = fs::absolute(flags.data.empty() ? DefaultDataFolder() : fs::path(flags.data), error);
-  const absl::StatusOr<Fd> lock = TakeDataFolder(data);
-  HF_RETURN_IF_ERROR(AsWrongInput(lock.status()));
-  if (!flags.allow_unsandboxed) HF_RETURN_IF_ERROR(CheckSandbox());
+  HF_ASSIGN_OR_RETURN(const Fd lock, AsWrongInput(TakeDataFolder(data)));
+  // The worker would refuse too, but only after the toolchain's download. The cgroups are left for it to claim.
+  if (!flags.allow_unsandboxed) HF_RETURN_IF_ERROR(Sandbox::Create({.use_cgroups = false}).status());
   const absl::Status ended = LocalService(context, flags, data).Run();
   if (absl::IsCancelled(ended)) return Exit::kPassed;
   return ended;

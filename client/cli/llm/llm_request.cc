@@ -3,7 +3,6 @@
 #include "client/cli/flag_values.h"
 #include "common/qnn/language_models/file_names.h"
 #include "common/text/enum_words.h"
-#include "common/text/lines.h"
 #include "common/text/printable.h"
 
 namespace hexforge {

@@ -168,16 +168,13 @@ absl::StatusOr<ModelFiles> GatherFromAnywhere(const Context& context, const Mode
 }  // namespace
 
 absl::StatusOr<ModelFiles> FindModelFiles(const Context& context, const ModelSource& source) {
-  absl::StatusOr<ModelFiles> files = GatherFromAnywhere(context, source);
-  if (!files.ok()) return Annotate(files.status(), source.model);
-  return files;
+  return Annotate(GatherFromAnywhere(context, source), source.model);
 }
 
 absl::StatusOr<ModelFiles> FindTokenizerFiles(const fs::path& tokenizer) {
-  const absl::StatusOr<MappedFile> file = MappedFile::Open(tokenizer);
-  HF_RETURN_IF_ERROR(Annotate(AsWrongInput(file.status()), "--tokenizer"));
+  HF_ASSIGN_OR_RETURN(const MappedFile file, Annotate(AsWrongInput(MappedFile::Open(tokenizer)), "--tokenizer"));
   std::string storage;
-  const bool is_json = absl::StartsWith(absl::StripLeadingAsciiWhitespace(AsUtf8(file->bytes(), storage)), "{");
+  const bool is_json = absl::StartsWith(absl::StripLeadingAsciiWhitespace(AsUtf8(file.bytes(), storage)), "{");
   ModelFiles files = {{is_json ? kHubTokenizer : kMetaTokenizer, tokenizer}};
   HF_ASSIGN_OR_RETURN(const Shelf shelf, OpenFolder(tokenizer.parent_path()));
   HF_RETURN_IF_ERROR(AddCompanions(shelf, files));

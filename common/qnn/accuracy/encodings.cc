@@ -51,9 +51,8 @@ absl::StatusOr<std::vector<v1::Tensor>> ParseEncodings(absl::string_view bytes) 
         absl::StartsWithIgnoreCase(words[1], "zero")) {
       continue;
     }
-    absl::StatusOr<v1::Tensor> tensor = ParseEncoding(words);
-    HF_RETURN_IF_ERROR(Annotate(tensor.status(), absl::StrCat("line ", number, ": '", Printable(line, 60), "'")));
-    tensors.push_back(*std::move(tensor));
+    const std::string place = absl::StrCat("line ", number, ": '", Printable(line, 60), "'");
+    HF_ASSIGN_OR_RETURN(tensors.emplace_back(), Annotate(ParseEncoding(words), place));
   }
   return tensors;
 }

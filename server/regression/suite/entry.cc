@@ -5,9 +5,9 @@
 #include "absl/strings/str_replace.h"
 #include "common/os/digest.h"
 #include "common/qnn/models/stand_in.h"
-#include "common/text/dims.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
+#include "common/text/units.h"
 #include "server/regression/verdicts/latency.h"
 #include "server/regression/verdicts/metrics.h"
 
