@@ -6,7 +6,7 @@
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
-#include "common/qnn/binaries/binary.h"
+#include "common/qnn/binaries/runtime.h"
 
 namespace hexforge {
 namespace {
@@ -71,7 +71,8 @@ Names StaleFiles(const v1::Job& job, const v1::Target& target, const fs::path& f
   for (const std::string& binary : binaries) stale.merge(ContextsOf(folder / binary, files));
   std::erase_if(stale, [&](const std::string& name) { return !files.contains(name) || IsInput(job, folder / name); });
   for (const std::string& other : files) {
-    if (binaries.contains(other) || !(other.ends_with(".pte") || other.ends_with("_ctx.onnx"))) continue;
+    const auto loads = [&](const Runtime* runtime) { return other.ends_with(runtime->binary_ending); };
+    if (binaries.contains(other) || std::ranges::none_of(Runtimes(), loads)) continue;
     for (const std::string& name : ContextsOf(folder / other, stale)) stale.erase(name);
   }
   return stale;
