@@ -27,7 +27,8 @@ BlobRow BeginRemoval(Transaction& tx, BlobRow blob) {
   blob.state = BlobState::kAbsent;
   blob.removing_until = tx.Now() + kRemovalTime;
   SaveBlob(tx, blob);
-  return blob;
+  // FinishRemoval knows its own mark by the time, as the database has rounded it.
+  return RowOf(tx, blob.id);
 }
 
 // Begins to remove, from the front of the plan, what is still idle, and no more than lacks.

@@ -4,6 +4,7 @@
 #include "absl/synchronization/notification.h"
 #include "common/os/digest.h"
 #include "server/jobs/request.h"
+#include "server/store/sqlite_database.h"
 #include "server/upkeep/check.h"
 #include "tests/server/service.h"
 #include "tests/server/watched_stores.h"
@@ -180,6 +181,15 @@ TEST_F(StalledStoreTest, AResultThatADownloadFindsLostIsNoHitForAJobThatWasPrepa
     return absl::OkStatus();
   }));
   EXPECT_EQ(Drain(worker_), 1);
+}
+
+TEST_F(StalledStoreTest, ARemovalEndsOnSqliteWhoseClockIsFinerThanItsColumns) {
+  const auto clock = [] { return absl::FromUnixNanos(1'800'000'000'000'000'001); };
+  const std::unique_ptr<Database> database = OpenSqliteDatabase(folder_.path() / "fine", clock).value();
+  Blobs blobs(*database, *core_->store, {});
+  ASSERT_OK_AND_ASSIGN(const auto refused, blobs.Upload({kProject, Sha256Hex("right")}, 5, 0));
+  EXPECT_THAT(refused->Append("too long"), FailsWith(StatusCode::kInvalidArgument, "wrong size"));
+  EXPECT_EQ(database->ReadFor(TotalBlobBytes).value(), 0);
 }
 
 }  // namespace
