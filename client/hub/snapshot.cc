@@ -168,7 +168,8 @@ absl::StatusOr<HubSnapshot> HubSnapshot::Open(absl::string_view model, const Hub
     return absl::InvalidArgumentError("it is no hub name like OWNER/MODEL");
   }
   revision = PercentEncode(revision.empty() ? "main" : revision);
-  const fs::path kept = OurCache() / FolderName(repository) / (revision + ".json");
+  const fs::path kept =
+      OurCache() / FolderName(repository) / (absl::StrReplaceAll(revision, {{"%2F", "%2f"}}) + ".json");
   const absl::StatusOr<HttpResponse> listing = AskHub(
       {.url = absl::StrCat(Endpoint(), "/api/models/", repository, "/revision/", revision), .stop = observer.stop});
   if (absl::IsUnavailable(listing.status()) && IsFile(kept)) {
@@ -191,6 +192,11 @@ absl::StatusOr<fs::path> HubSnapshot::Fetch(const std::string& name, const HubOb
   const fs::path folder = OurCache() / FolderName(repository) / commit;
   const fs::path path = folder / name;
   const fs::path note = folder / (name + ".sha256");
+  if (IsFile(path) && !IsFile(note)) {
+    // It is taken as it is now, and held to that from here on.
+    HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(path, observer.stop));
+    WriteFileAtomically(note, digest.sha256).IgnoreError();
+  }
   const auto is_cached = [&] { return IsSound(path, ReadFile(note).value_or(""), observer.stop); };
   if (is_cached()) return path;
   HF_RETURN_IF_ERROR(MakeFolder(folder));

@@ -159,6 +159,10 @@ absl::StatusOr<std::vector<std::optional<int64_t>>> Blobs::Verify(const std::str
       HF_ASSIGN_OR_RETURN(there, database_.WriteFor([&](Transaction& tx) { return NoteStored(tx, blob.id, *size); }));
     } else if (!there && blob.state == BlobState::kStored) {
       HF_RETURN_IF_ERROR(database_.WriteFor([&](Transaction& tx) { NoteLost(tx, blob.id); }));
+      // Another server may have confirmed an upload of it since it was missed.
+      if (const absl::StatusOr<int64_t> again = store_.Check(blob.id); again.ok()) {
+        HF_RETURN_IF_ERROR(database_.WriteFor([&](Transaction& tx) { NoteStored(tx, blob.id, *again); }));
+      }
     }
     sizes.push_back(there ? std::optional(*size) : std::nullopt);
   }

@@ -53,6 +53,20 @@ std::optional<v1::Toolchain> BuildFor(Transaction& tx, const Fleet& fleet, const
   return ChooseBuild(LoadToolchains(tx, fleet), fleet, job.toolchain(), socs);
 }
 
+// False if there was none.
+bool FailLiveTrials(const v1::Diagnosis& why, v1::Job& job) {
+  bool any = false;
+  for (v1::Target& target : *job.mutable_targets()) {
+    for (v1::Target& trial : *target.mutable_trials()) {
+      if (!IsLive(trial.state())) continue;
+      trial.set_state(v1::STATE_FAILED);
+      *trial.mutable_diagnosis() = why;
+      any = true;
+    }
+  }
+  return any;
+}
+
 // Of the results that the job would take from the cache.
 Files CachedFiles(Transaction& tx, const records::Job& job) {
   Files files;
@@ -258,7 +272,9 @@ absl::Status Jobs::Sweep() {
           waiting.empty() ? "Raise --timeout. The steps that had finished are cached."
                           : "Add the worker or device that it waited for, or raise --timeout.");
       if (!waiting.empty()) late.set_fault(v1::FAULT_MACHINE);
-      End(tx, job, v1::STATE_FAILED, &late);
+      // A search still chooses among the trials that ended in time.
+      while (FailLiveTrials(late, *job.mutable_view())) Drive(tx, job);
+      if (IsLive(job.view().state())) End(tx, job, v1::STATE_FAILED, &late);
       SaveJob(tx, job);
     }
     // A step can be queued long after the last of its workers left.

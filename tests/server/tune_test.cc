@@ -110,6 +110,7 @@ TEST_F(TuneTest, WhenNoneHoldsTheClosestIsNamedAndThereIsNoBinary) {
 TEST_F(TuneTest, AMachinesFaultCountsOnlyWhereItMayHideASmallerPrecision) {
   const Trial lost = {.breaks_the_machine = true};
   EXPECT_EQ(Tune({{"8a8w", lost}, {"fp16", {200, 50}}}).diagnosis().fault(), v1::FAULT_MACHINE);
+  EXPECT_EQ(Tune({{"16a4w", {99, 35}}, {"8a8w", lost}}).diagnosis().fault(), v1::FAULT_MACHINE);
   EXPECT_EQ(Tune({{"8a8w", {100, 35}}, {"fp16", lost}}).state(), v1::STATE_SUCCEEDED);
 }
 
@@ -136,6 +137,20 @@ TEST_F(TuneTest, ASearchFollowsAnUpgradeOfItsWorkers) {
   Pass(absl::Minutes(20));
   Work({{"8a8w", {100, 20}}, {"fp16", {200, 50}}});
   EXPECT_EQ(Get(job).targets(0).candidate(), "fp16");
+}
+
+TEST_F(TuneTest, ATimeoutKeepsAPrecisionThatHasPassed) {
+  v1::Job request = Tuning({"8a8w", "fp16"});
+  request.mutable_timeout()->set_seconds(5);
+  const v1::Job job = Submit(request);
+  while (const std::optional<v1::Lease> lease = Claim(tuner_)) {
+    if (lease->task().compile().options().precision() == "fp16") continue;
+    EXPECT_OK(Finish(*lease, Result(*lease)));
+  }
+  Pass(absl::Seconds(10));
+  EXPECT_EQ(Get(job).state(), v1::STATE_SUCCEEDED);
+  EXPECT_EQ(Get(job).targets(0).candidate(), "8a8w");
+  EXPECT_EQ(Get(job).targets(0).trials(1).diagnosis().cause(), "deadline_exceeded");
 }
 
 TEST_F(TuneTest, CancellingEndsEveryTrialAndItsSteps) {

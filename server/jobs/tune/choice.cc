@@ -20,6 +20,7 @@ constexpr const char* kPrecisions[] = {"16a4w", "16a4w_block", "8a8w", "16a8w", 
 // Sizes closer than this count as equal: two compiles of one model differ a little.
 constexpr double kSizeTolerance = 1.05;
 
+auto Rank(const v1::Target& trial) { return absl::c_find(kPrecisions, trial.candidate()); }
 bool Passed(const v1::Target& trial) { return trial.state() == v1::STATE_SUCCEEDED; }
 
 const v1::Target* Smallest(const v1::Target& target) {
@@ -34,10 +35,11 @@ const v1::Target* Smallest(const v1::Target& target) {
   return bytes == target.trials().end() ? &*first : &*bytes;
 }
 
-// The failure that tells the most: that of the closest, or else one that is not just a precision that is lacking.
+// The failure that tells the most: a time-out, that of the closest, or any but a precision that is lacking.
 v1::Diagnosis WhyNonePasses(const v1::Target& target) {
   const v1::Target& best = *std::ranges::max_element(target.trials(), {}, [](const v1::Target& trial) {
-    return std::tuple(WorstSqnrDb(trial.validation()), trial.diagnosis().fault() == v1::FAULT_MODEL,
+    return std::tuple(trial.diagnosis().cause() == Cause::kDeadlineExceeded, WorstSqnrDb(trial.validation()),
+                      trial.diagnosis().fault() == v1::FAULT_MODEL,
                       trial.diagnosis().cause() != Cause::kPrecisionUnsupported);
   });
   v1::Diagnosis diagnosis = best.diagnosis();
@@ -76,14 +78,15 @@ void ChoosePrecision(v1::Target& target) {
   const v1::Target* chosen = Smallest(target);
   if (chosen != nullptr) target.MergeFrom(*chosen);
   const auto hidden = absl::c_find_if(target.trials(), [&](const v1::Target& trial) {
-    return &trial == chosen || trial.diagnosis().fault() == v1::FAULT_MACHINE;
+    const bool outranked = chosen != nullptr && Rank(trial) > Rank(*chosen) && trial.candidate() != "8a8w";
+    return trial.diagnosis().fault() == v1::FAULT_MACHINE && !outranked;
   });
-  if (hidden == target.trials().end()) {
-    *target.mutable_diagnosis() = WhyNonePasses(target);
-  } else if (&*hidden != chosen) {
+  if (hidden != target.trials().end()) {
     v1::Diagnosis& diagnosis = *target.mutable_diagnosis() = hidden->diagnosis();
     diagnosis.set_summary(
         absl::StrCat(hidden->candidate(), " might pass, but was not measured. ", diagnosis.summary()));
+  } else if (chosen == nullptr) {
+    *target.mutable_diagnosis() = WhyNonePasses(target);
   }
   target.set_state(target.has_diagnosis() ? v1::STATE_FAILED : v1::STATE_SUCCEEDED);
 }

@@ -49,7 +49,7 @@ def run(task: Json, inputs: Path, outputs: Path, set_stage: Callable[[str], None
         if not _may_be_a_shortcuts_fault(error, step):
             return {"failure": _failure(error), "notices": step.notices}
     else:
-        if again:
+        if again and toolchain.is_tuned():
             step.notice("plain_path", "The step failed on this model, and then passed without Hexforge's shortcuts.")
         return {**result, "notices": step.notices}
     # Outside the handler, whose traceback holds the first try's model.
