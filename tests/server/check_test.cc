@@ -65,6 +65,20 @@ class CheckTest : public ServiceTest {
   int seeds_ = 0;
 };
 
+TEST_F(CheckTest, AdviceNamesNoSettingThatIsInUseOrWouldBeRefused) {
+  v1::Worker wide = worker_;
+  wide.mutable_toolchains(0)->mutable_compilers(0)->add_precisions("16a8w");
+  Announce(wide);
+  const auto advice = [&](const std::string& precision) {
+    v1::Job job = Checked(precision);
+    job.mutable_compile()->mutable_validation()->set_farm_optional(true);
+    job.mutable_compile()->mutable_validation()->set_min_sqnr_db(30);
+    return Verdict(job, R"({"sqnrDb": 3})").fix();
+  };
+  EXPECT_THAT(advice("8a8w"), AllOf(HasSubstr("--precision 16a8w"), HasSubstr("--debug-accuracy")));
+  EXPECT_THAT(advice("16a8w"), AllOf(Not(HasSubstr("16a8w")), HasSubstr("hexforge tune")));
+}
+
 TEST_F(CheckTest, AWorkerChecksByDefaultAndTheCheckIsCachedWithTheBinary) {
   const v1::Job request = Checked();
   const v1::Job first = Complete(request);
@@ -164,7 +178,7 @@ TEST_F(CheckTest, ASimulationTellsTheQuantizersLossFromAMiscompile) {
   GiveLayers(R"({"sqnrDb": 3, "simulatedSqnrDb": 48})");
   EXPECT_THAT(Verdict(Checked("8a8w"), R"({"sqnrDb": 3})").fix(), HasSubstr("computes that operator wrongly"));
   GiveLayers(R"({"sqnrDb": 17, "simulatedSqnrDb": 18})");
-  EXPECT_THAT(Verdict(Checked("8a8w"), R"({"sqnrDb": 17})").fix(), HasSubstr("wider precision"));
+  EXPECT_THAT(Verdict(Checked("8a8w"), R"({"sqnrDb": 17})").fix(), HasSubstr("--precision 16a8w"));
 }
 
 TEST_F(CheckTest, ABinaryThatIsOfNoUseOnAPhoneFailsEvenUnchecked) {

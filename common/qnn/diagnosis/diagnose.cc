@@ -46,6 +46,8 @@ class Verdict {
   explicit Verdict(absl::string_view log) : scan_(ScanLog(book_, log)) {}
 
   v1::Diagnosis Reach(bool known_to_have_failed) && {
+    // A step's log is the model's to write in, so only a user's log is taken at its word.
+    if (!known_to_have_failed && RepeatOwnVerdict()) return std::move(result_);
     const std::vector<const Rule*> fitting = FittingRules();
     const auto winner = absl::c_find_if(fitting, [&](const Rule* rule) { return !WasSurvived(*rule, fitting); });
     if (winner != fitting.end()) {
@@ -70,6 +72,28 @@ class Verdict {
   }
 
  private:
+  // Hexforge knew more when it printed a diagnosis than the rules can tell from its excerpts.
+  bool RepeatOwnVerdict() {
+    constexpr size_t kSentenceBytes = 2000;
+    const Sightings& verdicts = scan_.of(book_.verdict);
+    for (auto verdict = verdicts.begin(); verdict != verdicts.end(); ++verdict) {
+      Captures said;
+      Capture(*verdict, said, kSentenceBytes);
+      const std::optional<Cause> cause = FindCause(said["cause"]);
+      if (!cause || *cause == Cause::kNone || *cause == Cause::kUnknown) continue;
+      const int64_t end = verdict + 1 == verdicts.end() ? INT64_MAX : verdict[1].line;
+      for (const Sighting& detail : scan_.of(book_.verdict_details)) {
+        if (detail.line >= verdict->line && detail.line < end) Capture(detail, said, kSentenceBytes);
+      }
+      result_ = MakeDiagnosis(*cause, said["summary"], said["fix"]);
+      result_.set_operator_(said["operator"]);
+      result_.set_source(said["source"]);
+      Quote({*verdict}, kMaxLines, {}, *result_.mutable_evidence());
+      return true;
+    }
+    return false;
+  }
+
   // The best first.
   std::vector<const Rule*> FittingRules() const {
     std::vector<const Rule*> fitting;

@@ -13,7 +13,6 @@ namespace {
 
 constexpr size_t kMaxQuoteBytes = 600;
 constexpr size_t kLeadBytes = 150;
-constexpr size_t kMaxCaptureBytes = 200;
 
 // The whole match, then each group.
 std::vector<re2::StringPiece> Groups(const Sighting& sighting) {
@@ -62,11 +61,11 @@ void Quote(const Sightings& sightings, int most, const LogLines& shown, LogLines
   std::stable_sort(lines.pointer_begin(), lines.pointer_end(), [](auto* a, auto* b) { return a->line() < b->line(); });
 }
 
-void Capture(const Sighting& sighting, Captures& captures) {
+void Capture(const Sighting& sighting, Captures& captures, size_t max_bytes) {
   const std::vector<re2::StringPiece> groups = Groups(sighting);
   for (const auto& [name, index] : sighting.regex->NamedCapturingGroups()) {
     const re2::StringPiece group = groups[index];
-    if (!group.empty()) captures.emplace(name, Printable({group.data(), group.size()}, kMaxCaptureBytes));
+    if (!group.empty()) captures.emplace(name, Printable({group.data(), group.size()}, max_bytes));
   }
 }
 

@@ -20,7 +20,7 @@ void Quote(const Sightings& sightings, int most, const LogLines& shown, LogLines
 using Captures = std::map<std::string, std::string>;
 
 // Adds the names that `captures` lacks.
-void Capture(const Sighting& sighting, Captures& captures);
+void Capture(const Sighting& sighting, Captures& captures, size_t max_bytes = 200);
 
 // Replaces each `{name|other words}` with that capture, or with the other words if there is none.
 std::string FillIn(absl::string_view text, const Captures& captures);

@@ -26,9 +26,11 @@ namespace {
 constexpr size_t kMinKeywordBytes = 3;
 
 constexpr std::pair<const char*, SignId RuleBook::*> kSections[] = {
-    {"noise", &RuleBook::noise},     {"success", &RuleBook::success}, {"dead_end", &RuleBook::dead_end},
-    {"echo", &RuleBook::echo},       {"error", &RuleBook::error},     {"suspect", &RuleBook::suspect},
-    {"culprit", &RuleBook::culprit}, {"frame", &RuleBook::frame}};
+    {"noise", &RuleBook::noise},       {"success", &RuleBook::success},
+    {"dead_end", &RuleBook::dead_end}, {"echo", &RuleBook::echo},
+    {"error", &RuleBook::error},       {"suspect", &RuleBook::suspect},
+    {"verdict", &RuleBook::verdict},   {"verdict_details", &RuleBook::verdict_details},
+    {"culprit", &RuleBook::culprit},   {"frame", &RuleBook::frame}};
 
 constexpr std::string_view kRuleFields[] = {"cause", "rank",   "fault", "summary", "fix",    "notice",
                                             "match", "except", "needs", "unless",  "context"};

@@ -65,6 +65,8 @@ struct RuleBook {
   SignId echo = kNoSign;
   SignId error = kNoSign;
   SignId suspect = kNoSign;
+  SignId verdict = kNoSign;
+  SignId verdict_details = kNoSign;
   SignId culprit = kNoSign;
   SignId frame = kNoSign;
 };

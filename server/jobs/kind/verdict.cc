@@ -11,16 +11,24 @@
 namespace hexforge {
 namespace {
 
+// It names no setting that the job has already, and none that would be refused.
 const char* AccuracyFix(const v1::Target& target) {
   if (!target.has_report())
     return "Check that the binary was compiled from this very model, and at a precision that suits it.";
-  if (target.report().precision() == "fp16") {
+  const std::string& precision = target.report().precision();
+  if (precision == "fp16") {
     return "Either a value passes fp16's range (65504), or the compiler has got an operator wrong. Try --precision "
-           "16a8w, or write that operator another way.";
+           "16a8w with --calibration FILE.npz, or write that operator another way.";
   }
+  if (precision == "prequantized") return "Quantize the model with more bits, or give the float one and a --precision.";
   if (HasNotice(target, Notice::kNoCalibrationData)) return "Quantize with real samples: --calibration FILE.npz.";
-  return "Use a wider precision, such as 16a8w, for the model or with --layer-precision, or calibrate on more samples "
-         "like the real inputs. --debug-accuracy compares the layers.";
+  // Every SoC has 16a8w, but not all have anything wider.
+  if (precision == "16a8w" || precision == "16a16w") {
+    return "Calibrate on more samples like the real inputs. `hexforge tune` shows whether another of this SoC's "
+           "precisions passes.";
+  }
+  return "Use --precision 16a8w, or give it to some layers with --layer-precision, or calibrate on more samples like "
+         "the real inputs.";
 }
 
 std::string Named(const v1::OutputAccuracy& output) {
@@ -100,7 +108,9 @@ void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target) {
   };
   const v1::OutputAccuracy& worst = *std::ranges::max_element(validation.outputs(), {}, gravity);
   if (const Miss miss = FindMiss(worst, gates); miss != Miss::kNone) {
-    *target.mutable_diagnosis() = Explain(miss, worst, gates, target);
+    v1::Diagnosis& diagnosis = *target.mutable_diagnosis() = Explain(miss, worst, gates, target);
+    const bool skips_layers = spec.has_min_sqnr_db() && !spec.debug_accuracy() && !fp16 && target.has_report();
+    if (miss == Miss::kSqnr && skips_layers) *diagnosis.mutable_fix() += " --debug-accuracy compares the layers.";
   } else if (absl::c_all_of(validation.outputs(), [](const v1::OutputAccuracy& output) { return output.all_zero(); })) {
     *target.mutable_diagnosis() =
         MakeDiagnosis(Cause::kNothingProven,

@@ -64,6 +64,36 @@ TEST(Diagnose, PutsWhatTheLogSaysIntoItsWords) {
   EXPECT_THAT(Diagnose(kException).summary(), HasSubstr("ZeroDivisionError: division by zero"));
 }
 
+TEST(Diagnose, RepeatsWhatHexforgeSaidOfAFailedJob) {
+  constexpr absl::string_view kText =
+      "FAILED (SM8650, SM8550): The output 'y' has an SQNR of 3.0 dB. [accuracy_below_gate]\n"
+      "  operator:  aten.prelu\n  fix:       Write it another way.\n"
+      "FAILED (SM8450): Another. [op_needs_newer_arch]\n  source:  net.py:3\n";
+  constexpr absl::string_view kPython =
+      "hexforge.JobFailedError: job 1 failed\nSM8650: The output 'y' has an SQNR of 3.0 dB. [accuracy_below_gate]\n"
+      "  fix: Write it another way.\n";
+  constexpr absl::string_view kJson = R"("diagnosis": {
+    "cause": "accuracy_below_gate",
+    "summary": "The output 'y' has an SQNR of 3.0 dB.",
+    "fix": "Write it another way.")";
+  for (const absl::string_view log : {kText, kPython, kJson}) {
+    const v1::Diagnosis diagnosis = Diagnose(log);
+    EXPECT_EQ(diagnosis.cause(), "accuracy_below_gate") << log;
+    EXPECT_THAT(diagnosis.summary(), testing::StartsWith("The output 'y' has an SQNR of 3.0 dB"));
+    EXPECT_EQ(diagnosis.fix(), "Write it another way.");
+    EXPECT_EQ(diagnosis.source(), "");
+  }
+  EXPECT_EQ(DiagnoseFailure(kText).cause(), "unknown") << "a model may print anything into its step's log";
+}
+
+TEST(Diagnose, DoesNotCallAFailureHealthyForWantOfTheWordError) {
+  for (const char* log :
+       {"ModuleNotFoundError: No module named 'timm'", "bash: qnn-net-run: command not found",
+        "Process finished with exit code 139", "Graph handle is invalid", R"("state": "STATE_FAILED")"}) {
+    EXPECT_EQ(Diagnose(log).cause(), "unknown") << log;
+  }
+}
+
 TEST(Diagnose, NamesTheFailingOperator) {
   for (const auto& [log, name] : {std::pair{"op_exceeds_tcm.1.log", "InstanceNorm"},
                                   {"op_exceeds_tcm.2.log", "InputSlicePad"},

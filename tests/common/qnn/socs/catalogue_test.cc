@@ -51,6 +51,7 @@ TEST(SocCatalogue, FindsASocAsPeopleAndPhonesSpellIt) {
                                     {"SXR2230", "SXR2230P"},
                                     {"SXR2230P-100-AB", "SXR2230P"},
                                     {"SA8295P", "SA8295"},
+                                    {"QCS6490", "QCM6490"},
                                     {"8 plus gen 1", "SM8475"},
                                     {"8 Gen 1", "SM8450"},
                                     {"8s gen3", "SM8635"},
@@ -64,7 +65,7 @@ TEST(SocCatalogue, FindsASocAsPeopleAndPhonesSpellIt) {
 
 TEST(SocCatalogue, NeverTakesAnotherChipForOneThatItHas) {
   for (const char* typed : {"Snapdragon 7 Gen 3", "7s Gen 3", "8s Gen 4", "XR2", "XR2+ Gen 2", "X Plus", "Snapdragon 8",
-                            "QCS8550", "QCS6490", "SM865", "SM86500", "57", "Snapdragon", ""}) {
+                            "QCS8550", "SM865", "SM86500", "57", "Snapdragon", ""}) {
     EXPECT_EQ(NameOf(typed), "") << typed;
   }
 }
