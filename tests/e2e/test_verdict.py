@@ -36,6 +36,12 @@ def compiled(service, tmp_path):
     return compile_module
 
 
+@pytest.fixture
+def unrepaired(compiled):
+    """The target of a model that fails without the rewrite that mends it."""
+    return lambda module, example, *flags: compiled(module, example, "--no-repair", *flags, status=1)
+
+
 def normal_samples(path, *shape):
     np.savez(path, np.random.default_rng(0).standard_normal((16, *shape), np.float32))
     return path
@@ -53,42 +59,47 @@ def test_a_plain_compile_is_checked_and_a_second_one_runs_nothing(service, conv_
     assert again["targets"][0]["validation"] == validation
 
 
-def test_a_miscompiled_operator_is_named(compiled):
-    diagnosis = compiled(nn.MaxPool2d(2, 2, 1), torch.randn(1, 8, 20, 20), status=1)["diagnosis"]
+def test_what_a_rewrite_mends_passes_and_is_reported(compiled):
+    target = compiled(nn.MaxPool2d(2, 2, 1), torch.randn(1, 8, 20, 20), status=0)
+    assert [repair["name"] for repair in target["report"]["repairs"]] == ["padded_max_pool"]
+
+
+def test_a_miscompiled_operator_is_named(unrepaired):
+    diagnosis = unrepaired(nn.MaxPool2d(2, 2, 1), torch.randn(1, 8, 20, 20))["diagnosis"]
     assert diagnosis["cause"] == "accuracy_below_gate"
     assert "max_pool2d" in diagnosis["operator"]
     assert "computes that operator wrongly" in diagnosis["fix"]
 
 
-def test_a_miscompile_that_zeros_would_hide_is_found(compiled):
-    assert compiled(nn.MaxPool2d(2, 2, 1), torch.zeros(1, 8, 20, 20), status=1)["validation"]["passed"] is False
+def test_a_miscompile_that_zeros_would_hide_is_found(unrepaired):
+    assert unrepaired(nn.MaxPool2d(2, 2, 1), torch.zeros(1, 8, 20, 20))["validation"]["passed"] is False
 
 
-def test_an_overflow_is_named(compiled):
+def test_an_overflow_is_named(unrepaired):
     def norm(x, layer):
         big = layer(x) * 900
         return big / (big * big).mean(-1, keepdim=True).sqrt()
 
-    diagnosis = compiled(Function(norm, nn.Linear(64, 64)), torch.randn(1, 64), status=1)["diagnosis"]
+    diagnosis = unrepaired(Function(norm, nn.Linear(64, 64)), torch.randn(1, 64))["diagnosis"]
     assert (diagnosis["operator"], "overflows fp16" in diagnosis["summary"]) == ("aten.mul.Tensor", True)
 
 
-def test_a_quantized_miscompile_is_not_blamed_on_the_precision(compiled):
+def test_a_quantized_miscompile_is_not_blamed_on_the_precision(unrepaired):
     def padded(x, first, second):
         return second(torch.cat([first(x), torch.full((1, 2, 6, 10), 0.75)], 1))
 
     model = Function(padded, nn.Conv2d(3, 5, 3, padding=1), nn.Conv2d(7, 4, 3))
-    target = compiled(model, torch.randn(1, 3, 6, 10), "--precision", "16a8w", "--calibration", "random", status=1)
+    target = unrepaired(model, torch.randn(1, 3, 6, 10), "--precision", "16a8w", "--calibration", "random")
     assert "Quantizing is not the cause" in target["diagnosis"]["summary"]
 
 
-def test_float64_is_named(compiled):
-    target = compiled(Function(lambda x: torch.erf(x.double()).float()), torch.randn(1, 64), status=1)
+def test_float64_is_named(unrepaired):
+    target = unrepaired(Function(lambda x: torch.erf(x.double()).float()), torch.randn(1, 64))
     assert "float64" in target["diagnosis"]["summary"]
 
 
-def test_an_output_of_the_wrong_shape_fails(compiled):
-    diagnosis = compiled(nn.MaxPool3d(2, (1, 2, 2), (0, 1, 1), 2), torch.randn(1, 4, 8, 10, 10), status=1)["diagnosis"]
+def test_an_output_of_the_wrong_shape_fails(unrepaired):
+    diagnosis = unrepaired(nn.MaxPool3d(2, (1, 2, 2), (0, 1, 1), 2), torch.randn(1, 4, 8, 10, 10))["diagnosis"]
     assert diagnosis["cause"] == "output_mismatch"
     assert "[1, 4, 6, 5, 5]" in diagnosis["summary"]
 

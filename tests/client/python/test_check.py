@@ -32,7 +32,7 @@ def test_an_example_of_zeros_does_not_hide_a_miscompile(client, arguments):
     zeros = torch.zeros(1, 8, 20, 20)
     program = torch.export.export(torch.nn.MaxPool2d(2, 2, 1), (zeros,))
     with pytest.raises(hexforge.JobFailedError, match="accuracy_below_gate"):
-        client.compile(program, zeros, socs="SM8650", **arguments).wait()
+        client.compile(program, zeros, socs="SM8650", repair=False, **arguments).wait()
 
 
 def test_zeros_and_integers_are_left_out_of_the_worst_sqnr(client, tmp_path):

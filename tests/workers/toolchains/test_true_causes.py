@@ -19,7 +19,7 @@ def test_the_operator_that_gives_infinity_in_calibration_is_named(bench, tmp_pat
         (models.save(tmp_path / "m.pt2", UnusedLog(), (torch.randn(32),)), "aten.log.default"),
         (onnx_models.save(tmp_path / "m.onnx", "(float[32] x) => (float[32] y)", body, {"one": np.float32(1)}), "Log"),
     ]:
-        failure = bench.quantize(graph(model, [tensor("x", 32)]), "16a8w").failure
+        failure = bench.quantize(graph(model, [tensor("x", 32)]), "16a8w", no_repair=True).failure
         assert (failure["cause"], failure["operator"]) == ("range_not_finite", operator)
 
 
@@ -49,12 +49,12 @@ class ConstantNorm(nn.Module):
 
 def test_a_failure_at_a_node_that_reads_only_constants_says_so(bench, tmp_path):
     model = models.save(tmp_path / "m.pt2", models.seeded(ConstantNorm), (torch.randn(1, 100, 256),))
-    failure = bench.compile(graph(model, [tensor("x", 1, 100, 256)])).failure
+    failure = bench.compile(graph(model, [tensor("x", 1, 100, 256)]), noRepair=True).failure
     assert (failure["cause"], "layer_norm" in failure["operator"]) == ("constant_not_folded", True)
 
 
 def test_a_failure_at_a_computed_weight_says_so(bench, tmp_path):
     layer = nn.utils.parametrizations.weight_norm(nn.Conv1d(16, 16, 4, padding=2, groups=2), dim=2)
     model = models.save(tmp_path / "m.pt2", nn.Sequential(layer), (torch.randn(1, 16, 20),))
-    failure = bench.compile(graph(model, [tensor("input", 1, 16, 20)])).failure
+    failure = bench.compile(graph(model, [tensor("input", 1, 16, 20)]), noRepair=True).failure
     assert (failure["cause"], "weight" in failure["summary"]) == ("constant_not_folded", True)

@@ -98,6 +98,8 @@ class Workbench:
         """Quantizes if need be, and compiles."""
         if precision != "fp16":
             quantized = self.quantize(task_graph, precision, layers, options.get("noRepair", False))
+            if "failure" in quantized.result:
+                return quantized
             task_graph = {**task_graph, "model": str(quantized.folder / quantized.files[0])}
         return self.compile(task_graph, precision=precision, layerPrecisions=list(layers), **options)
 

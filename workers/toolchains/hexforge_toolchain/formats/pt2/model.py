@@ -71,11 +71,10 @@ class Model:
         _copy_inputs(module, written)
         return self.export(module)
 
-    def editable(self) -> Any:
-        """`static_program` as a module whose nodes are all in one graph."""
-        program = self.static_program()
-        # What runs under `torch.no_grad` is exported as a subgraph.
-        if any(node.target is torch.ops.higher_order.wrap_with_set_grad_enabled for node in program.graph.nodes):
+    def editable(self, program: Any = None) -> Any:
+        """`static_program`, which the caller may have already, as a module whose nodes are all in one graph."""
+        program = program or self.static_program()
+        if has_regions(program.graph):
             program = program.run_decompositions({})
         return program.module(check_guards=False)
 
@@ -99,6 +98,11 @@ class Model:
                 f"The model was not exported for these shapes: {_FIRST_SENTENCE.split(str(error))[0]}.",
                 "Pass a --shape within the exported range, or export the model with a wider one.",
             ) from error
+
+
+def has_regions(graph: Any) -> bool:
+    """What runs under `torch.no_grad` or `torch.autocast` is exported as a subgraph."""
+    return any(nodes.short_operator(n) in ("wrap_with_set_grad_enabled", "wrap_with_autocast") for n in graph.nodes)
 
 
 def to_torch(sample: samples.Sample) -> list[Any]:
@@ -172,12 +176,11 @@ def _has_memory_formats(graph: Any) -> bool:
 
 def _make_contiguous(module: Any) -> None:
     """QNN reads every tensor as contiguous, whatever its strides."""
+    nodes.views_to_reshapes(module.graph)
     for node in module.graph.nodes:
         if node.op == "get_attr":
             tensor = torch.fx.graph_module._get_attr(module, node.target)
             if isinstance(tensor, torch.Tensor):
                 tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
-        elif node.target == aten.view.default:
-            node.target = aten.reshape.default
         elif node.kwargs.get("memory_format") is not None:
             node.update_kwarg("memory_format", torch.contiguous_format)

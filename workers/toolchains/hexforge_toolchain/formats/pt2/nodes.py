@@ -1,5 +1,6 @@
 """Says what a node of an exported graph is, and where it comes from."""
 
+import operator
 import traceback
 from collections.abc import Iterator
 from typing import Any
@@ -43,22 +44,45 @@ def arguments(node: Any) -> dict[str, Any]:
     return {**defaults, **dict(zip(defaults, node.args, strict=False)), **node.kwargs}
 
 
+def shape(node: Any) -> tuple[int, ...]:
+    return tuple(node.meta["val"].shape)
+
+
+def dtype(node: Any) -> Any:
+    """None for what is not a tensor."""
+    return getattr(node.meta.get("val"), "dtype", None)
+
+
 def readers(node: Any) -> list[Any]:
     return [user for user in node.users if "assert" not in short_operator(user)]
 
 
 def alias_of(node: Any) -> Any | None:
     """The node whose memory this node's result may share."""
+    if node.target is operator.getitem:
+        return alias_of(node.args[0]) and node.args[0]
     schema = getattr(node.target, "_schema", None)
     return node.args[0] if schema and schema.returns and schema.returns[0].alias_info and node.args else None
+
+
+def writes(node: Any) -> bool:
+    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
 
 
 def written(graph: Any) -> Iterator[Any]:
     """The nodes whose memory a later operator writes to."""
     for node in calls(graph):
-        if getattr(node.target, "_schema", None) and node.target._schema.is_mutable:
+        if writes(node):
             while isinstance(node := alias_of(node), torch.fx.Node):
                 yield node
+
+
+def views_to_reshapes(graph: Any) -> None:
+    """Makes a graph work whatever its tensors' strides are."""
+    aten = torch.ops.aten
+    others = {aten.view.default: aten.reshape.default, aten.view_as.default: aten.reshape_as.default}
+    for node in calls(graph):
+        node.target = others.get(node.target, node.target)
 
 
 def source(node: Any) -> str:

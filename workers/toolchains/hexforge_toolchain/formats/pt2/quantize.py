@@ -16,7 +16,7 @@ from hexforge_toolchain.formats.pt2 import float_layers, lineage, nodes, ranges
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, LayerPrecision, Quantization
 from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.fx import REWRITES
+from hexforge_toolchain.rewrites.fx import AFTER_CALIBRATION, REWRITES
 from hexforge_toolchain.step import Step
 
 # How many input channels share a scale in 16a4w_block.
@@ -35,7 +35,8 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     module = model.editable()
     lineage.mark(module.graph)
     _mark(module.graph, rules)
-    REWRITES.apply(module, Context(graph.name, wanted, step, chosen))
+    context = Context(graph.name, wanted, step, chosen)
+    REWRITES.apply(module, context)
     observed = prepare_pt2e(module, _Quantizer(precision, step, lpai=wanted.backend == "BACKEND_LPAI"))
     step.set_stage("calibrating")
     with torch.no_grad():
@@ -43,6 +44,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
             observed(*to_torch(sample))
     ranges.require_finite(observed, chosen)
     step.set_stage("quantizing")
+    AFTER_CALIBRATION.apply(observed, context)
     _make_room_for_biases(observed)
     converted = convert_pt2e(observed)
     drop_float_weights(converted)

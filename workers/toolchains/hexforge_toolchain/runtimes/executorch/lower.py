@@ -12,7 +12,7 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 
 from hexforge_toolchain import native_log
 from hexforge_toolchain.formats.pt2 import float_layers, nodes
-from hexforge_toolchain.formats.pt2.model import Model
+from hexforge_toolchain.formats.pt2.model import Model, has_regions
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.fx import REWRITES
@@ -92,8 +92,8 @@ def _origins(partitions: list[Any]) -> dict[str, Origin]:
 def _program(graph: Graph, options: Options, step: Step) -> Any:
     model, context = Model(graph), Context(graph.name, options, step)
     program = model.static_program()
-    if options.precision == "fp16" and REWRITES.may_apply(program, context):
-        module = program.module(check_guards=False)
+    if options.precision == "fp16" and (has_regions(program.graph) or REWRITES.may_apply(program, context)):
+        module = model.editable(program)
         if REWRITES.apply(module, context):
             return model.export(module)
     return program

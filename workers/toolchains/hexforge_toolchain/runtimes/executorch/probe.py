@@ -13,7 +13,7 @@ from hexforge_toolchain.formats.pt2 import lineage, nodes
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Options, Soc
 from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.fx import REWRITES, attention_masks
+from hexforge_toolchain.rewrites.fx import REWRITES, attention_masks, constants
 from hexforge_toolchain.runtimes.executorch import emulator, lower
 from hexforge_toolchain.step import Step
 
@@ -30,13 +30,13 @@ def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: St
     float_module, module = float_model.editable(), model.editable()
     if options.precision in ("fp16", "prequantized"):
         lineage.mark(module.graph)
+    if options.precision == "fp16":
+        REWRITES.apply(module, Context(graph.name, options, step))
     pairs = _pairs(float_module.graph, module.graph)
     layer_accuracy.require_layers(len(pairs))
     layers = {node.name: nodes.origin(node) for node in pairs}
     _give_out(float_module, list(pairs))
     _give_out(module, list(pairs.values()))
-    if options.precision == "fp16":
-        REWRITES.apply(module, Context(graph.name, options, step))
     with tempfile.TemporaryDirectory() as folder:
         scratch = dataclasses.replace(step, outputs=Path(folder))
         binary = lower.compile_programs({graph.name: model.export(module)}, [soc], options, scratch).binary
@@ -68,14 +68,10 @@ def _pairs(float_graph: Any, graph: Any) -> dict[Any, Any]:
 
 
 def _layers(graph: Any) -> list[Any]:
-    """Leaves out the values that hold an attention mask, which differ by design."""
-    masked = attention_masks.before_softmax(graph)
-    varying = set(graph.find_nodes(op="placeholder"))
-    for node in graph.nodes:
-        if varying.intersection(node.all_input_nodes):
-            varying.add(node)
+    """Leaves out constants, and the values that hold an attention mask, which differ by design."""
+    left_out = attention_masks.before_softmax(graph) | constants.find(graph.owning_module)
     computing = [node for node in nodes.calls(graph) if nodes.short_operator(node) not in _MOVES_VALUES]
-    return [node for node in computing if node in varying and node not in masked and _is_float(node)]
+    return [node for node in computing if node not in left_out and _is_float(node)]
 
 
 def _is_float(node: Any) -> bool:
