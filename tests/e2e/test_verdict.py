@@ -149,9 +149,9 @@ def test_a_kernel_that_the_phone_lacks_fails_even_unchecked(compiled):
 
 
 def test_nothing_on_the_npu_fails_with_the_reason(service, tmp_path):
-    model = onnx_models.save(tmp_path / "erf.onnx", "(float[1, 32] x) => (float[1, 32] y)", "y = Erf(x)")
+    model = onnx_models.save(tmp_path / "m.onnx", "(float[1, 32] x) => (float[1, 32] y)", "y = Shrink(x)")
     diagnosis = service.json("compile", model, "--soc", "SM8650", status=1)["targets"][0]["diagnosis"]
-    assert (diagnosis["cause"], diagnosis["operator"]) == ("nothing_on_npu", "Erf")
+    assert (diagnosis["cause"], diagnosis["operator"]) == ("nothing_on_npu", "Shrink")
 
 
 @pytest.mark.parametrize(

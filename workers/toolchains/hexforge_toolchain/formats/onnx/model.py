@@ -16,7 +16,6 @@ from hexforge_toolchain.messages import Graph, TaskError
 from hexforge_toolchain.runtimes.onnxruntime import provider
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Slice")
-_RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
 
 
 class Model:
@@ -76,9 +75,7 @@ class Model:
         self._session = None
 
     def draws_random_numbers(self) -> bool:
-        graph = self.proto.graph
-        constants = {tensor.name: tensor for tensor in graph.initializer}
-        constants |= {n.output[0]: nodes.attribute(n, "value") for n in graph.node if n.op_type == "Constant"}
+        constants = nodes.stored(self.proto.graph)
         return any(_draws(node, constants) for node in find_all(self.proto, onnx.NodeProto))
 
     def embed(self, tensors: Iterable[Any] | None = None) -> None:
@@ -140,7 +137,7 @@ def find_all(message: Any, kind: type) -> Iterator[Any]:
 
 def _draws(node: Any, constants: dict[str, Any]) -> bool:
     if node.op_type != "Dropout":
-        return node.op_type in _RANDOM
+        return node.op_type in nodes.RANDOM
     # Its third input turns training on, unless that is a constant false.
     switch = node.input[2] if len(node.input) > 2 else ""
     return bool(switch) and (constants.get(switch) is None or bool(onnx.numpy_helper.to_array(constants[switch])))

@@ -1,6 +1,7 @@
 """Says what a node of an ONNX graph is, and where it comes from."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import onnx
@@ -8,9 +9,26 @@ import onnx
 from hexforge_toolchain.messages import Origin
 from hexforge_toolchain.source_line import source_line
 
+RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
+
 
 def attribute(node: Any, name: str, default: Any = None) -> Any:
     return next((onnx.helper.get_attribute_value(found) for found in node.attribute if found.name == name), default)
+
+
+def reads(node: Any) -> Iterator[str]:
+    """The names of its inputs, and of all that its subgraphs read."""
+    yield from filter(None, node.input)
+    for each in node.attribute:
+        yield from (output.name for output in each.g.output)
+        for inner in each.g.node:
+            yield from reads(inner)
+
+
+def stored(graph: Any) -> dict[str, Any]:
+    """The tensor of each initializer and Constant, or None for a constant that is written another way."""
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    return tensors | {node.output[0]: attribute(node, "value") for node in graph.node if node.op_type == "Constant"}
 
 
 def opset(proto: Any) -> int:

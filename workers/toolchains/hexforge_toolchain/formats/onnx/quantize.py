@@ -13,10 +13,10 @@ from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
 
 from hexforge_toolchain import calibration, layer_precisions, samples
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
+from hexforge_toolchain.formats.onnx.model import Model, find_all
 from hexforge_toolchain.messages import Graph, Quantization
 from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx import REWRITES
+from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
 from hexforge_toolchain.step import Step
 
 # The types of activations, and of the weights of convolutions and matrix products.
@@ -28,6 +28,7 @@ _TYPES = {
 }
 # The first with 16-bit and 4-bit types. It also has LayerNormalization and Gelu.
 _OPSET = 21
+_SET_ASIDE = "hexforge.set_aside"
 # Weights that could bring a file near protobuf's limit of 2 GiB stay outside it.
 _LARGEST_INLINE_BYTES = 1 << 30
 
@@ -50,10 +51,12 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     feeds = _Feeds(map(model.feed, chosen))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
+        original, context = onnx.GraphProto(node=model.proto.graph.node), Context(graph.name, wanted, step, chosen)
+        BEFORE_FOLDING.apply(model, context)
         _upgrade(model)
-        original, model.proto = model.proto, model.folded(scratch)
-        REWRITES.apply(model, Context(graph.name, wanted, step, chosen))
-        assigned = layer_precisions.assign(_layers(model.proto.graph, original.graph), rules, ["fp16", *_TYPES])
+        model.proto = model.folded(scratch)
+        REWRITES.apply(model, context)
+        assigned = layer_precisions.assign(_layers(model.proto.graph, original), rules, ["fp16", *_TYPES])
         prepared = scratch / "prepared.onnx"
         overrides = _overrides(model.proto.graph, precision, assigned)
         onnx.save(model.proto, prepared, save_as_external_data=True)
@@ -83,9 +86,19 @@ def _require_finite_ranges(graph: Any) -> None:
 
 
 def _upgrade(model: Model) -> None:
-    if nodes.opset(model.proto) < _OPSET:
-        model.proto = onnx.version_converter.convert_version(model.proto, _OPSET)
-        model.proto.ir_version = max(model.proto.ir_version, 10)
+    if nodes.opset(model.proto) >= _OPSET:
+        return
+    # The converter refuses the operators that ONNX Runtime has put among ONNX's own, but passes over other domains.
+    for node in find_all(model.proto, onnx.NodeProto):
+        if not node.domain and not onnx.defs.has(node.op_type):
+            node.domain = _SET_ASIDE
+    model.proto.opset_import.add(domain=_SET_ASIDE, version=1)
+    model.proto = onnx.version_converter.convert_version(model.proto, _OPSET)
+    model.proto.ir_version = max(model.proto.ir_version, 10)
+    model.proto.opset_import.remove(onnx.helper.make_opsetid(_SET_ASIDE, 1))
+    for node in find_all(model.proto, onnx.NodeProto):
+        if node.domain == _SET_ASIDE:
+            node.domain = ""
 
 
 def _with_shapes(path: Path) -> Any:

@@ -12,7 +12,7 @@ from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc, TaskError
 from hexforge_toolchain.native_log import recorded
 from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx import REWRITES
+from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
 from hexforge_toolchain.runtimes.onnxruntime import provider
 from hexforge_toolchain.step import Step
 
@@ -28,7 +28,8 @@ def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step:
 
 def compile_model(model: Model, name: str, socs: list[Soc], options: Options, step: Step) -> Compiled:
     if options.precision == "fp16":
-        REWRITES.apply(model, Context(name, options, step))
+        for rewrites in BEFORE_FOLDING, REWRITES:
+            rewrites.apply(model, Context(name, options, step))
     binary = step.outputs / "model_ctx.onnx"
     step.set_stage("compiling")
     with recorded() as log:

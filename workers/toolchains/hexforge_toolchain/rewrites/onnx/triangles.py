@@ -1,0 +1,30 @@
+"""Trilu(x)  ->  Where(a constant triangle, x, 0)"""
+
+from typing import Any
+
+import numpy as np
+
+from hexforge_toolchain.formats.onnx.model import Model
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+
+REASON = "QNN has no Trilu."
+
+
+def applies(model: Model, _context: Context) -> bool:
+    return has(model, _wanted)
+
+
+def apply(model: Model, _context: Context) -> list[Any]:
+    return replace(model, _wanted, _build)
+
+
+def _wanted(node: Any) -> bool:
+    return bool(node.op_type == "Trilu")
+
+
+def _build(op: Replacement) -> str | None:
+    if op.values.dtype(op.x).kind != "f":
+        return None
+    triangle = np.triu if op.argument("upper", 1) else np.tril
+    return op("Where", triangle(np.ones(op.values.shape(op.x)[-2:], bool), op.argument("k", 0)), op.x, 0.0)
