@@ -84,6 +84,8 @@ CALL = Case(
 GROUP_NORM_18 = Case(IMAGE, "y = GroupNormalization<num_groups = 2>(x, w, b)", {"w": (2,), "b": (2,)}, 18)
 STRIDED = "kernel_shape = [3, 3], strides = [2, 2]"
 TWO_ROWS = {"two": np.int64(2), "last": np.int64(-1)}
+ROOT_MEAN_SQUARE = "b = Pow(a, two) c = ReduceMean(b, axes) d = Add(c, tiny) root = Sqrt(d)"
+RMS = {"large": 500.0, "one": 1.0, "two": 2.0, "axes": [-1], "tiny": 1e-6}
 UNIT = "a = Sin(x) b = Mul(a, most)"
 
 # The vendor's toolchain alone fails on each of these, gets it wrong, or leaves some of it on the CPU.
@@ -96,7 +98,7 @@ FAULTS = {
     "float64": [
         Case(
             ROWS,
-            "a = Cast<to = 11>(x) b = Mul(a, k) c = Softmax(b) d = Sqrt(c) y = Cast<to = 1>(d)",
+            "a = Cast<to = 11>(x) b = Mul(a, k) c = ReduceL1(b) y = Cast<to = 1>(c)",
             {"k": np.array(1.5)},
         ),
     ],
@@ -141,6 +143,7 @@ FAULTS = {
         Case(VOLUME, "a = Cos(x) y = Tanh(a)"),
         on_six_axes("c = Mul(a, w) b = ReduceSum(c, axes)", w=(2, 1, 1, 4), axes=[2]),
     ],
+    "rms_norm": [Case(ROWS, f"a = Mul(x, large) {ROOT_MEAN_SQUARE} y = Div(a, root)", RMS)],
     "triangles": [Case(ROWS, "y = Trilu<upper = 0>(x, k)", {"k": np.int64(1)})],
 }
 MORE_FORMS = {
@@ -177,6 +180,7 @@ MORE_FORMS = {
         Case(ROWS, 'y = Einsum<equation = "ijk->kj">(x)'),
     ],
     "functions": [Case(ROWS, "y = Celu(x)")],
+    "rms_norm": [Case(ROWS, f"a = Cast<to = 1>(x) {ROOT_MEAN_SQUARE} r = Div(one, root) y = Mul(x, r)", RMS)],
     "reductions": [
         Case(ROWS, "a = Abs(x) y = ReduceLogSum<axes = [1, 2], keepdims = 0>(a)", opset=11),
         Case(ROWS, "y = ReduceL1(x)"),
@@ -199,6 +203,8 @@ LEFT_ALONE = {
     "windows that fit": pool("AveragePool", "kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1"),
     "a usual resize": nearest("half_pixel", "round_prefer_floor", 16, 16),
     "a mean that is read": Case(ROWS, "a, mean = LayerNormalization(x, w) y = Add(a, mean)", {"w": (8,)}),
+    "a norm along another axis": Case(ROWS, f"a = Neg(x) {ROOT_MEAN_SQUARE} y = Div(a, root)", RMS | {"axes": [1]}),
+    "another tensor's norm": Case(ROWS, f"a = Exp(x) {ROOT_MEAN_SQUARE} y = Div(x, root)", RMS),
     "a diagonal": Case((4, 4), 'y = Einsum<equation = "ii->i">(x)'),
     "a shape that data decides": Case(ROWS, "a = NonZero(x) b = Cast<to = 1>(a) y = Softsign(b)"),
     "doubles of integers": Case(ROWS, "a = Cast<to = 7>(x) b = Cast<to = 11>(a) c = Neg(b) y = Cast<to = 1>(c)"),

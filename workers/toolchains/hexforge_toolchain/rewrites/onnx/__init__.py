@@ -10,7 +10,7 @@ BEFORE_FOLDING = Rewrites(
     [
         *("local_functions", "constants", "sequences", "float64", "group_norm", "layer_norm", "rotary_positions"),
         *("padding", "pooling", "resizing", "einsum", "functions", "reductions", "erf", "integer_powers"),
-        *("gemm_factors", "variable_clip", "high_rank"),
+        *("gemm_factors", "variable_clip", "rms_norm", "high_rank"),
     ],
 )
 REWRITES = Rewrites(__name__, nodes.source, ["fused_operators", "attention_masks", "triangles"])

@@ -41,7 +41,7 @@ class Replacement:
         """Adds a node, and names its result. An argument becomes an attribute or an input, as the opset has it."""
         name = self._fresh_name(self.node.name)
         node = helper.make_node(operator, map(self._name, operands), [name], name)
-        formals = [each.name for each in self.values.schema(node).inputs]
+        formals = [each.name for each in self.values.schema(node).inputs] if onnx.defs.has(operator) else []
         for key, value in arguments.items():
             if key in formals:
                 node.input.extend([""] * (formals.index(key) + 1 - len(node.input)))

@@ -11,5 +11,8 @@ def combine(op: Replacement, x: str, axis: int, places: Array, weights: Array | 
     shape = op.values.shape(x)
     before, after = shape[:axis], shape[axis + 1 :]
     x = op.reshape(op("Gather", x, places.ravel(), axis=axis), [math.prod(before), *places.shape, math.prod(after)])
-    x = op("ReduceMax", x, axes=[2]) if weights is None else op("ReduceSum", op("Mul", x, weights[..., None]), axes=[2])
+    if weights is None:
+        x = op("ReduceMax", x, axes=[2])
+    else:
+        x = op("ReduceMean", op("Mul", x, weights[..., None] * places.shape[1]), axes=[2])
     return op.reshape(x, [*before, len(places), *after])
