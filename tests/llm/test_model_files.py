@@ -95,6 +95,16 @@ def test_a_kept_download_with_a_flipped_bit_is_downloaded_again(client, hub, tin
     assert submit(client, NAME) == digests(tiny_llama)
 
 
+def test_a_kept_download_without_a_noted_digest_is_guarded_from_its_next_use(client, hub, tiny_llama, tmp_path):
+    submit(client, NAME)
+    (kept,) = (tmp_path / "home").rglob("model.safetensors")
+    kept.with_name("model.safetensors.sha256").unlink()
+    submit(client, NAME)
+    sound = kept.read_bytes()
+    kept.write_bytes(sound[:-1] + bytes([sound[-1] ^ 1]))
+    assert submit(client, NAME) == digests(tiny_llama)
+
+
 def test_weights_in_hugging_faces_cache_are_held_to_the_digest_that_names_them(client, hub, tiny_llama, tmp_path):
     cache = tmp_path / "hf/hub/models--acme--tiny"
     link = shutil.copytree(tiny_llama, cache / "snapshots" / hub.commit) / "model.safetensors"
