@@ -196,6 +196,7 @@ absl::StatusOr<fs::path> HubSnapshot::Fetch(const std::string& name, const HubOb
     // It is taken as it is now, and held to that from here on.
     HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(path, observer.stop));
     WriteFileAtomically(note, digest.sha256).IgnoreError();
+    return path;
   }
   const auto is_cached = [&] { return IsSound(path, ReadFile(note).value_or(""), observer.stop); };
   if (is_cached()) return path;

@@ -7,6 +7,7 @@ from torch import nn
 
 from tests.support import models, onnx_models
 from tests.support.service import Service
+from tests.workers.toolchains.rewrites.fx_cases import Function
 
 
 @pytest.fixture(scope="module")
@@ -14,15 +15,6 @@ def service(tmp_path_factory):
     """The default check needs no farm."""
     with Service(tmp_path_factory.mktemp("service"), farm=None) as service:
         yield service
-
-
-class Function(nn.Module):
-    def __init__(self, function, *layers):
-        super().__init__()
-        self.function, self.layers = function, nn.ModuleList(layers)
-
-    def forward(self, x):
-        return self.function(x, *self.layers)
 
 
 @pytest.fixture

@@ -5,8 +5,10 @@
 
 namespace hexforge {
 
-// These set the target's diagnosis if it misses a gate.
+// Sets `binary_names`: that of the format, or one for each format if it is not known.
 void NameBinary(const v1::CompileSpec& spec, v1::ModelFormat format, v1::Target& target);
+
+// These set the target's diagnosis if it misses a gate.
 void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1::Target& target);
 void ShowValidated(const v1::CompileSpec& spec, const records::Node& run, v1::Target& target);
 
