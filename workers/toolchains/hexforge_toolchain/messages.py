@@ -55,6 +55,8 @@ class Graph:
     # `example`, `random` or empty.
     stand_in: str = ""
     example: Path | None = None
+    # By node: the form that a repair has found for it.
+    mends: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, message: Json, folder: Path) -> Self:
@@ -68,6 +70,7 @@ class Graph:
             calibration=folder / message["calibration"] if message.get("calibration") else None,
             stand_in=_STAND_INS.get(message.get("calibrationStandIn", ""), ""),
             example=folder / message["example"] if message.get("example") else None,
+            mends={mend["node"]: mend["form"] for mend in message.get("mends", [])},
         )
 
     def check_input_names(self, names: list[str]) -> None:
@@ -114,11 +117,14 @@ class Quantization:
     # A v1.Backend.
     backend: str
     no_repair: bool
+    # Of an HTP that lacks 16-bit activations in some operators, or else 0.
+    htp_version: int = 0
 
     @classmethod
     def from_json(cls, message: Json) -> Self:
         rules = [LayerPrecision.from_json(rule) for rule in message.get("layerPrecisions", [])]
-        return cls(message["precision"], rules, message.get("backend", ""), message.get("noRepair", False))
+        no_repair, htp_version = message.get("noRepair", False), message.get("htpVersion", 0)
+        return cls(message["precision"], rules, message.get("backend", ""), no_repair, htp_version)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Each rewrite of a `.pt2` against the untouched model: in float, and on the emulator beside the vendor's result."""
 
+import importlib
 import re
 from pathlib import Path
 
@@ -19,14 +20,15 @@ from torch import nn
 from torch.nn import functional
 
 from tests.support import models
-from tests.workers.toolchains.rewrites.fx_cases import CASES, IMAGE, RANGE_CASES, Case, large_rms, layer
+from tests.workers.toolchains.rewrites.fx_cases import IMAGE, RANGE_CASES, Case, large_rms, layer
 from tests.workers.toolchains.workbench import SOCS, graph, tensor
+
+FX_CASES = sorted(Path(__file__).parent.glob("fx_*cases.py"))
 
 
 def each(wanted):
-    numbered = [
-        (name, number, case) for name, cases in (CASES | RANGE_CASES).items() for number, case in enumerate(cases)
-    ]
+    tables = [RANGE_CASES, *(importlib.import_module(f"{__package__}.{path.stem}").CASES for path in FX_CASES)]
+    numbered = [(name, *each) for table in tables for name, cases in table.items() for each in enumerate(cases)]
     chosen = [pytest.param(name, case, id=f"{name}-{number}") for name, number, case in numbered if wanted(name, case)]
     return pytest.mark.parametrize(("name", "case"), chosen)
 
@@ -60,7 +62,7 @@ def outcome(done, module, samples):
     return "on the CPU" if done.report["fallbacks"] else "right"
 
 
-@each(lambda name, _: name in CASES)
+@each(lambda name, _: name not in RANGE_CASES)
 def test_a_rewritten_model_computes_the_same_and_keeps_its_source_lines(tmp_path, name, case):
     module, samples, task_graph = saved(case, tmp_path)
     model, given = Model(Graph.from_json(task_graph, tmp_path)), context(case.precision, tmp_path)

@@ -12,7 +12,7 @@ from onnxruntime.quantization import QuantType
 from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
 
 from hexforge_toolchain import calibration, layer_precisions, samples
-from hexforge_toolchain.formats.onnx import nodes
+from hexforge_toolchain.formats.onnx import mends, nodes
 from hexforge_toolchain.formats.onnx.model import Model, find_all
 from hexforge_toolchain.messages import Graph, Quantization
 from hexforge_toolchain.rewrites.driver import Context
@@ -52,10 +52,8 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         original, context = onnx.GraphProto(node=model.proto.graph.node), Context(graph.name, wanted, step, chosen)
-        BEFORE_FOLDING.apply(model, context)
-        _upgrade(model)
-        model.proto = model.folded(scratch)
-        REWRITES.apply(model, context)
+        prepare(model, context, scratch)
+        mends.apply(model, graph.mends, context)
         assigned = layer_precisions.assign(_layers(model.proto.graph, original), rules, ["fp16", *_TYPES])
         prepared = scratch / "prepared.onnx"
         overrides = _overrides(model.proto.graph, precision, assigned)
@@ -74,6 +72,14 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
         step.set_stage("calibrating")
         quantization.quantize(prepared, step.outputs / "quantized.onnx", config)
     _require_finite_ranges(onnx.load(step.outputs / "quantized.onnx", load_external_data=False).graph)
+
+
+def prepare(model: Model, context: Context, scratch: Path) -> None:
+    """Makes it the float model that is quantized."""
+    BEFORE_FOLDING.apply(model, context)
+    _upgrade(model)
+    model.proto = model.folded(scratch)
+    REWRITES.apply(model, context)
 
 
 def _require_finite_ranges(graph: Any) -> None:

@@ -12,7 +12,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from hexforge_toolchain import calibration, layer_precisions
 from hexforge_toolchain.capabilities import PRECISIONS
-from hexforge_toolchain.formats.pt2 import float_layers, lineage, nodes, ranges
+from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, ranges
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, LayerPrecision, Quantization
 from hexforge_toolchain.rewrites.driver import Context
@@ -37,6 +37,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     _mark(module.graph, rules)
     context = Context(graph.name, wanted, step, chosen)
     REWRITES.apply(module, context)
+    mends.apply(module, graph.mends, context)
     observed = prepare_pt2e(module, _Quantizer(precision, step, lpai=wanted.backend == "BACKEND_LPAI"))
     step.set_stage("calibrating")
     with torch.no_grad():

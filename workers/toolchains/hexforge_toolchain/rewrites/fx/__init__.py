@@ -41,3 +41,4 @@ REWRITES = Rewrites(
 )
 # Those of a module that has been calibrated, and is about to be quantized.
 AFTER_CALIBRATION = Rewrites(__name__, nodes.source, ["logarithm_range", "integer_cast_range"])
+REWRITES.add_unlisted(__name__, AFTER_CALIBRATION)
