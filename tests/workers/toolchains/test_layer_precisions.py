@@ -28,9 +28,15 @@ def test_the_most_specific_rule_wins_in_any_order():
     assert assign(LAYERS, rules, PRECISIONS) == assign(LAYERS, rules[::-1], PRECISIONS) == expected
 
 
+@pytest.mark.parametrize("name", ["aten.relu", "aten::relu.out", "relu/2", "relu/ClipFusion/", "relu/0_token_7"])
+def test_an_operator_or_a_node_that_was_made_from_the_users_is_taken_as_a_name(name):
+    assert assign(LAYERS, [by_name(name)], PRECISIONS) == {"relu": "fp16"}
+
+
 @pytest.mark.parametrize(
     ("rule", "fix"),
     [
+        (by_name("layer1/2"), "Did you mean layer1"),
         (by_name("layer1.cnov"), "Did you mean layer1.conv"),
         (by_operator("conv"), "Did you mean conv2d?"),
         (by_operator("softmax"), "It has: conv2d, relu."),

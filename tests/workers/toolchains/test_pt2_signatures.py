@@ -1,12 +1,14 @@
 """However a model takes and gives its tensors, its binary and its reference agree."""
 
 import dataclasses
+import io
 import zipfile
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._export.serde import serialize
 from torch.utils import _pytree as pytree
 
 from tests.support import models
@@ -159,6 +161,43 @@ def test_a_model_that_was_exported_on_a_gpu_gives_the_same_reference(bench, tmp_
     assert b'"cuda"' in (tmp_path / "gpu.pt2").read_bytes()
     cpu, gpu = (bench.reference(graph(path)).folder / "golden_0_0.raw" for path in (model, tmp_path / "gpu.pt2"))
     assert cpu.read_bytes() == gpu.read_bytes()
+
+
+class WithConstant(nn.Linear):
+    def __init__(self):
+        super().__init__(8, 8)
+        self.offset = torch.randn(8)
+
+    def forward(self, x):
+        return super().forward(x) + self.offset + torch.arange(8, device=x.device)
+
+
+def as_pytorch_2_7(parts):
+    names = ("exported_program.json", "state_dict.pt", "constants.pt", "example_inputs.pt")
+    return {"version": "8.2"} | {f"serialized_{name}": part for name, part in zip(names, parts, strict=True)}
+
+
+def as_pytorch_2_8(parts):
+    names = ("models/model.json", "data/weights/model.pt", "data/constants/model.pt", "data/sample_inputs/model.pt")
+    entries = {"archive_format": "pt2", "archive_version": "0", ".data/version": "6\n"}
+    return {f"m/{name}": part for name, part in (entries | dict(zip(names, parts, strict=True))).items()}
+
+
+@pytest.mark.parametrize("layout", [as_pytorch_2_7, as_pytorch_2_8])
+def test_weights_that_an_older_pytorch_pickled_on_a_gpu_compile(bench, tmp_path, monkeypatch, layout):
+    module, x = models.seeded(WithConstant), torch.randn(2, 8)
+    with monkeypatch.context() as on_gpu:
+        on_gpu.setattr(torch.serialization, "location_tag", lambda _: "cuda:1")
+        saved = serialize.serialize(torch.export.export(module, (x,)))
+    with pytest.raises(RuntimeError, match="CUDA"):
+        torch.load(io.BytesIO(saved.state_dict))
+    program = saved.exported_program.replace(b'"cpu", "index": null', b'"cuda", "index": 1')
+    with zipfile.ZipFile(tmp_path / "m.pt2", "w") as archive:
+        for name, part in layout([program, saved.state_dict, saved.constants, saved.example_inputs]).items():
+            archive.writestr(name, part)
+    model = graph(tmp_path / "m.pt2", [tensor("x", 2, 8)])
+    assert (bench.reference(model).folder / "golden_0_0.raw").read_bytes() == module(x).detach().numpy().tobytes()
+    assert bench.sqnr(bench.compile(model), model) > 40
 
 
 @pytest.mark.parametrize("layer", [nn.BatchNorm2d(3), nn.Dropout(0.5)], ids=["batch norm", "dropout"])

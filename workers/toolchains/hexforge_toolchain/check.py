@@ -52,7 +52,7 @@ def _cannot(verb: str, error: Exception) -> TaskError:
         "binary_does_not_run",
         f"The model compiled, but its binary does not {verb} on the emulator: {' '.join(str(error).split())[:400]}",
         "Qualcomm's toolchain has written a faulty binary, unless an index among the inputs is out of range. Write the "
-        "operators that the report lists on the CPU another way, or try another --precision.",
+        "operators that the report lists on the CPU another way.",
         "FAULT_MODEL",
     )
 

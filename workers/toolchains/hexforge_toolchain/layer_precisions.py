@@ -1,9 +1,14 @@
 """Decides each layer's precision from a task's rules."""
 
 import difflib
+import re
+from collections.abc import Container
 from dataclasses import dataclass
 
 from hexforge_toolchain.messages import LayerPrecision, TaskError
+
+# What a rewrite, one of ONNX Runtime's fusions, or its change of layout adds to a node's name.
+_SUFFIX = re.compile(r"(?:/\d+|/\w*(?:Fusion|Transformer)\w*/?|_token_\d+)$")
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ def assign(layers: list[Layer], rules: list[LayerPrecision], precisions: list[st
     A rule by name wins over one by operator, an inner module over an outer one, and then the later rule.
     """
     assigned = {}
-    for rule in sorted(rules, key=lambda rule: _specificity(rule, layers)):
+    for rule in sorted((_as_meant(rule, layers) for rule in rules), key=lambda rule: _specificity(rule, layers)):
         if rule.precision not in precisions:
             fix = f"Use one of: {', '.join(precisions)}."
             raise TaskError("unsupported_precision", f"A layer of this model cannot be {rule.precision!r}.", fix)
@@ -32,6 +37,25 @@ def assign(layers: list[Layer], rules: list[LayerPrecision], precisions: list[st
             raise _no_match(rule, layers)
         assigned.update(dict.fromkeys(covered, rule.precision))
     return assigned
+
+
+def named_after(name: str, names: Container[str]) -> str:
+    """The one of `names` that this is, or was made from. Empty if there is none."""
+    while name not in names:
+        name, count = _SUFFIX.subn("", name)
+        if not count:
+            return ""
+    return name
+
+
+def _as_meant(rule: LayerPrecision, layers: list[Layer]) -> LayerPrecision:
+    """Any node or operator that a report gives is taken as a name, also from a job at another precision."""
+    text = rule.name or rule.operator or ""
+    readings = [(rule.name, rule.operator), (named_after(rule.name or "", {layer.name for layer in layers}), None)]
+    # A CPU kernel, such as `aten::median.dim_values`, has an overload that no model calls.
+    readings += [(None, text), (None, text.partition(".")[0].replace("::", ".") if "::" in text else None)]
+    candidates = (LayerPrecision(name, operator, rule.precision) for name, operator in readings if name or operator)
+    return next((each for each in candidates if any(_covers(each, layer) for layer in layers)), rule)
 
 
 def _specificity(rule: LayerPrecision, layers: list[Layer]) -> tuple[bool, bool, int]:

@@ -19,9 +19,10 @@ def write(model: validation_samples.FloatModel, graph: Graph, step: Step) -> Jso
         _write_arrays(step, f"golden_{number}", golden)
         found = [Tensor(name, a.dtype.name, a.shape) for name, a in zip(model.output_names(), golden, strict=True)]
         if outputs and found != outputs:
+            changed = next(new.name for new, old in zip(found, outputs, strict=True) if new != old)
             raise TaskError(
-                "dynamic_shape",
-                "The shape of an output changes from sample to sample.",
+                "data_dependent_shape",
+                f"The shape of the output '{changed}' depends on the data: it changes from sample to sample.",
                 "Pad that output to a fixed size, or move the step that selects from it out of the model.",
                 "FAULT_MODEL",
             )

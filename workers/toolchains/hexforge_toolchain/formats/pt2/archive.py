@@ -46,7 +46,7 @@ def load(path: Path) -> Archive:
         return program
 
     flattening = mock.patch.object(serialize.ExportedProgramDeserializer, "deserialize", deserialize_flat)
-    with flattening, _on_cpu(serialize), _on_cpu(_package), path.open("rb") as file:
+    with flattening, _on_cpu(serialize), _on_cpu(_package), _unpickled_on_cpu(), path.open("rb") as file:
         program = torch.export.load(file)
     return next(archive for archive in archives if archive.program is program)
 
@@ -55,6 +55,16 @@ def _on_cpu(reader: Any) -> Any:
     """A model that was exported on a GPU names that device for every tensor."""
     return mock.patch.object(
         reader, "deserialize_device", lambda saved: torch.device("meta" if saved.type == "meta" else "cpu")
+    )
+
+
+def _unpickled_on_cpu() -> Any:
+    """PyTorch 2.8 and before pickle every weight with its device, and later ones those of a tensor subclass."""
+    restore = torch.serialization.default_restore_location
+    return mock.patch.object(
+        torch.serialization,
+        "default_restore_location",
+        lambda storage, device: restore(storage, device if device == "meta" else "cpu"),
     )
 
 

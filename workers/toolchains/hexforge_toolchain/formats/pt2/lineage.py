@@ -1,11 +1,13 @@
-"""Remembers which node of the float model each node of a quantized one comes from.
+"""Remembers which node of the user's model each node of a rewritten, quantized or lowered one comes from.
 
-Quantizing splits, fuses and renames nodes. A mark in the module stack outlasts all that, and saving too.
+All three split, fuse and rename nodes. A mark in the module stack outlasts that, and saving too.
 """
 
+import dataclasses
 from typing import Any
 
 from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.messages import Fallback, Origin
 
 _ANCESTOR = "hexforge_ancestor"
 
@@ -15,9 +17,39 @@ def mark(graph: Any) -> None:
     for node in nodes.calls(graph):
         # ExecuTorch takes the last entry for the node's own module.
         stack = {key: entry for key, entry in (node.meta.get("nn_module_stack") or {}).items() if _ANCESTOR not in key}
-        node.meta["nn_module_stack"] = {_ANCESTOR: ("", node.name), **stack}
+        node.meta["nn_module_stack"] = {_ANCESTOR: ("", f"{node.name} {nodes.operator_name(node)}"), **stack}
 
 
 def ancestor(node: Any) -> str | None:
+    return _mark_of(node).partition(" ")[0] or None
+
+
+def name(node: Any) -> str:
+    """What reports call the node, and layer precisions take."""
+    return ancestor(_marked_near(node)) or str(node.name)
+
+
+def origin(node: Any) -> Origin:
+    """With the operator that the user's model calls."""
+    marked = _marked_near(node)
+    own = nodes.origin(marked)
+    return dataclasses.replace(own, operator=_mark_of(marked).partition(" ")[2] or own.operator)
+
+
+def fallback(node: Any, reason: str, graph_name: str) -> Fallback:
+    given, lowered = origin(node), nodes.operator_name(node)
+    if lowered != given.operator and lowered not in reason:
+        reason = f"{reason} (as {lowered})"
+    return Fallback(given.operator, name(node), reason, given.source, graph_name)
+
+
+def _mark_of(node: Any) -> str:
     # Exporting puts a prefix on every key.
-    return next((name for key, (_, name) in (node.meta.get("nn_module_stack") or {}).items() if _ANCESTOR in key), None)
+    return next((mark for key, (_, mark) in (node.meta.get("nn_module_stack") or {}).items() if _ANCESTOR in key), "")
+
+
+def _marked_near(node: Any) -> Any:
+    """A weight, or a conversion that a pass has put in, belongs to the node that it serves."""
+    near = [node, *node.users, *node.all_input_nodes]
+    further = (other for each in near for other in (*each.users, *each.all_input_nodes))
+    return next(filter(_mark_of, near), None) or next(filter(_mark_of, further), node)
