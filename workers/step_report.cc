@@ -68,6 +68,7 @@ v1::TaskResult::ReportCase ReportFor(const v1::Task& task) {
   if (task.has_compile() || task.has_llm_compile()) return v1::TaskResult::kCompile;
   if (task.has_run()) return v1::TaskResult::kValidation;
   if (task.has_llm_generate()) return v1::TaskResult::kGeneration;
+  if (task.has_repair()) return v1::TaskResult::kRepair;
   if (task.has_layers()) return v1::TaskResult::kLayers;
   return task.has_reference() ? v1::TaskResult::kReference : v1::TaskResult::REPORT_NOT_SET;
 }

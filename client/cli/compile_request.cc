@@ -4,6 +4,7 @@
 #include "client/cli/external_data.h"
 #include "client/cli/flag_values.h"
 #include "common/qnn/models/stand_in.h"
+#include "common/text/units.h"
 
 namespace hexforge {
 namespace {
@@ -28,6 +29,10 @@ absl::Status SetSpec(const CompileFlags& flags, v1::CompileSpec& spec) {
   if (spec.socs().empty()) return absl::InvalidArgumentError("--soc needs a SoC, such as SM8650: see hexforge socs");
   spec.set_one_binary(flags.one_binary);
   spec.set_require_npu(flags.require_npu);
+  if (flags.repair_time) {
+    HF_ASSIGN_OR_RETURN(const absl::Duration time, Annotate(ParseDuration(*flags.repair_time), "--repair-time"));
+    *spec.mutable_repair_time() = ToProto(time);
+  }
   HF_RETURN_IF_ERROR(SetCheck(flags, spec));
   return SetOptions(flags.options, *spec.mutable_options());
 }
@@ -98,6 +103,7 @@ void AddCompileFlags(const FlagGroup& group, CompileFlags& flags) {
   group.Add("--shape", "[GRAPH:]NAME=1x3x8", flags.shapes, "The shape of a dynamic input");
   group.Add("--graph", "NAME=MODEL", flags.graphs, "A further graph in the same binary; MODEL itself is `forward`");
   group.Switch("--require-npu", flags.require_npu, "Fail if any operator falls back to the CPU");
+  group.Add("--repair-time", "TIME", flags.repair_time, "How long to search for the nodes at fault, if it fails (10m)");
   const FlagGroup validation = group.Under("Checking against the float model (by default on the emulator, and cached)");
   validation.Switch("--validate", flags.validate, "Run each binary on a farm's device; --no-validate checks nothing");
   validation.Add("--inputs", "[GRAPH:]F.npz", flags.inputs, "Samples; else held-out, example or random ones are used");

@@ -20,6 +20,7 @@ struct CompileFlags {
   std::vector<std::string> shapes;
   bool one_binary = false;
   bool require_npu = false;
+  std::optional<std::string> repair_time;
   // Unset for the default check.
   std::optional<bool> validate;
   bool debug_accuracy = false;

@@ -65,6 +65,9 @@ void AddReport(const v1::CompileReport& report, Rows& rows) {
   for (const v1::Repair& repair : report.repairs()) {
     rows.push_back(
         {"repaired", absl::StrCat(repair.name(), " in ", Count(repair.count(), "place"), ": ", repair.reason())});
+    if (repair.smallest_model().empty()) continue;
+    rows.push_back({"", absl::StrCat(absl::StrJoin(repair.nodes(), ", "), repair.source().empty() ? "" : " at ",
+                                     repair.source(), "; ", repair.smallest_model(), " shows the fault")});
   }
   for (int i = 0; i < std::min(report.fallbacks_size(), kFallbacksShown); ++i) {
     const v1::Fallback& fallback = report.fallbacks(i);

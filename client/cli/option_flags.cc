@@ -65,7 +65,7 @@ void AddOptionFlags(const FlagGroup& group, OptionFlags& flags) {
   group.Add("--backend", "B", flags.backend, "htp (the default), gpu or lpai");
   group.Switch("--online-prepare", flags.online_prepare, "Leave the last stage of compiling to the device");
   group.Switch("--direct", flags.direct, "Build for, and run with, ExecuTorch on the Hexagon itself");
-  group.Switch("--no-repair", flags.no_repair, "Give the compiler the model as it is, without any rewrite");
+  group.Switch("--no-repair", flags.no_repair, "Give the compiler the model as it is, without any rewrite or repair");
   AddHtpFlags(group.Under("HTP options"), flags.htp);
   AddLpaiFlags(group.Under("LPAI options"), flags.lpai);
 }

@@ -165,17 +165,30 @@ void Jobs::Plan(Transaction& tx, records::Job& job) {
 
 bool Jobs::Search(Transaction& tx, records::Job& job) {
   const auto is_live = [](const v1::Target& target) { return IsLive(target.state()); };
+  const JobKind& kind = KindOf(job.view());
   bool searched = false;
-  for (int i = 0; i < job.view().targets_size(); ++i) {
-    v1::Target& target = *job.mutable_view()->mutable_targets(i);
-    if (!is_live(target) || target.trials().empty() || absl::c_any_of(target.trials(), is_live)) continue;
+  const auto plan_more = [&](const auto& with) {
     const Fleet fleet(tx);
     // One that is no longer known has no compilers, and so refuses what is left to try.
     const v1::Toolchain toolchain = BuildFor(tx, fleet, job.view()).value_or(v1::Toolchain());
     PlanBuilder plan(toolchain, socs_, fleet, job.plan());
-    KindOf(job.view()).Search(job, plan, target, plan.Target(i));
+    with(plan);
     *job.mutable_plan() = std::move(plan).Finish();
     searched = true;
+  };
+  for (int i = 0; i < job.view().targets_size(); ++i) {
+    v1::Target& target = *job.mutable_view()->mutable_targets(i);
+    if (!is_live(target)) continue;
+    if (AwaitsMends(job.plan(), job.plan().targets(i))) {
+      plan_more([&](PlanBuilder& plan) { kind.Mend(job, plan, target, plan.Target(i)); });
+    }
+    for (int n = 0; n < target.trials_size(); ++n) {
+      v1::Target& trial = *target.mutable_trials(n);
+      if (!is_live(trial) || !AwaitsMends(job.plan(), job.plan().targets(i).trials(n))) continue;
+      plan_more([&](PlanBuilder& plan) { kind.Mend(job, plan, trial, *plan.Target(i).mutable_trials(n)); });
+    }
+    if (target.trials().empty() || absl::c_any_of(target.trials(), is_live)) continue;
+    plan_more([&](PlanBuilder& plan) { kind.Search(job, plan, target, plan.Target(i)); });
   }
   return searched && tx.status().ok();
 }

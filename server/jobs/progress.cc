@@ -100,6 +100,8 @@ class Progress {
 
   void AdvanceTarget(v1::Target& target, const records::TargetPlan& plan) {
     if (!plan.trials().empty()) return AdvanceTrials(target, plan);
+    if (plan.has_repairer()) TakeKnownRepair(plan);
+    if (AwaitsMends(job_.plan(), plan)) return target.set_state(v1::STATE_RUNNING);
     target.clear_diagnosis();
     v1::State state = v1::STATE_SUCCEEDED;
     for (const int stage : plan.stages()) {
@@ -121,7 +123,22 @@ class Progress {
         kind_.Show(job_, NodeAt(plan.explainer()), target);
       }
     }
+    if (plan.has_repairer() && !IsLive(state) && (plan.mended() || kind_.NeedsRepair(job_, target))) {
+      if (IsLive(Need(plan.repairer())) || AwaitsMends(job_.plan(), plan)) {
+        state = v1::STATE_RUNNING;
+      } else {
+        kind_.Show(job_, NodeAt(plan.repairer()), target);
+      }
+    }
     if (state != v1::STATE_QUEUED) target.set_state(state);
+  }
+
+  // A failure is not cached. So that a compile need not fail again, its repair stands for it.
+  void TakeKnownRepair(const records::TargetPlan& plan) {
+    records::Node& first = NodeAt(plan.stages(0));
+    records::Node& repairer = NodeAt(plan.repairer());
+    if (first.state() != v1::STATE_UNSPECIFIED || repairer.state() != v1::STATE_UNSPECIFIED) return;
+    if (!TakeFromCache(first)) TakeFromCache(repairer);
   }
 
   // Gives the node's state, or that of its sources while it waits for them.

@@ -6,6 +6,7 @@ import inspect
 import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -131,6 +132,7 @@ class Client:
         online_prepare: bool = False,
         direct: bool = False,
         repair: bool = True,
+        repair_time: float | timedelta | None = None,
         htp: HtpOptions | None = None,
         lpai: LpaiOptions | None = None,
         **options: Unpack[JobOptions],
@@ -162,7 +164,8 @@ class Client:
             op_precisions: By operator.
             require_npu: Fail if any operator falls back to the CPU.
             one_binary: Make one binary that serves all the SoCs.
-            repair: False gives the compiler the model as it is, without any rewrite.
+            repair: False gives the compiler the model as it is, without any rewrite or repair.
+            repair_time: How long to search for the nodes at fault, if it fails: seconds, by default 600.
             options: See `JobOptions`.
         """
         request = self._start_job(self.compile, options)
@@ -186,6 +189,7 @@ class Client:
             socs=soc_names(socs),
             one_binary=one_binary,
             require_npu=require_npu,
+            repair_time=repair_time,
             validation=validation,
             no_validate=opts_out(validate),
             tune=switched(tune),

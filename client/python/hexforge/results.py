@@ -78,7 +78,7 @@ class Fallback:
 
 @dataclass(frozen=True)
 class Repair:
-    """What one rewrite did to one graph."""
+    """What one rewrite did to one graph, or what was done about one fault that bisection found."""
 
     name: str
     reason: str
@@ -86,6 +86,10 @@ class Repair:
     count: int
     nodes: list[str]
     source: str
+    layer: str
+    operator: str
+    smallest_model: str
+    """The artifact that shows the fault by itself. Empty for a rewrite."""
 
 
 @dataclass(frozen=True)

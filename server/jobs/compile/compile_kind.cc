@@ -3,9 +3,11 @@
 #include <set>
 
 #include "common/os/status.h"
+#include "common/text/units.h"
 #include "server/jobs/compile/layers.h"
 #include "server/jobs/compile/outcome.h"
 #include "server/jobs/compile/plan.h"
+#include "server/jobs/compile/repair.h"
 #include "server/jobs/kind/preflight.h"
 #include "server/jobs/kind/spec_checks.h"
 
@@ -56,6 +58,13 @@ absl::Status CompileJobs::Clean(v1::Job& job, const SocCatalogue& socs) const {
   HF_RETURN_IF_ERROR(CleanOptions(*spec.mutable_options()));
   HF_RETURN_IF_ERROR(
       Require(!spec.no_validate() || !spec.has_validation(), "a job cannot both have a validation and opt out of one"));
+  if (spec.has_repair_time()) {
+    const absl::Duration time = FromProto(spec.repair_time());
+    HF_RETURN_IF_ERROR(Require(time >= absl::Seconds(1) && time <= absl::Hours(24),
+                               "the time for a repair must be from a second to a day"));
+    HF_RETURN_IF_ERROR(
+        Require(!spec.options().no_repair(), "a job cannot both have a time for repairs and forbid them"));
+  }
   if (spec.validation().direct()) spec.mutable_options()->set_direct(true);
   if (spec.has_validation()) spec.mutable_validation()->set_direct(spec.options().direct());
   return spec.has_validation() ? CleanValidation(*spec.mutable_validation()) : absl::OkStatus();
@@ -85,6 +94,16 @@ void CompileJobs::Show(const records::Job& job, const records::Node& node, v1::T
   if (node.work().task().has_compile()) ShowCompiled(job.view().compile(), node, target);
   if (node.work().task().has_run()) ShowValidated(job.view().compile(), node, target);
   if (node.work().task().has_layers()) ShowLayers(node, target);
+  if (node.work().task().has_repair()) ShowRepair(node, target);
+}
+
+bool CompileJobs::NeedsRepair(const records::Job& job, const v1::Target& target) const {
+  return NodesMayBeAtFault(job.view().compile(), target);
+}
+
+void CompileJobs::Mend(const records::Job& job, PlanBuilder& plan, v1::Target& target,
+                       records::TargetPlan& stages) const {
+  PlanMended(job, plan, target, stages);
 }
 
 const JobKind& CompileKind() {

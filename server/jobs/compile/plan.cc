@@ -1,6 +1,7 @@
 #include "server/jobs/compile/plan.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
 #include "common/qnn/binaries/runtime.h"
@@ -16,6 +17,9 @@
 namespace hexforge {
 namespace {
 
+constexpr int kFirstHtpWithAllWideOperators = 73;
+constexpr int64_t kDefaultRepairSeconds = 600;
+
 void Reject(const std::vector<v1::Diagnosis>& problems, v1::Target& target) {
   target.set_state(v1::STATE_FAILED);
   v1::Diagnosis& diagnosis = *target.mutable_diagnosis() = problems[0];
@@ -25,18 +29,27 @@ void Reject(const std::vector<v1::Diagnosis>& problems, v1::Target& target) {
   }
 }
 
+void NeedPools(const std::vector<v1::Soc>& socs, DraftStep& step) {
+  records::Needs& needs = *step.node().mutable_work()->mutable_needs();
+  for (const v1::Soc& soc : socs) {
+    *(needs.pool().empty() ? needs.mutable_pool() : needs.mutable_worker()->add_more_socs()) = soc.name();
+  }
+}
+
 // Plans the binary that serves `socs`.
 class Planner {
  public:
-  Planner(const records::Job& job, PlanBuilder& plan, const v1::CompileOptions& options, std::vector<v1::Soc> socs)
+  Planner(const records::Job& job, PlanBuilder& plan, const v1::CompileOptions& options, std::vector<v1::Soc> socs,
+          const v1::RepairReport& repair = v1::RepairReport::default_instance())
       : job_(job),
         spec_(job.view().compile()),
         plan_(plan),
         socs_(std::move(socs)),
-        settled_(SettleForSocs(options, socs_)) {}
+        settled_(SettleForSocs(options, socs_)),
+        repair_(repair) {}
 
   void AddTarget(const v1::Soc& soc, v1::Target& target, records::TargetPlan& stages) {
-    target.mutable_notices()->MergeFrom(settled_.notices);
+    for (const v1::Notice& notice : settled_.notices) AddOnce(notice, *target.mutable_notices());
     if (!settled_.problems.empty()) return Reject(settled_.problems, target);
     const std::optional<Twin> twin = ChooseTwin(soc);
     DeviceRun run;
@@ -44,6 +57,7 @@ class Planner {
     if (run.problem) return Reject({*run.problem}, target);
     const int compile = AddCompile(settled_.options, socs_, socs_);
     stages.add_stages(compile);
+    if (!stages.mended() && Repairs()) stages.set_repairer(AddRepair());
     if (spec_.no_validate()) return NoteNotChecked(target);
     int binary = compile;
     if (twin) {
@@ -60,6 +74,13 @@ class Planner {
 
  private:
   UserGraph Graph(int index) const { return {spec_.graphs(index), job_.graphs(index)}; }
+  UserGraph MendedGraph(int index) const {
+    UserGraph graph = Graph(index);
+    for (const v1::Mend& mend : repair_.mends()) {
+      if (mend.graph() == graph.given.name()) graph.mends.emplace_back(mend).clear_graph();
+    }
+    return graph;
+  }
   v1::ModelFormat Format() const { return job_.graphs(0).model().format(); }
 
   // Only the layers tell a miscompile from a loss of precision. But whoever tunes, or sets a gate for a quantized
@@ -68,6 +89,25 @@ class Planner {
     if (spec_.validation().debug_accuracy()) return true;
     if (settled_.options.backend() != v1::BACKEND_HTP || spec_.graphs_size() > 1) return false;
     return settled_.options.precision() == kFp16 || !(spec_.has_tune() || spec_.validation().has_min_sqnr_db());
+  }
+
+  // Only the HTP has an emulator to try parts on.
+  bool Repairs() const {
+    const auto can = [&](const v1::Compiler& compiler) {
+      return compiler.format() == Format() && absl::c_linear_search(compiler.options(), "repair");
+    };
+    return !settled_.options.no_repair() && settled_.options.backend() == v1::BACKEND_HTP &&
+           absl::c_any_of(plan_.toolchain().compilers(), can);
+  }
+
+  // As `QuantizeTask.htp_version`. All SoCs that it makes no difference to share one quantized model.
+  int NarrowHtpVersion() const {
+    const v1::CompileOptions& options = settled_.options;
+    const auto is_wide = [](const auto& choice) { return absl::StartsWith(choice.precision(), "16a"); };
+    const int oldest = std::ranges::min(socs_, {}, &v1::Soc::htp_version).htp_version();
+    const bool matters = !options.no_repair() && options.backend() == v1::BACKEND_HTP &&
+                         (is_wide(options) || absl::c_any_of(options.layer_precisions(), is_wide));
+    return matters && oldest < kFirstHtpWithAllWideOperators ? oldest : 0;
   }
 
   bool UsesFarm(const v1::Soc& soc) const {
@@ -109,6 +149,7 @@ class Planner {
     *task.mutable_layer_precisions() = settled_.options.layer_precisions();
     task.set_backend(settled_.options.backend());
     task.set_no_repair(settled_.options.no_repair());
+    task.set_htp_version(NarrowHtpVersion());
     return std::move(step).AddTo(plan_, v1::STEP_KIND_QUANTIZE);
   }
 
@@ -129,15 +170,36 @@ class Planner {
     v1::CompileTask& task = *step.task().mutable_compile();
     *task.mutable_options() = options;
     for (int i = 0; i < spec_.graphs_size(); ++i) {
-      v1::TaskGraph& graph = *task.add_graphs() = AddCompilerInput(step, Graph(i), absl::StrCat("graph", i));
+      v1::TaskGraph& graph = *task.add_graphs() = AddCompilerInput(step, MendedGraph(i), absl::StrCat("graph", i));
       graph.set_name(spec_.graphs(i).name());
     }
     for (const v1::Soc& soc : socs) *task.add_socs() = HardwareOf(soc);
-    records::Needs& needs = *step.node().mutable_work()->mutable_needs();
-    for (const v1::Soc& soc : served) {
-      *(needs.pool().empty() ? needs.mutable_pool() : needs.mutable_worker()->add_more_socs()) = soc.name();
-    }
+    NeedPools(served, step);
     return std::move(step).AddTo(plan_, v1::STEP_KIND_COMPILE);
+  }
+
+  int AddRepair() {
+    DraftStep step;
+    v1::RepairTask& task = *step.task().mutable_repair();
+    for (int i = 0; i < spec_.graphs_size(); ++i) {
+      const v1::Graph& given = spec_.graphs(i);
+      v1::TaskGraph& graph = *task.add_graphs() = step.AddModelToCalibrate(Graph(i), absl::StrCat(i, "/"));
+      graph.set_name(given.name());
+      if (given.has_calibration() || !given.has_inputs() || settled_.quantizes()) continue;
+      // A search must not run on the samples that judge it, but seeded values may be like them.
+      graph.set_example(absl::StrCat(i, "/inputs.npz"));
+      AddInput(step.node(), given.inputs(), graph.example());
+    }
+    for (const v1::Soc& soc : socs_) {
+      v1::Soc& hardware = *task.add_socs() = HardwareOf(soc);
+      if (HasCapability(soc, kFp16)) hardware.add_capabilities(kFp16);
+    }
+    *task.mutable_options() = settled_.options;
+    task.set_htp_version(NarrowHtpVersion());
+    task.set_compile_only(spec_.no_validate());
+    task.set_seconds(spec_.has_repair_time() ? spec_.repair_time().seconds() : kDefaultRepairSeconds);
+    NeedPools(socs_, step);
+    return std::move(step).AddTo(plan_, v1::STEP_KIND_REPAIR);
   }
 
   // Makes the node's RunTask run every graph of the binary.
@@ -171,8 +233,9 @@ class Planner {
   int AddLayers(const v1::Soc& soc) {
     DraftStep step;
     v1::LayersTask& task = *step.task().mutable_layers();
-    *task.mutable_float_graph() = step.AddModelToValidate(Graph(0), settled_.quantizes());
-    *task.mutable_graph() = settled_.quantizes() ? AddCompilerInput(step, Graph(0), "compiled") : task.float_graph();
+    const UserGraph graph = MendedGraph(0);
+    *task.mutable_float_graph() = step.AddModelToValidate(graph, settled_.quantizes());
+    *task.mutable_graph() = settled_.quantizes() ? AddCompilerInput(step, graph, "compiled") : task.float_graph();
     *task.mutable_soc() = HardwareOf(soc);
     *task.mutable_options() = settled_.options;
     step.node().mutable_work()->mutable_needs()->set_pool(soc.name());
@@ -184,6 +247,7 @@ class Planner {
   PlanBuilder& plan_;
   const std::vector<v1::Soc> socs_;
   const SettledOptions settled_;
+  const v1::RepairReport& repair_;
 };
 
 }  // namespace
@@ -221,6 +285,29 @@ void PlanTrial(const records::Job& job, PlanBuilder& plan, const v1::CompileOpti
   *trial.mutable_notices() = settled.notices;
   if (!settled.problems.empty()) return Reject(settled.problems, trial);
   Planner(job, plan, settled.options, {*soc}).AddTarget(*soc, trial, stages);
+}
+
+void PlanMended(const records::Job& job, PlanBuilder& plan, v1::Target& target, records::TargetPlan& stages) {
+  stages.set_mended(true);
+  stages.clear_stages();
+  stages.clear_explainer();
+  target.clear_cache_hit();
+  target.clear_artifacts();
+  target.clear_report();
+  target.clear_validation();
+  target.clear_diagnosis();
+  target.clear_profiles();
+  target.clear_layers();
+  const records::Node& repairer = job.plan().nodes(stages.repairer());
+  const v1::RepairTask& task = repairer.work().task().repair();
+  std::vector<v1::Soc> socs;
+  for (const v1::Soc& hardware : task.socs()) {
+    const absl::StatusOr<v1::Soc> soc = plan.catalogue().Find(hardware.name());
+    if (!soc.ok()) return Reject({UnknownSoc(soc.status())}, target);
+    socs.push_back(*soc);
+  }
+  const v1::Soc own = *std::ranges::find(socs, target.soc(), &v1::Soc::name);
+  Planner(job, plan, task.options(), socs, repairer.result().repair()).AddTarget(own, target, stages);
 }
 
 }  // namespace hexforge

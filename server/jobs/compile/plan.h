@@ -1,4 +1,4 @@
-// The steps of a compile job: quantize, compile for each SoC, reference, run.
+// The steps of a compile job: quantize, compile for each SoC, reference, run, and those that a failure needs.
 #pragma once
 
 #include "server/jobs/kind/plan_builder.h"
@@ -14,5 +14,8 @@ void PlanCompile(records::Job& job, PlanBuilder& plan);
 // Plans one trial of a search, with these options in place of the job's. If they are refused, only the trial fails.
 void PlanTrial(const records::Job& job, PlanBuilder& plan, const v1::CompileOptions& options, v1::Target& trial,
                records::TargetPlan& stages);
+
+// As JobKind::Mend.
+void PlanMended(const records::Job& job, PlanBuilder& plan, v1::Target& target, records::TargetPlan& stages);
 
 }  // namespace hexforge

@@ -21,24 +21,24 @@ v1::TaskGraph UserGraph::Describe() const {
   return graph;
 }
 
-v1::TaskGraph DraftStep::AddModelToRun(const UserGraph& graph, const v1::File* samples) {
-  v1::TaskGraph described = AddModel(graph, "graph");
+v1::TaskGraph DraftStep::AddModelToRun(const UserGraph& graph, const v1::File* samples, const std::string& prefix) {
+  v1::TaskGraph described = AddModel(graph, prefix + "graph");
   if (samples == nullptr) {
     content_[described.model()] = graph.checked.model().content_sha256();
     if (graph.given.has_example()) {
-      described.set_example("example.npz");
+      described.set_example(prefix + "example.npz");
       AddInput(node_, graph.given.example(), described.example());
     }
   } else {
-    described.set_samples("samples.npz");
+    described.set_samples(prefix + "samples.npz");
     AddInput(node_, *samples, described.samples());
   }
   return described;
 }
 
-v1::TaskGraph DraftStep::AddModelToCalibrate(const UserGraph& graph) {
+v1::TaskGraph DraftStep::AddModelToCalibrate(const UserGraph& graph, const std::string& prefix) {
   const v1::Graph& given = graph.given;
-  v1::TaskGraph described = AddModelToRun(graph, given.has_calibration() ? &given.calibration() : nullptr);
+  v1::TaskGraph described = AddModelToRun(graph, given.has_calibration() ? &given.calibration() : nullptr, prefix);
   described.set_holds_out(HoldsOut(given));
   described.set_calibration_stand_in(given.calibration_stand_in());
   return described;
@@ -58,6 +58,7 @@ v1::TaskGraph DraftStep::AddModelToValidate(const UserGraph& graph, bool calibra
 v1::TaskGraph DraftStep::AddModel(const UserGraph& graph, const std::string& folder) {
   v1::TaskGraph described = graph.Describe();
   if (!graph.given.has_model()) return described;
+  described.mutable_mends()->Add(graph.mends.begin(), graph.mends.end());
   const auto& wanted = graph.checked.model().external_data();
   std::string name = absl::StrCat("model", FormatOf(described.format()).extension);
   while (absl::c_linear_search(wanted, name)) name = absl::StrCat("_", name);

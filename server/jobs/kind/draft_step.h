@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "server/jobs/kind/plan_builder.h"
 
@@ -15,6 +16,8 @@ struct UserGraph {
 
   const v1::Graph& given;
   const records::CheckedGraph& checked;
+  // For the steps that quantize or compile it.
+  std::vector<v1::Mend> mends = {};
 };
 
 class DraftStep {
@@ -26,9 +29,10 @@ class DraftStep {
   // model's debug fields, nor its example inputs.
   v1::TaskGraph AddModel(const UserGraph& graph, const std::string& folder);
   // For a step that runs the model: on `samples`, or if that is null on its example inputs, which the key then covers.
-  v1::TaskGraph AddModelToRun(const UserGraph& graph, const v1::File* samples);
+  // `prefix` keeps the files of several graphs apart.
+  v1::TaskGraph AddModelToRun(const UserGraph& graph, const v1::File* samples, const std::string& prefix = "");
   // The same with the samples of calibration, or of validation. No sample is in both.
-  v1::TaskGraph AddModelToCalibrate(const UserGraph& graph);
+  v1::TaskGraph AddModelToCalibrate(const UserGraph& graph, const std::string& prefix = "");
   v1::TaskGraph AddModelToValidate(const UserGraph& graph, bool calibrated);
   // For a model that a source makes.
   void ReserveMemory(const UserGraph& graph);

@@ -28,9 +28,15 @@ class JobKind {
   virtual void Plan(records::Job& job, PlanBuilder& plan) const = 0;
 
   // Puts the result of one of a target's stages into the target, and sets its diagnosis if it misses a gate. Gates are
-  // no part of any key: each job applies its own. It may be called again for the same node. An explainer is shown even
-  // if it failed.
+  // no part of any key: each job applies its own. It may be called again for the same node. An explainer or a repairer
+  // is shown even if it failed.
   virtual void Show(const records::Job& job, const records::Node& node, v1::Target& target) const = 0;
+
+  // For a kind that plans repairers: whether a failed target or trial needs its own. If that finds mends, `Mend` plans
+  // the stages anew with them.
+  virtual bool NeedsRepair(const records::Job& /*job*/, const v1::Target& /*target*/) const { return false; }
+  virtual void Mend(const records::Job& /*job*/, PlanBuilder& /*plan*/, v1::Target& /*target*/,
+                    records::TargetPlan& /*stages*/) const {}
 
   // For a kind that plans trials instead of stages, whenever all of a live target's trials have ended. It looks at
   // them, and either plans more or ends the target.

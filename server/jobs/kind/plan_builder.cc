@@ -30,9 +30,14 @@ v1::Target& AddTrial(const std::string& candidate, v1::Target& target) {
 std::vector<int> GoalsOf(const records::TargetPlan& target, bool sure_only) {
   std::vector<int> goals(target.stages().begin(), target.stages().end());
   if (target.has_explainer() && !sure_only) goals.push_back(target.explainer());
+  if (target.has_repairer() && !sure_only) goals.push_back(target.repairer());
   for (const records::TargetPlan& trial : target.trials())
     absl::c_copy(GoalsOf(trial, sure_only), std::back_inserter(goals));
   return goals;
+}
+
+bool AwaitsMends(const records::Plan& plan, const records::TargetPlan& target) {
+  return target.has_repairer() && !target.mended() && !plan.nodes(target.repairer()).result().repair().mends().empty();
 }
 
 v1::Diagnosis UnknownSoc(const absl::Status& not_found) {

@@ -17,8 +17,10 @@ void AddSource(records::Node& node, int source, const std::string& folder, const
 
 // Gives a target one more trial, which is queued.
 v1::Target& AddTrial(const std::string& candidate, v1::Target& target);
-// The nodes whose results a target or its trials show, and unless `sure_only` those that would explain a miss.
+// The nodes whose results a target or its trials show, and unless `sure_only` those that a failure would need.
 std::vector<int> GoalsOf(const records::TargetPlan& target, bool sure_only = false);
+// Its repairer has found mends, and its stages are still those without them.
+bool AwaitsMends(const records::Plan& plan, const records::TargetPlan& target);
 
 // For a SoC that has left the catalogue since the job was accepted.
 v1::Diagnosis UnknownSoc(const absl::Status& not_found);

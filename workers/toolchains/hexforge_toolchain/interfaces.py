@@ -7,6 +7,8 @@ from typing import Generic, TypeVar
 from hexforge_toolchain.check import Emulated, Method
 from hexforge_toolchain.layer_accuracy import Probe
 from hexforge_toolchain.messages import Compiled, Graph, Options, Quantization, Soc
+from hexforge_toolchain.repair.parts import Dissection
+from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.step import Step
 from hexforge_toolchain.validation_samples import FloatModel
 
@@ -28,6 +30,8 @@ class SourceFormat(Part, Generic[Model]):
     load: Callable[[Graph], Model]
     # Writes the quantized model, in the same format, into the step's outputs.
     quantize: Callable[[Graph, Quantization, Step], None]
+    # The model as the compiler or the quantizer gets it, ready to be cut up. It edits the model.
+    dissect: Callable[[Model, Context], Dissection]
     # Prints the node that an error was raised at, if the traceback shows one of this format.
     print_failing_node: Callable[[Exception], None] = lambda _: None
 

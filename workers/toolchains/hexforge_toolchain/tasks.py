@@ -13,6 +13,8 @@ from pathlib import Path
 from hexforge_toolchain import check, compile_report, layer_accuracy, reference, toolchain, validation_samples
 from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc, TaskError
 from hexforge_toolchain.registry import COMPILERS, PARTS
+from hexforge_toolchain.repair import task as repair
+from hexforge_toolchain.repair.probes import with_mends
 from hexforge_toolchain.rewrites import driver
 from hexforge_toolchain.step import Step
 
@@ -101,7 +103,7 @@ def _is_machines_fault(error: BaseException | None) -> bool:
 
 def _quantize(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
-    COMPILERS[graph.format].source.quantize(graph, Quantization.from_json(message), step)
+    COMPILERS[graph.format].source.quantize(graph, with_mends(Quantization.from_json(message), graph), step)
     driver.save_repairs(step)
     return {}
 
@@ -164,5 +166,6 @@ _KINDS: dict[str, Callable[[Json, Path, Step], Json]] = {
     "reference": _reference,
     "run": _run,
     "layers": _layers,
+    "repair": lambda message, inputs, step: {"repair": repair.run(message, inputs, step)},
     **{kind: functools.partial(_llm, kind) for kind in ("llmCalibrate", "llmCompile", "llmReference", "llmGenerate")},
 }

@@ -91,7 +91,7 @@ def _stand_ins(graph: Graph, model: FloatModel | None, hints: samples.Hints, exa
     for sample in itertools.chain([] if example is None else [example], drawn):
         if len(by_trouble[_NONE]) < wanted and samples.digest(sample) not in seen:
             seen.add(samples.digest(sample))
-            by_trouble[_trouble(model, sample, outputs)].append(sample)
+            by_trouble[trouble(model, sample, outputs)].append(sample)
     if model:
         model.restart()
     values = by_trouble[_NONE]
@@ -99,8 +99,8 @@ def _stand_ins(graph: Graph, model: FloatModel | None, hints: samples.Hints, exa
         # The model may mean its infinities, as one that masks its scores does.
         values = (values + by_trouble[_INFINITY])[:wanted]
     if _only_zeros(values):
-        trouble = max((key for key, failed in by_trouble.items() if failed), default=_NONE) or "is given only zeros"
-        summary = f"There is nothing to check {graph.name} on: with seeded values, the float model {trouble}."
+        worst = max((key for key, failed in by_trouble.items() if failed), default=_NONE) or "is given only zeros"
+        summary = f"There is nothing to check {graph.name} on: with seeded values, the float model {worst}."
         raise TaskError("no_usable_inputs", summary, "Pass real samples with --inputs.")
     examples = sum(sample is example for sample in values)
     source = "INPUT_SOURCE_" + "_AND_".join(["EXAMPLE"] * examples + ["RANDOM"] * (len(values) > examples))
@@ -114,7 +114,7 @@ def _only_zeros(values: list[samples.Sample]) -> bool:
     return all(any(array.size for array in sample) and not any(array.any() for array in sample) for sample in values)
 
 
-def _trouble(model: FloatModel | None, sample: samples.Sample, given: list[list[samples.Array]]) -> str:
+def trouble(model: FloatModel | None, sample: samples.Sample, given: list[list[samples.Array]]) -> str:
     """What the float model does wrong with it. Adds its outputs to `given`."""
     try:
         outputs = model.run(sample) if model else []

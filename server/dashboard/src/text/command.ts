@@ -82,6 +82,7 @@ function compileParts(spec: CompileSpec): Part[] {
     }),
     flag("one-binary", spec.oneBinary),
     flag("require-npu", spec.requireNpu),
+    flag("repair-time", spec.repairTime && `${msOf(spec.repairTime) / 1000}s`),
     flag("validate", spec.validation?.farmOptional === false),
     flag("no-validate", spec.noValidate),
     ...validationFlags(spec.validation),

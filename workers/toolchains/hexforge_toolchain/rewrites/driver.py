@@ -19,7 +19,7 @@ from hexforge_toolchain.step import Step
 
 # Beside a quantized model, so that its repairs are cached and passed on with it.
 _FILE = "repairs.json"
-_MOST_NODES = 5
+MOST_NODES = 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Rewrites:
         before = len(context.step.repairs)
         for name, rewrite in () if context.settings.no_repair else self._rewrites.items():
             if rewrite.applies(model, context) and (changed := rewrite.apply(model, context)):
-                where = {"nodes": [node.name for node in changed[:_MOST_NODES]], "source": self._source(changed[0])}
+                where = {"nodes": [node.name for node in changed[:MOST_NODES]], "source": self._source(changed[0])}
                 context.step.repairs.append(
                     {"name": name, "reason": rewrite.REASON, "graph": context.graph, "count": len(changed), **where}
                 )

@@ -113,9 +113,10 @@ export function Repairs({ target: { report, soc } }: { target: Target }) {
         label="Repairs"
         rows={report.repairs}
         columns={[
-          { title: "Rewrite", kind: "mono", cell: (repair) => repair.name },
+          { title: "Change", kind: "mono", cell: (repair) => repair.name },
           { title: "Places", kind: "number", cell: (repair) => repair.count },
           { title: "Reason", kind: "wide", cell: (repair) => repair.reason },
+          { title: "Source", kind: "mono", cell: (repair) => repair.source },
         ]}
       />
     </Card>

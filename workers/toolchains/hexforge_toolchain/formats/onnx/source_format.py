@@ -1,6 +1,8 @@
 """ONNX as a source format."""
 
-from hexforge_toolchain.formats.onnx import model, quantize
+from hexforge_toolchain.formats.onnx import dissection, model, quantize
 from hexforge_toolchain.interfaces import SourceFormat
 
-FORMAT = SourceFormat(packages=("onnx", "protobuf"), load=model.Model, quantize=quantize.quantize)
+FORMAT = SourceFormat(
+    packages=("onnx", "protobuf"), load=model.Model, quantize=quantize.quantize, dissect=dissection.Dissection
+)

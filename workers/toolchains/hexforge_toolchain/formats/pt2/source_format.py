@@ -5,7 +5,7 @@ import importlib
 
 from torch._export import utils as export_utils
 
-from hexforge_toolchain.formats.pt2 import model, nodes, quantize
+from hexforge_toolchain.formats.pt2 import dissection, model, nodes, quantize
 from hexforge_toolchain.interfaces import SourceFormat
 from hexforge_toolchain.step import print_failing_node
 
@@ -45,5 +45,6 @@ FORMAT = SourceFormat(
     warm=_warm,
     load=model.Model,
     quantize=quantize.quantize,
+    dissect=dissection.Dissection,
     print_failing_node=_print_failing_node,
 )

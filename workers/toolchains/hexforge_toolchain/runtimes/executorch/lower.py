@@ -11,7 +11,7 @@ from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
 from hexforge_toolchain import native_log
-from hexforge_toolchain.formats.pt2 import float_layers, nodes
+from hexforge_toolchain.formats.pt2 import float_layers, mends, nodes
 from hexforge_toolchain.formats.pt2.model import Model, has_regions
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
 from hexforge_toolchain.rewrites.driver import Context
@@ -92,9 +92,12 @@ def _origins(partitions: list[Any]) -> dict[str, Origin]:
 def _program(graph: Graph, options: Options, step: Step) -> Any:
     model, context = Model(graph), Context(graph.name, options, step)
     program = model.static_program()
-    if options.precision == "fp16" and (has_regions(program.graph) or REWRITES.may_apply(program, context)):
+    is_float = options.precision == "fp16"
+    if graph.mends or (is_float and (has_regions(program.graph) or REWRITES.may_apply(program, context))):
         module = model.editable(program)
-        if REWRITES.apply(module, context):
+        changed = is_float and REWRITES.apply(module, context)
+        mends.apply(module, graph.mends, context)
+        if changed or graph.mends:
             return model.export(module)
     return program
 

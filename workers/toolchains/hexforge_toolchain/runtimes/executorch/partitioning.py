@@ -8,14 +8,15 @@ from typing import Any
 from unittest import mock
 
 from executorch.backends.qualcomm.builders.node_visitor import dq_ops, q_ops
-from executorch.backends.qualcomm.partition import common_defs
+from executorch.backends.qualcomm.partition import common_defs, qnn_partitioner
 from executorch.backends.qualcomm.partition.qnn_partitioner import QnnOperatorSupport
-from executorch.backends.qualcomm.partition.utils import has_data_dependent_shape, has_unsupported_dtype
+from executorch.backends.qualcomm.partition.utils import filter_fn, has_data_dependent_shape, has_unsupported_dtype
 from executorch.exir.delegate import executorch_call_delegate
 
 from hexforge_toolchain import native_log
-from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import mends, nodes
 from hexforge_toolchain.messages import Fallback
+from hexforge_toolchain.repair.parts import MOVED_REASON
 
 _REASON = "hexforge_fallback_reason"
 _PLUMBING = {operator.getitem, executorch_call_delegate, *q_ops, *dq_ops}
@@ -34,6 +35,9 @@ def watched(on_graph: Callable[[Any], None]) -> Iterator[dict[str, tuple[str, st
             # ExecuTorch would take it, and write a binary that fails when it runs.
             node.meta[_REASON] = "QNN cannot give a constant as an output"
             return False
+        if mends.is_on_cpu(node) and not nodes.is_quantize(node):
+            node.meta[_REASON] = MOVED_REASON
+            return False
         if is_supported(support, submodules, node):
             accepted[node.name] = (nodes.operator_name(node), nodes.source(node))
             return True
@@ -43,7 +47,14 @@ def watched(on_graph: Callable[[Any], None]) -> Iterator[dict[str, tuple[str, st
             )
         return False
 
-    with mock.patch.object(QnnOperatorSupport, "is_node_supported", check):
+    def stays_whole(node: Any) -> bool:
+        """The CPU has kernels only for the steps of such operators as `linear`."""
+        return not mends.is_on_cpu(node) and filter_fn(node)
+
+    with (
+        mock.patch.object(QnnOperatorSupport, "is_node_supported", check),
+        mock.patch.object(qnn_partitioner, "filter_fn", stays_whole),
+    ):
         yield accepted
 
 

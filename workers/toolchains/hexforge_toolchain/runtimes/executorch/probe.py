@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from hexforge_toolchain import check, layer_accuracy, samples
-from hexforge_toolchain.formats.pt2 import lineage, nodes
+from hexforge_toolchain.formats.pt2 import lineage, mends, nodes
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Options, Soc
 from hexforge_toolchain.rewrites.driver import Context
@@ -30,8 +30,10 @@ def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: St
     float_module, module = float_model.editable(), model.editable()
     if options.precision in ("fp16", "prequantized"):
         lineage.mark(module.graph)
+    context = Context(graph.name, options, step)
     if options.precision == "fp16":
-        REWRITES.apply(module, Context(graph.name, options, step))
+        REWRITES.apply(module, context)
+    mends.apply(module, graph.mends, context)
     pairs = _pairs(float_module.graph, module.graph)
     layer_accuracy.require_layers(len(pairs))
     layers = {node.name: nodes.origin(node) for node in pairs}

@@ -7,13 +7,14 @@ from typing import Any
 
 import onnx
 
-from hexforge_toolchain.formats.onnx import nodes
+from hexforge_toolchain.formats.onnx import mends, nodes
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc, TaskError
 from hexforge_toolchain.native_log import recorded
+from hexforge_toolchain.repair.parts import MOVED_REASON
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
-from hexforge_toolchain.runtimes.onnxruntime import provider
+from hexforge_toolchain.runtimes.onnxruntime import cpu_nodes, provider
 from hexforge_toolchain.step import Step
 
 _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
@@ -23,13 +24,15 @@ _OLDEST_OPSET = 7
 def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step: Step) -> Compiled:
     """Writes `model_ctx.onnx`, which needs no other file."""
     (graph,) = graphs
-    return compile_model(Model(graph, lean=step.tuned), graph.name, socs, options, step)
+    return compile_model(Model(graph, lean=step.tuned), graph, socs, options, step)
 
 
-def compile_model(model: Model, name: str, socs: list[Soc], options: Options, step: Step) -> Compiled:
+def compile_model(model: Model, graph: Graph, socs: list[Soc], options: Options, step: Step) -> Compiled:
+    name, context = graph.name, Context(graph.name, options, step)
     if options.precision == "fp16":
         for rewrites in BEFORE_FOLDING, REWRITES:
-            rewrites.apply(model, Context(name, options, step))
+            rewrites.apply(model, context)
+    mends.apply(model, graph.mends, context)
     binary = step.outputs / "model_ctx.onnx"
     step.set_stage("compiling")
     with recorded() as log:
@@ -43,6 +46,10 @@ def compile_model(model: Model, name: str, socs: list[Soc], options: Options, st
         # With nothing to delegate, ONNX Runtime writes no model.
         model.embed()
         onnx.save(model.proto, binary)
+    elif moved := cpu_nodes.chosen(model):
+        written = onnx.load(binary)
+        cpu_nodes.reveal(written.graph, moved)
+        onnx.save(written, binary)
     result = onnx.load(binary).graph
     partitions = [node for node in result.node if node.op_type == "EPContext"]
     computing = [node for node in model.proto.graph.node if node.op_type not in ("Constant", *_CONVERSIONS)]
@@ -81,7 +88,7 @@ def _compile(model: Model, binary: Path, provider_options: dict[str, str]) -> Js
     options.add_session_config_entry("ep.context_file_path", str(binary))
     with tempfile.TemporaryDirectory() as folder, provider.qnn_log_shown(options):
         tracing = {"enable_framework_op_trace": "1", "framework_op_trace_dir": folder}
-        provider.htp_session(model.proto.SerializeToString(), options, {**provider_options, **tracing})
+        provider.htp_session(cpu_nodes.hidden(model).SerializeToString(), options, {**provider_options, **tracing})
         path = Path(folder) / "qnn_op_trace.json"
         if not path.exists() and not model.folded(Path(folder)).graph.node:
             # Its outputs are constants, so the provider was never asked.
@@ -98,6 +105,7 @@ def _compile(model: Model, binary: Path, provider_options: dict[str, str]) -> Js
 
 def _fallbacks(result: Any, original: Any, trace: Json, graph_name: str) -> list[Fallback]:
     reasons = {node["node_name"]: node["reason"] for node in trace["unsupported_nodes"] or []}
+    reasons |= {node.name: MOVED_REASON for node in original.node if mends.is_on_cpu(node)}
     sources = {node.name: nodes.source(node) for node in original.node}
     fallbacks = []
     for node in result.node:

@@ -36,7 +36,7 @@ def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: St
     _give_out(model.proto.graph, values)
     with tempfile.TemporaryDirectory() as folder:
         scratch = dataclasses.replace(step, outputs=Path(folder))
-        binary = lower.compile_model(model, graph.name, [soc], options, scratch).binary
+        binary = lower.compile_model(model, graph, [soc], options, scratch).binary
         session = provider.htp_session(binary, provider.session_options(), {})
     names = model.output_names()
     simulated = None if options.precision == "fp16" else model.run
