@@ -20,7 +20,7 @@ def repair(bench, monkeypatch):
     threads = torch.get_num_threads()
 
     def run(model, without="", precision="fp16", seconds=300, **more):
-        for rewrites in fx.REWRITES, onnx_rewrites.BEFORE_FOLDING, onnx_rewrites.REWRITES:
+        for rewrites in fx.REWRITES, fx.AFTER_CALIBRATION, onnx_rewrites.BEFORE_FOLDING, onnx_rewrites.REWRITES:
             monkeypatch.setattr(rewrites, "_rewrites", {k: v for k, v in rewrites._rewrites.items() if k != without})
         given = graph(model) | ({} if precision == "fp16" else {"calibrationStandIn": "CALIBRATION_STAND_IN_RANDOM"})
         task = {"graphs": [given], "socs": [SOCS["SM8650"] | {"capabilities": ["fp16"]}], "seconds": seconds, **more}
@@ -44,7 +44,7 @@ def padding_net(folder):
 
 
 def test_a_miscompiled_layer_is_named_and_moved_and_stands_alone_in_a_model(bench, repair, tmp_path):
-    model = between_convolutions(tmp_path, lambda x, pool: pool(x - 20), nn.MaxPool2d(2, 2, 1))
+    model = between_convolutions(tmp_path, lambda x, pool: pool(x * 4), nn.MaxPool2d(2, 2, 1))
     done, (finding,), mended = repair(model, without="padded_max_pool")
     assert (finding["name"], finding["layer"], finding["nodes"]) == ("moved_to_cpu", "layers.2", ["max_pool2d"])
     assert "fx_cases.py:" in finding["source"]
@@ -80,9 +80,8 @@ def test_without_a_check_only_a_failure_counts(repair, tmp_path):
 
 
 def test_a_quantized_miscompile_is_kept_in_fp16(bench, repair, tmp_path):
-    border = torch.full((1, 2, 16, 16), 0.75)
-    model = between_convolutions(tmp_path, lambda x, conv: conv(torch.cat([x, border], 1)), nn.Conv2d(5, 3, 3))
-    done, (finding,), mended = repair(model, without="uniform_border", precision="16a8w")
+    model = between_convolutions(tmp_path, lambda x: (x.sigmoid() + 1).log())
+    done, (finding,), mended = repair(model, without="logarithm_range", precision="16a8w")
     assert (finding["name"], "fault_1_quantized.pt2" in done.files) == ("kept_in_fp16", True)
     quantized = bench.quantize(mended, "16a8w")
     compiled = bench.compile(graph(quantized.folder / "quantized.pt2"), precision="16a8w")
