@@ -149,7 +149,7 @@ def test_outputs_may_be_repeated_constant_or_an_input_and_come_from_no_grad(benc
     odd = graph(models.save(tmp_path / "m.pt2", models.seeded(OddOutputs), (torch.randn(models.CONV_NET_INPUT),)))
     odd["samples"] = str(models.save_conv_net_samples(tmp_path / "s.npz", count=1))
     done = bench.build(odd, precision)
-    assert [fallback["operator"] for fallback in done.report["fallbacks"]] == ["aten.full.default"]
+    assert [fallback["operator"] for fallback in done.report["fallbacks"]] == ["aten.ones.default"]
     assert bench.sqnr(done, odd) > 35
 
 

@@ -32,7 +32,14 @@ class Context:
 
 
 class Rewrites:
-    def __init__(self, package: str, source: Callable[[Any], str], names: list[str]) -> None:
+    def __init__(
+        self,
+        package: str,
+        source: Callable[[Any], str],
+        names: list[str],
+        users_name: Callable[[Any], str] = lambda node: node.name,
+    ) -> None:
+        self._users_name = users_name
         self._rewrites = {name: importlib.import_module(f"{package}.{name}") for name in names}
         self._source = source
 
@@ -51,7 +58,8 @@ class Rewrites:
         before = len(context.step.repairs)
         for name, rewrite in () if context.settings.no_repair else self._rewrites.items():
             if rewrite.applies(model, context) and (changed := rewrite.apply(model, context)):
-                where = {"nodes": [node.name for node in changed[:MOST_NODES]], "source": self._source(changed[0])}
+                named = list(dict.fromkeys(map(self._users_name, changed)))
+                where = {"nodes": named[:MOST_NODES], "source": self._source(changed[0])}
                 context.step.repairs.append(
                     {"name": name, "reason": rewrite.REASON, "graph": context.graph, "count": len(changed), **where}
                 )

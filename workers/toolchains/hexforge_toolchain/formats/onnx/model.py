@@ -66,7 +66,7 @@ class Model:
             raise TaskError(
                 "no_float_reference",
                 f"ONNX Runtime cannot run the model on the CPU, so there is nothing to compare with: {error}",
-                "Export it for another opset or with other operators, or take it unchecked with --no-validate.",
+                "Export it for another opset or with other operators.",
                 "FAULT_MODEL",
             ) from error
 

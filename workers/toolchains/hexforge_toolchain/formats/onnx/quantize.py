@@ -13,6 +13,7 @@ from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
 
 from hexforge_toolchain import calibration, layer_precisions, samples
 from hexforge_toolchain.formats.onnx import mends, nodes
+from hexforge_toolchain.formats.onnx.lineage import Lineage
 from hexforge_toolchain.formats.onnx.model import Model, find_all
 from hexforge_toolchain.messages import Graph, Quantization
 from hexforge_toolchain.rewrites.driver import Context
@@ -51,10 +52,10 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     feeds = _Feeds(map(model.feed, chosen))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        original, context = onnx.GraphProto(node=model.proto.graph.node), Context(graph.name, wanted, step, chosen)
+        lineage, context = Lineage(model.proto.graph), Context(graph.name, wanted, step, chosen)
         prepare(model, context, scratch)
         mends.apply(model, graph.mends, context)
-        assigned = layer_precisions.assign(_layers(model.proto.graph, original), rules, ["fp16", *_TYPES])
+        assigned = layer_precisions.assign(lineage.layers(model.proto.graph), rules, ["fp16", *_TYPES])
         prepared = scratch / "prepared.onnx"
         overrides = _overrides(model.proto.graph, precision, assigned)
         onnx.save(model.proto, prepared, save_as_external_data=True)
@@ -109,21 +110,6 @@ def _upgrade(model: Model) -> None:
 
 def _with_shapes(path: Path) -> Any:
     return onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False))
-
-
-def _layers(graph: Any, original: Any) -> list[layer_precisions.Layer]:
-    """Rules speak of the user's nodes, so a node that was fused also goes by the names of those that it replaces."""
-    by_output = {node.output[0]: node for node in original.node if node.output}
-    by_name = {node.name: node for node in original.node}
-    layers = []
-    for node in graph.node:
-        # ONNX Runtime names a fusion `<first node>/<what it did>`.
-        found = (node, by_name.get(node.name), by_name.get(node.name.rpartition("/")[0]))
-        same = [other for other in found if other]
-        related = [*same, by_output.get(node.output[0], node)]
-        modules = [path for other in related for path in (*nodes.module_paths(other), other.name)]
-        layers.append(layer_precisions.Layer(node.name, modules, [other.op_type for other in same]))
-    return layers
 
 
 def _channel_axis(node: Any, weight: Any) -> int | None:

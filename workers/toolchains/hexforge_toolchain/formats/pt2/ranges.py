@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from hexforge_toolchain import calibration, samples
-from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import lineage, nodes
 from hexforge_toolchain.formats.pt2.model import to_torch
 
 
@@ -14,7 +14,7 @@ class _Search(torch.fx.Interpreter):  # type: ignore[misc]
         value = super().run_node(node)
         observed = any(user.op == "call_module" for user in node.users)
         if node.op == "call_function" and observed and isinstance(value, torch.Tensor) and not value.isfinite().all():
-            raise calibration.range_not_finite(nodes.operator_name(node), nodes.source(node))
+            raise calibration.range_not_finite(lineage.origin(node).operator, nodes.source(node))
         return value
 
 

@@ -5,7 +5,7 @@ import importlib
 
 from torch._export import utils as export_utils
 
-from hexforge_toolchain.formats.pt2 import dissection, model, nodes, quantize
+from hexforge_toolchain.formats.pt2 import dissection, lineage, model, nodes, quantize
 from hexforge_toolchain.interfaces import SourceFormat
 from hexforge_toolchain.step import print_failing_node
 
@@ -37,7 +37,8 @@ def _warm() -> None:
 
 def _print_failing_node(error: Exception) -> None:
     if node := nodes.in_hand(error):
-        print_failing_node(node.name, nodes.operator_name(node), nodes.source(node))
+        origin = lineage.origin(node)
+        print_failing_node(node.name, origin.operator, origin.source)
 
 
 FORMAT = SourceFormat(

@@ -1,6 +1,6 @@
 """The rewrites of a module from `ExportedProgram.module`, in order. `applies` is also shown the program itself."""
 
-from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import lineage, nodes
 from hexforge_toolchain.rewrites.driver import Rewrites
 
 REWRITES = Rewrites(
@@ -38,7 +38,8 @@ REWRITES = Rewrites(
         "scaled_sum",
         "untaken_branch",
     ],
+    lineage.name,
 )
 # Those of a module that has been calibrated, and is about to be quantized.
-AFTER_CALIBRATION = Rewrites(__name__, nodes.source, ["logarithm_range", "integer_cast_range"])
+AFTER_CALIBRATION = Rewrites(__name__, nodes.source, ["logarithm_range", "integer_cast_range"], lineage.name)
 REWRITES.add_unlisted(__name__, AFTER_CALIBRATION)

@@ -11,7 +11,7 @@ from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
 from hexforge_toolchain import native_log
-from hexforge_toolchain.formats.pt2 import float_layers, mends, nodes
+from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes
 from hexforge_toolchain.formats.pt2.model import Model, has_regions
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
 from hexforge_toolchain.rewrites.driver import Context
@@ -86,18 +86,23 @@ def _partitions(edge: Any) -> dict[str, list[Any]]:
 def _origins(partitions: list[Any]) -> dict[str, Origin]:
     """QNN names an operator after its node."""
     graphs = [module.original_module.graph for module in partitions]
-    return {node.name: nodes.origin(node) for graph in graphs for node in partitioning.computing_nodes(graph)}
+    return {node.name: lineage.origin(node) for graph in graphs for node in partitioning.computing_nodes(graph)}
 
 
 def _program(graph: Graph, options: Options, step: Step) -> Any:
     model, context = Model(graph), Context(graph.name, options, step)
     program = model.static_program()
-    is_float = options.precision == "fp16"
-    if graph.mends or (is_float and (has_regions(program.graph) or REWRITES.may_apply(program, context))):
+    # Quantizing has marked the others.
+    mark = lineage.mark if options.precision in ("fp16", "prequantized") else lambda _: None
+    mark(program.graph)
+    is_float, regions = options.precision == "fp16", has_regions(program.graph)
+    if graph.mends or (is_float and (regions or REWRITES.may_apply(program, context))):
         module = model.editable(program)
+        mark(module.graph)
         changed = is_float and REWRITES.apply(module, context)
         mends.apply(module, graph.mends, context)
-        if changed or graph.mends:
+        # The nodes inside a region have their marks only in the module.
+        if changed or graph.mends or regions:
             return model.export(module)
     return program
 

@@ -14,7 +14,8 @@ from executorch.backends.qualcomm.partition.utils import filter_fn, has_data_dep
 from executorch.exir.delegate import executorch_call_delegate
 
 from hexforge_toolchain import native_log
-from hexforge_toolchain.formats.pt2 import mends, nodes
+from hexforge_toolchain.data_shapes import FOLLOWS
+from hexforge_toolchain.formats.pt2 import data_shapes, lineage, mends, nodes
 from hexforge_toolchain.messages import Fallback
 from hexforge_toolchain.repair.parts import MOVED_REASON
 
@@ -39,7 +40,8 @@ def watched(on_graph: Callable[[Any], None]) -> Iterator[dict[str, tuple[str, st
             node.meta[_REASON] = MOVED_REASON
             return False
         if is_supported(support, submodules, node):
-            accepted[node.name] = (nodes.operator_name(node), nodes.source(node))
+            origin = lineage.origin(node)
+            accepted[node.name] = (origin.operator, origin.source)
             return True
         if node.op == "call_function":
             node.meta[_REASON] = _known_reason(support, node) or _qnn_reason(
@@ -65,7 +67,7 @@ def _known_reason(support: Any, node: Any) -> str:
     if has_unsupported_dtype(node):
         return "QNN has no type for one of its tensors"
     if has_data_dependent_shape(node):
-        return "its shape depends on the data"
+        return FOLLOWS
     return ""
 
 
@@ -87,7 +89,8 @@ def _casts_zero_points(node: Any) -> bool:
 def fallbacks(graph: Any, graph_name: str) -> list[Fallback]:
     """What is left in a graph that was lowered while `watched`."""
     alone = "it reads only constants, or only serves nodes that run on the CPU"
+    sizing = data_shapes.reasons(graph)
     return [
-        Fallback(nodes.operator_name(node), node.name, node.meta.get(_REASON, alone), nodes.source(node), graph_name)
+        lineage.fallback(node, sizing.get(node) or node.meta.get(_REASON, alone), graph_name)
         for node in computing_nodes(graph)
     ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.formats.pt2 import lineage, nodes
 from hexforge_toolchain.messages import TaskError
 
 _HAS_WEIGHT = ("convolution", "conv1d", "conv2d", "conv3d", "linear")
@@ -39,7 +39,7 @@ class Suspects:
         return self._errors.get(name)
 
     def _blame(self, node: Any, words: str) -> None:
-        operator = nodes.operator_name(node)
+        operator = lineage.origin(node).operator
         self._errors[node.name] = TaskError(
             "constant_not_folded",
             f"The toolchain fails at {operator}, which {words}.",

@@ -7,7 +7,8 @@ from typing import Any
 
 import onnx
 
-from hexforge_toolchain.formats.onnx import mends, nodes
+from hexforge_toolchain.formats.onnx import data_shapes, mends, nodes
+from hexforge_toolchain.formats.onnx.lineage import Lineage
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc, TaskError
 from hexforge_toolchain.native_log import recorded
@@ -28,7 +29,7 @@ def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step:
 
 
 def compile_model(model: Model, graph: Graph, socs: list[Soc], options: Options, step: Step) -> Compiled:
-    name, context = graph.name, Context(graph.name, options, step)
+    name, context, lineage = graph.name, Context(graph.name, options, step), Lineage(model.proto.graph)
     if options.precision == "fp16":
         for rewrites in BEFORE_FOLDING, REWRITES:
             rewrites.apply(model, context)
@@ -39,7 +40,8 @@ def compile_model(model: Model, graph: Graph, socs: list[Soc], options: Options,
         try:
             trace = _compile(model, binary, _provider_options(socs, options))
         except Exception as error:
-            log.name_failing_node(error, {n.name: (n.op_type, nodes.source(n)) for n in model.proto.graph.node})
+            origins = lineage.origins(model.proto.graph)
+            log.name_failing_node(error, {node: (each.operator, each.source) for node, (_, each) in origins.items()})
             raise
         figures = log.memory_figures()
     if not binary.exists():
@@ -57,7 +59,7 @@ def compile_model(model: Model, graph: Graph, socs: list[Soc], options: Options,
         binary=binary,
         partitions=len(partitions),
         delegated_nodes=trace["summary"]["supported_nodes"],
-        fallbacks=_fallbacks(result, model.proto.graph, trace, name),
+        fallbacks=_fallbacks(result, model.proto, lineage, trace, name),
         runtime="onnxruntime",
         contexts=_contexts(partitions, name),
         origins={name: {node.name: nodes.origin(node) for node in computing}},
@@ -103,17 +105,21 @@ def _compile(model: Model, binary: Path, provider_options: dict[str, str]) -> Js
         return trace
 
 
-def _fallbacks(result: Any, original: Any, trace: Json, graph_name: str) -> list[Fallback]:
+def _fallbacks(result: Any, given: Any, lineage: Lineage, trace: Json, graph_name: str) -> list[Fallback]:
     reasons = {node["node_name"]: node["reason"] for node in trace["unsupported_nodes"] or []}
-    reasons |= {node.name: MOVED_REASON for node in original.node if mends.is_on_cpu(node)}
-    sources = {node.name: nodes.source(node) for node in original.node}
+    reasons |= {node.name: MOVED_REASON for node in given.graph.node if mends.is_on_cpu(node)}
+    sizing = data_shapes.reasons(given) if reasons else {}
+    origins = lineage.origins(result)
     fallbacks = []
     for node in result.node:
         if node.op_type not in ("EPContext", "Constant", *_CONVERSIONS):
             # A node that the provider laid out anew gets a suffix.
             name = node.name.partition("_token_")[0]
-            reason = _reason(reasons.get(node.name) or reasons.get(name), node.op_type)
-            fallbacks.append(Fallback(node.op_type, name, reason, sources.get(name, ""), graph_name))
+            reason = sizing.get(name) or _reason(reasons.get(node.name) or reasons.get(name), node.op_type)
+            ancestor, origin = origins[node.name]
+            if node.op_type != origin.operator and node.op_type not in reason:
+                reason += f" (as {node.op_type})"
+            fallbacks.append(Fallback(origin.operator, ancestor, reason, origin.source, graph_name))
     return fallbacks
 
 
