@@ -27,6 +27,15 @@ bool ContinuesList(const std::string& list, const std::string& next) {
          next.find_first_of("./") == std::string::npos && !std::filesystem::is_regular_file(next, error);
 }
 
+absl::StatusOr<std::pair<std::string, std::string>> SplitAt(size_t equals, absl::string_view text,
+                                                            absl::string_view form) {
+  std::string name = Typed(text.substr(0, equals));
+  if (equals == absl::string_view::npos || name.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat("'", text, "' needs a name and `=`, as in ", form));
+  }
+  return std::pair(std::move(name), Typed(text.substr(equals + 1)));
+}
+
 }  // namespace
 
 std::string Typed(absl::string_view text) { return Printable(absl::StripAsciiWhitespace(text), 3 * text.size()); }
@@ -66,12 +75,11 @@ std::vector<std::string> JoinSocLists(const std::vector<std::string>& arguments)
 }
 
 absl::StatusOr<std::pair<std::string, std::string>> ParsePair(absl::string_view text, absl::string_view form) {
-  const size_t equals = text.find('=');
-  std::string name = Typed(text.substr(0, equals));
-  if (equals == absl::string_view::npos || name.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat("'", text, "' needs a name and `=`, as in ", form));
-  }
-  return std::pair(std::move(name), Typed(text.substr(equals + 1)));
+  return SplitAt(text.find('='), text, form);
+}
+
+absl::StatusOr<std::pair<std::string, std::string>> ParseModelsPair(absl::string_view text, absl::string_view form) {
+  return SplitAt(text.rfind('='), text, form);
 }
 
 absl::Status ParseLabels(const std::vector<std::string>& values,
@@ -87,7 +95,7 @@ absl::Status ParseLabels(const std::vector<std::string>& values,
 
 absl::StatusOr<v1::InputShape> ParseShape(absl::string_view text) {
   constexpr absl::string_view kForm = "--shape x=1x3x224x224";
-  HF_ASSIGN_OR_RETURN(const auto pair, ParsePair(text, kForm));
+  HF_ASSIGN_OR_RETURN(const auto pair, ParseModelsPair(text, kForm));
   v1::InputShape shape;
   shape.set_name(pair.first);
   const std::optional<std::vector<int64_t>> dims = ParseDims(pair.second);

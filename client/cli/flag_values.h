@@ -28,6 +28,8 @@ std::vector<std::string> JoinSocLists(const std::vector<std::string>& arguments)
 
 // "NAME=VALUE", split at the first `=`. `form` is the flag with an example, such as "--label team=vision".
 absl::StatusOr<std::pair<std::string, std::string>> ParsePair(absl::string_view text, absl::string_view form);
+// The same for a name that a model gives, which may hold `=` itself.
+absl::StatusOr<std::pair<std::string, std::string>> ParseModelsPair(absl::string_view text, absl::string_view form);
 
 absl::Status ParseLabels(const std::vector<std::string>& values,
                          google::protobuf::Map<std::string, std::string>& labels);

@@ -73,7 +73,7 @@ void AddOptionFlags(const FlagGroup& group, OptionFlags& flags) {
 absl::Status SetOptions(const OptionFlags& flags, v1::CompileOptions& options) {
   options.set_precision(absl::AsciiStrToLower(Typed(flags.precision)));
   for (const std::string& value : flags.layer_precisions) {
-    HF_ASSIGN_OR_RETURN(const auto pair, ParsePair(value, "--layer-precision layer1.0.conv1=16a8w"));
+    HF_ASSIGN_OR_RETURN(const auto pair, ParseModelsPair(value, "--layer-precision layer1.0.conv1=16a8w"));
     v1::LayerPrecision& layer = *options.add_layer_precisions();
     layer.set_name(pair.first);
     layer.set_precision(absl::AsciiStrToLower(pair.second));

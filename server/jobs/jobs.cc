@@ -8,6 +8,7 @@
 #include "common/text/units.h"
 #include "server/cache/results.h"
 #include "server/events/events.h"
+#include "server/jobs/advice.h"
 #include "server/jobs/job_table.h"
 #include "server/jobs/kinds.h"
 #include "server/jobs/progress.h"
@@ -212,7 +213,12 @@ void Jobs::Drive(Transaction& tx, records::Job& job) {
   if (!view.problems().empty()) return End(tx, job, v1::STATE_FAILED, &view.problems(0));
   if (!job.has_plan()) return;
   Files results = AdvanceJob(tx, job);
-  while (Search(tx, job)) results.MergeFrom(AdvanceJob(tx, job));
+  // Before a search repeats what a trial says.
+  TailorAdvice(socs_, job);
+  while (Search(tx, job)) {
+    results.MergeFrom(AdvanceJob(tx, job));
+    TailorAdvice(socs_, job);
+  }
   const auto any_target = [&](v1::State state) {
     return absl::c_any_of(view.targets(), [&](const v1::Target& target) { return target.state() == state; });
   };

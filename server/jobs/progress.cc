@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
 #include "server/cache/results.h"
+#include "server/jobs/kind/data_shapes.h"
 #include "server/jobs/kind/verdict.h"
 #include "server/jobs/kinds.h"
 #include "server/scheduler/steps.h"
@@ -112,6 +113,7 @@ class Progress {
       if (state == v1::STATE_SUCCEEDED) kind_.Show(job_, NodeAt(stage), target);
       if (state == v1::STATE_FAILED) *target.mutable_diagnosis() = NodeAt(stage).result().failure();
       if (!target.has_diagnosis()) continue;
+      BlameDataShapes(target);
       if (!NodeAt(stage).twin().empty()) BlameTwin(NodeAt(stage).twin(), *target.mutable_diagnosis());
       break;
     }

@@ -155,6 +155,28 @@ TEST_F(CheckTest, TheBinaryIsNotBlamedForTheFloatModelsNanOrItsRandomNumbers) {
   EXPECT_THAT(random.summary() + random.fix(), Not(HasSubstr("fp16")));
 }
 
+TEST_F(CheckTest, AnOutputWhoseShapeDependsOnTheDataIsTheHeadlineOfItsFailure) {
+  std::string reason = "the shape of its result, and so of an output, depends on the data";
+  tamper_ = [&](const v1::Task& task, v1::TaskResult& result) {
+    if (!task.has_compile()) return;
+    result.mutable_compile()->add_fallbacks()->set_operator_("Erf");
+    v1::Fallback& sizer = *result.mutable_compile()->add_fallbacks();
+    sizer.set_operator_("Range");
+    sizer.set_reason(reason);
+  };
+  EXPECT_EQ(Verdict(Checked(), R"({"sqnrDb": 40})").cause(), "");
+  const v1::Diagnosis diagnosis = Verdict(Checked(), R"({"sqnrDb": 3})");
+  EXPECT_EQ(diagnosis.cause(), "data_dependent_shape");
+  EXPECT_EQ(diagnosis.operator_(), "Range");
+  EXPECT_THAT(diagnosis.summary() + diagnosis.fix(), Not(HasSubstr("fp16")));
+
+  reason = "the shape of its result depends on the data";
+  EXPECT_EQ(Verdict(Checked(), R"({"sqnrDb": 3})").cause(), "accuracy_below_gate");
+  v1::Job strict = Checked();
+  strict.mutable_compile()->set_require_npu(true);
+  EXPECT_EQ(Complete(strict).targets(0).diagnosis().operator_(), "Range");
+}
+
 TEST_F(CheckTest, AtFp16TheLayersTellAnOverflowFromAMiscompile) {
   GiveLayers(R"({"node": "square", "operator": "Mul", "sqnrDb": 30, "floatPeak": 9e6}, {"node": "div", "sqnrDb": 1})");
   const v1::Diagnosis overflow = Verdict(Checked(), R"({"sqnrDb": 2})");

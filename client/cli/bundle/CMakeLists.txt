@@ -1,2 +1,2 @@
-hexforge_library(hexforge_bundle hexforge_accuracy hexforge_binaries hexforge_connection hexforge_kit_shelf)
+hexforge_library(hexforge_bundle hexforge_accuracy hexforge_binaries hexforge_cli hexforge_connection hexforge_kit_shelf)
 hexforge_embed(hexforge_bundle RunScriptTemplate "${CMAKE_CURRENT_SOURCE_DIR}/run.sh")

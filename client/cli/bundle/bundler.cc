@@ -56,7 +56,8 @@ class Bundler {
   const RunnerProgram& Runner() const { return RuntimeOf(info_.format()).RunnerFor(/*emulated=*/false, query_.direct); }
 
   absl::Status FetchBinary() {
-    files_.assign(target_.artifacts().begin(), target_.artifacts().end());
+    // Without a report, its artifacts are what a repair has left.
+    if (target_.has_report() || job_.has_run()) files_.assign(target_.artifacts().begin(), target_.artifacts().end());
     if (files_.empty() && job_.run().binaries_size() > 0) files_ = {job_.run().binaries(0)};
     if (files_.empty()) return absl::FailedPreconditionError("it has no binary: see hexforge job " + job_.id());
     if (job_.run().has_tokenizer()) {

@@ -11,6 +11,7 @@
 #include "common/ids/ids.h"
 #include "common/qnn/diagnosis/error_codes.h"
 #include "common/qnn/diagnosis/excerpts.h"
+#include "common/qnn/diagnosis/own_json.h"
 #include "common/qnn/diagnosis/rule_book.h"
 #include "common/qnn/diagnosis/scan.h"
 
@@ -59,6 +60,11 @@ class Verdict {
       GiveUp("The log is empty, or is not text.", {});
     } else if (known_to_have_failed) {
       GiveUp("It failed, but its log has no error.", scan_.last_lines);
+    } else if (scan_.last(book_.started) > scan_.last(book_.success)) {
+      GiveUp("The log has no error, but ends before the work does: that hung or died, or the log is cut short.",
+             scan_.last_lines);
+    } else if (scan_.last(book_.success) == 0) {
+      result_ = MakeDiagnosis(Cause::kNone, "The log shows no failure, nor that any work came to its end.", "");
     } else {
       result_ = MakeDiagnosis(Cause::kNone, "The log shows no failure.", "");
     }
@@ -122,14 +128,15 @@ class Verdict {
     });
   }
 
-  // The errors since the last success: the sure ones, or else the suspect ones.
+  // The errors since the last success: the sure ones, or else the suspect ones. No work survives a dead end, so a
+  // success after one is another's.
   Sightings UnexplainedErrors() const {
-    Sightings errors;
+    Sightings errors = scan_.of(book_.dead_end);
     const auto add = [&](SignId sign) {
       absl::c_copy_if(scan_.of(sign), std::back_inserter(errors),
                       [&](const Sighting& error) { return error.line > scan_.last(book_.success); });
     };
-    for (const SignId sign : {book_.error, book_.echo, book_.dead_end}) add(sign);
+    for (const SignId sign : {book_.error, book_.echo}) add(sign);
     if (errors.empty()) add(book_.suspect);
     SortByLine(errors);
     return errors;
@@ -160,7 +167,11 @@ class Verdict {
 
   void Blame(const Rule& rule) {
     Captures captures = CapturesOf(rule);
-    result_ = MakeDiagnosis(rule.cause, FillIn(rule.summary, captures), FillIn(rule.fix, captures));
+    // The vendor's name for a node is none that the user's model has.
+    if (Captures culprit = Culprit(); captures.contains("node") && captures["node"] == culprit["node"]) {
+      if (culprit.contains("operator")) captures["node"] = culprit["operator"];
+    }
+    result_ = MakeDiagnosis(rule.cause, FillIn(rule.summary, captures), rule.fix.General());
     result_.set_fault(rule.fault);
     LogLines& evidence = *result_.mutable_evidence();
     Quote(scan_.of(rule.match), kMaxMatchLines, {}, evidence);
@@ -170,13 +181,16 @@ class Verdict {
     if (rule.fault != v1::FAULT_MACHINE) NameCulprit(std::move(captures));
   }
 
+  Captures Culprit() const {
+    Captures captures;
+    if (const Sightings& culprits = scan_.of(book_.culprit); !culprits.empty()) Capture(culprits.back(), captures);
+    return captures;
+  }
+
   // The compile step's own word comes first, then the rule's, then the innermost frame of the model in a traceback.
   void NameCulprit(Captures from_rule) {
-    Captures captures;
-    if (const Sightings& culprits = scan_.of(book_.culprit); !culprits.empty()) {
-      Capture(culprits.back(), captures);
-      Quote({culprits.back()}, kMaxLines, {}, *result_.mutable_evidence());
-    }
+    Captures captures = Culprit();
+    if (!captures.empty()) Quote({scan_.of(book_.culprit).back()}, kMaxLines, {}, *result_.mutable_evidence());
     captures.merge(from_rule);
     if (const Sightings& frames = scan_.of(book_.frame); !frames.empty()) {
       Captures frame;
@@ -188,10 +202,7 @@ class Verdict {
   }
 
   void GiveUp(absl::string_view summary, const Sightings& lines) {
-    result_ = MakeDiagnosis(
-        Cause::kUnknown, summary,
-        "Read the log upwards from its first error: the later ones usually follow from it. For a failure on a "
-        "device, explain the output of `adb logcat -d` too.");
+    result_ = MakeDiagnosis(Cause::kUnknown, summary, GeneralAdvice("no_rule"));
     QuoteLast(lines);
     NameCulprit({});
   }
@@ -238,7 +249,10 @@ class Verdict {
 
 }  // namespace
 
-v1::Diagnosis Diagnose(absl::string_view log) { return Verdict(log).Reach(/*known_to_have_failed=*/false); }
+v1::Diagnosis Diagnose(absl::string_view log) {
+  if (std::optional<v1::Diagnosis> own = ReadOwnJson(log)) return *std::move(own);
+  return Verdict(log).Reach(/*known_to_have_failed=*/false);
+}
 
 v1::Diagnosis DiagnoseFailure(absl::string_view log) { return Verdict(log).Reach(/*known_to_have_failed=*/true); }
 

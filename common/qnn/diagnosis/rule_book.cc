@@ -9,6 +9,8 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "common/os/status.h"
 
 namespace hexforge {
@@ -20,6 +22,7 @@ const char* CompilerRules();
 const char* RuntimeRules();
 const char* DeviceRules();
 const char* HostRules();
+const char* AdviceRules();
 
 namespace {
 
@@ -30,7 +33,8 @@ constexpr std::pair<const char*, SignId RuleBook::*> kSections[] = {
     {"dead_end", &RuleBook::dead_end}, {"echo", &RuleBook::echo},
     {"error", &RuleBook::error},       {"suspect", &RuleBook::suspect},
     {"verdict", &RuleBook::verdict},   {"verdict_details", &RuleBook::verdict_details},
-    {"culprit", &RuleBook::culprit},   {"frame", &RuleBook::frame}};
+    {"culprit", &RuleBook::culprit},   {"frame", &RuleBook::frame},
+    {"started", &RuleBook::started}};
 
 constexpr std::string_view kRuleFields[] = {"cause", "rank",   "fault", "summary", "fix",    "notice",
                                             "match", "except", "needs", "unless",  "context"};
@@ -48,6 +52,33 @@ absl::StatusOr<std::unique_ptr<const RE2>> Compile(const std::string& pattern, c
   return regex;
 }
 
+// A text, or a list of texts and of tables that have `when` and `say`.
+absl::StatusOr<Advice> ReadAdvice(const toml::node& node) {
+  if (!node.is_array()) return Advice{{{{}, node.value_or(std::string())}}};
+  Advice advice;
+  for (const toml::node& item : *node.as_array()) {
+    const toml::node_view<const toml::node> view(item);
+    Advice::Sentence& sentence = advice.sentences.emplace_back();
+    sentence.text = (item.is_table() ? view["say"] : view).value_or(std::string());
+    sentence.conditions = absl::StrSplit(view["when"].value_or(std::string()), ' ', absl::SkipEmpty());
+    if (sentence.text.empty() || item.is_table() == sentence.conditions.empty()) {
+      return Mistake(item, "a sentence is a text, or has when and say");
+    }
+    for (const std::string& condition : sentence.conditions) {
+      if (!IsFact(absl::StripPrefix(condition, "!"))) return Mistake(item, "there is no such fact: " + condition);
+    }
+  }
+  return advice;
+}
+
+absl::Status ReadAllAdvice(const toml::table* table, std::map<std::string, Advice>& by_name) {
+  if (table == nullptr) return absl::OkStatus();
+  for (const auto& [name, node] : *table) {
+    HF_ASSIGN_OR_RETURN(by_name[std::string(name.str())], ReadAdvice(node));
+  }
+  return absl::OkStatus();
+}
+
 class Parser {
  public:
   absl::Status Add(const toml::table& root) {
@@ -56,6 +87,8 @@ class Parser {
       if (section == nullptr) continue;
       HF_ASSIGN_OR_RETURN(book_.*member, AddSign(*section, "match"));
     }
+    HF_RETURN_IF_ERROR(ReadAllAdvice(root["advice"].as_table(), book_.advice));
+    HF_RETURN_IF_ERROR(ReadAllAdvice(root["further"].as_table(), book_.further));
     if (const toml::array* rules = root["rule"].as_array(); rules != nullptr && rules->is_array_of_tables()) {
       for (const toml::node& rule : *rules) HF_RETURN_IF_ERROR(AddRule(*rule.as_table()));
     }
@@ -103,7 +136,9 @@ class Parser {
     if (first != book_.rules.end()) rule = *first;
     rule.rank = table["rank"].value_or(0);
     rule.summary = table["summary"].value_or(rule.summary);
-    rule.fix = table["fix"].value_or(rule.fix);
+    if (const toml::node* fix = table.get("fix")) {
+      HF_ASSIGN_OR_RETURN(rule.fix, ReadAdvice(*fix));
+    }
     rule.notice = table["notice"].value_or("");
     if (const std::optional<std::string> fault = table["fault"].value<std::string>();
         fault && !v1::Fault_Parse("FAULT_" + absl::AsciiStrToUpper(*fault), &rule.fault)) {
@@ -113,7 +148,7 @@ class Parser {
     HF_ASSIGN_OR_RETURN(rule.needs, AddSign(table, "needs"));
     HF_ASSIGN_OR_RETURN(rule.unless, AddSign(table, "unless"));
     HF_ASSIGN_OR_RETURN(rule.context, AddSign(table, "context"));
-    if (rule.rank <= 0 || rule.summary.empty() || rule.fix.empty() || rule.match == kNoSign) {
+    if (rule.rank <= 0 || rule.summary.empty() || rule.fix.General().empty() || rule.match == kNoSign) {
       return Mistake(table, "a rule needs rank, summary, fix and match");
     }
     book_.rules.push_back(std::move(rule));
@@ -141,7 +176,7 @@ absl::StatusOr<RuleBook> RuleBook::Parse(const std::vector<absl::string_view>& t
 const RuleBook& RuleBook::BuiltIn() {
   static const RuleBook* const kBuiltIn = [] {
     absl::StatusOr<RuleBook> book =
-        Parse({SignRules(), ModelRules(), CompilerRules(), RuntimeRules(), DeviceRules(), HostRules()});
+        Parse({SignRules(), ModelRules(), CompilerRules(), RuntimeRules(), DeviceRules(), HostRules(), AdviceRules()});
     if (!book.ok()) {
       std::cerr << "A built-in diagnosis rule is wrong: " << book.status() << "\n";
       std::abort();

@@ -3,6 +3,7 @@
 
 #include <re2/re2.h>
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "common/ids/ids.h"
+#include "common/qnn/diagnosis/advice.h"
 #include "common/qnn/diagnosis/keyword_index.h"
 #include "hexforge/v1/diagnosis.pb.h"
 
@@ -35,7 +37,7 @@ struct Rule {
   int rank = 0;
   v1::Fault fault = v1::FAULT_UNSPECIFIED;
   std::string summary;
-  std::string fix;
+  Advice fix;
   // If not empty, work can go on after this: where it did, the rule gives this notice and is no cause.
   std::string notice;
   SignId match = kNoSign;
@@ -53,6 +55,8 @@ struct RuleBook {
   static absl::StatusOr<RuleBook> Parse(const std::vector<absl::string_view>& texts);
 
   std::vector<Rule> rules;
+  // The tables of advice.toml.
+  std::map<std::string, Advice> advice, further;
   std::vector<Sign> signs;
   // In the order of `signs`, and of the keywords of `index`.
   std::vector<Pattern> patterns;
@@ -61,6 +65,7 @@ struct RuleBook {
   // The sections of signs.toml. Noise has the first patterns, as it decides how the others read a line.
   SignId noise = kNoSign;
   SignId success = kNoSign;
+  SignId started = kNoSign;
   SignId dead_end = kNoSign;
   SignId echo = kNoSign;
   SignId error = kNoSign;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "common/ids/ids.h"
 #include "common/qnn/accuracy/gates.h"
+#include "common/qnn/diagnosis/advice.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/kind/results.h"
 
@@ -51,9 +52,7 @@ void ExplainLayer(const v1::LayerAccuracy& layer, double gate, v1::Diagnosis& di
   } else if (layer.simulated_sqnr_db() >= std::max(gate, layer.sqnr_db() + kRoundingDb)) {
     absl::StrAppendFormat(&summary, " Quantizing is not the cause: simulated on the CPU, it reaches %.1f dB.",
                           layer.simulated_sqnr_db());
-    diagnosis.set_fix(
-        "Qualcomm's toolchain computes that operator wrongly at this precision. Write it another way, or "
-        "give it another precision with --layer-precision.");
+    diagnosis.set_fix(GeneralAdvice("miscompiled_layer"));
   } else {
     absl::StrAppendFormat(&summary, " Quantizing alone, simulated on the CPU, leaves it %.1f dB.",
                           layer.simulated_sqnr_db());
@@ -85,12 +84,10 @@ void ShowLayers(const records::Node& layers, v1::Target& target) {
   const bool fp16 = target.report().precision() == kFp16;
   if (fp16 && ExplainRange(report, last, diagnosis)) return;
   if (WorstSqnrDb(target.validation()) >= Gates::Default(fp16).sqnr_db) {
-    return diagnosis.set_fix("That is within the usual rounding. Lower --min-sqnr, or use a wider precision.");
+    return diagnosis.set_fix(GeneralAdvice("usual_rounding"));
   }
   if (found) return ExplainLayer(*bad, gate, diagnosis);
-  diagnosis.set_fix(
-      "The error comes from layers that the compiler fuses or that only move values, or from the device. Try another "
-      "--precision, or --on emulator if it ran on a phone.");
+  diagnosis.set_fix(GeneralAdvice("no_bad_layer"));
 }
 
 }  // namespace hexforge

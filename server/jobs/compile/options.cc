@@ -10,6 +10,7 @@
 #include "common/qnn/models/source_format.h"
 #include "common/qnn/socs/catalogue.h"
 #include "common/text/suggest.h"
+#include "server/jobs/kind/preflight.h"
 
 namespace hexforge {
 namespace {
@@ -51,10 +52,6 @@ std::vector<std::string> OptionsUsed(const v1::CompileSpec& spec, const v1::Comp
   return used;
 }
 
-bool AsksToCalibrate(const v1::Graph& graph) {
-  return graph.has_calibration() || graph.calibration_stand_in() != v1::CALIBRATION_STAND_IN_UNSPECIFIED;
-}
-
 void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   v1::CompileOptions& options = settled.options;
   if (job.graphs(0).model().quantized()) {
@@ -75,7 +72,8 @@ void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   if (!options.layer_precisions().empty()) {
     Refuse(settled, Cause::kOptionConflict,
            "Precisions for single layers apply only to a model that is quantized here.",
-           "Give a float model and a --precision such as 8a8w, or drop the layer precisions.");
+           options.precision() == kFp16 ? "Quantize it with --precision 8a8w, or drop the layer precisions."
+                                        : "Give the float model, or drop the layer precisions.");
   }
   const v1::CompileSpec& spec = job.view().compile();
   if (!spec.has_tune() && absl::c_any_of(spec.graphs(), AsksToCalibrate)) {
@@ -96,8 +94,10 @@ void CheckCombinations(const v1::CompileSpec& spec, SettledOptions& settled) {
            "Drop them, or use --backend lpai.");
   }
   if (options.backend() == v1::BACKEND_LPAI && (options.precision() == kFp16 || options.online_prepare())) {
-    Refuse(settled, Cause::kOptionConflict, "The LPAI runs only quantized models that are prepared ahead.",
-           "Use a --precision such as 8a8w, without --online-prepare.");
+    Refuse(
+        settled, Cause::kOptionConflict, "The LPAI runs only quantized models that are prepared ahead.",
+        absl::StrCat(options.precision() == kFp16 ? "Quantize it with --precision 8a8w" : "Leave out --online-prepare",
+                     options.precision() == kFp16 && options.online_prepare() ? ", without --online-prepare." : "."));
   }
   if (options.backend() == v1::BACKEND_GPU && options.direct()) {
     Refuse(settled, Cause::kOptionConflict, "Direct mode runs on the Hexagon, which the GPU backend does not use.",
@@ -105,7 +105,8 @@ void CheckCombinations(const v1::CompileSpec& spec, SettledOptions& settled) {
   }
   if (spec.validation().debug_accuracy() && (options.backend() != v1::BACKEND_HTP || spec.graphs_size() > 1)) {
     Refuse(settled, Cause::kOptionConflict, "Layers are compared on the HTP's emulator, and for one graph at a time.",
-           "Give --debug-accuracy one model, with --backend htp.");
+           spec.graphs_size() > 1 ? "Compile each graph by itself, or drop --debug-accuracy."
+                                  : "Use --backend htp, or drop --debug-accuracy.");
   }
   if (!options.online_prepare()) return;
   if (spec.one_binary() && spec.socs_size() > 1) {
@@ -158,7 +159,10 @@ void CheckHtp(const v1::Soc& soc, SettledOptions& settled) {
     const bool optional = precision == kFp16 || precision == "16a16w" || precision == "16a4w_block";
     if (!optional || HasCapability(soc, precision)) continue;
     Refuse(settled, Cause::kPrecisionUnsupported, absl::StrCat(who, " cannot run ", precision, "."),
-           "Quantize with --precision 8a8w or 16a8w and --calibration, or choose another SoC.");
+           precision != settled.options.precision()
+               ? "Give those layers a precision that it has, or choose another SoC."
+           : precision == kFp16 ? "Quantize with --precision 8a8w or 16a8w and --calibration, or choose another SoC."
+                                : "Use --precision 16a8w, or choose another SoC.");
   }
   const v1::HtpOptions& htp = settled.options.htp();
   if (htp.vtcm_mb() > soc.vtcm_mb()) {
@@ -194,17 +198,24 @@ void SettleSharing(const std::vector<v1::Soc>& socs, SettledOptions& settled) {
 
 }  // namespace
 
-std::vector<v1::Diagnosis> CheckCalibration(const v1::CompileSpec& spec, const std::string& precision) {
+bool AsksToCalibrate(const v1::Graph& graph) {
+  return graph.has_calibration() || graph.calibration_stand_in() != v1::CALIBRATION_STAND_IN_UNSPECIFIED;
+}
+
+std::vector<v1::Diagnosis> CheckCalibration(const records::Job& job, const std::string& precision) {
   std::vector<v1::Diagnosis> problems;
-  for (const v1::Graph& graph : spec.graphs()) {
+  for (int i = 0; i < job.graphs_size(); ++i) {
+    const v1::Graph& graph = job.view().compile().graphs(i);
     if (AsksToCalibrate(graph)) continue;
-    const std::string prefix = graph.name() == "forward" ? "" : graph.name() + ":";
-    problems.push_back(MakeDiagnosis(
-        Cause::kNoCalibrationData,
-        absl::StrCat("Quantizing ", graph.model().name(), " to ", precision,
-                     " needs samples like its real inputs, and there are none."),
-        absl::StrCat("Give --calibration ", prefix, "FILE.npz. For a trial of size or speed, --calibration ", prefix,
-                     "example or --calibration ", prefix, "random will do.")));
+    const std::string flag = "--calibration " + GraphPrefix(graph);
+    // Only an export has an example, and of one shape.
+    const bool has_example =
+        graph.has_example() || (job.graphs(i).model().format() == v1::MODEL_FORMAT_PT2 && graph.shapes().empty());
+    problems.push_back(MakeDiagnosis(Cause::kNoCalibrationData,
+                                     absl::StrCat("Quantizing ", graph.model().name(), " to ", precision,
+                                                  " needs samples like its real inputs, and there are none."),
+                                     absl::StrCat("Give ", flag, "FILE.npz. For a trial of size or speed, ",
+                                                  has_example ? flag + "example or " : "", flag, "random will do.")));
   }
   return problems;
 }
@@ -243,7 +254,7 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::CompileOpti
     CheckCompiler(spec, toolchain, *compiler, settled);
   }
   if (settled.quantizes())
-    absl::c_move(CheckCalibration(spec, options.precision()), std::back_inserter(settled.problems));
+    absl::c_move(CheckCalibration(job, options.precision()), std::back_inserter(settled.problems));
 
   if (options.backend() == v1::BACKEND_HTP) {
     v1::HtpOptions& htp = *options.mutable_htp();

@@ -26,8 +26,10 @@ struct SettledOptions {
 SettledOptions SettleForToolchain(const records::Job& job, const v1::CompileOptions& asked,
                                   const v1::Toolchain& toolchain);
 
+bool AsksToCalibrate(const v1::Graph& graph);
+
 // One problem for each graph that has nothing to be calibrated on.
-std::vector<v1::Diagnosis> CheckCalibration(const v1::CompileSpec& spec, const std::string& precision);
+std::vector<v1::Diagnosis> CheckCalibration(const records::Job& job, const std::string& precision);
 
 // For one binary that serves `socs`. What one of them lacks is turned off with a notice where that changes no output,
 // and is a problem otherwise.

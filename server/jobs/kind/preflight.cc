@@ -1,6 +1,7 @@
 #include "server/jobs/kind/preflight.h"
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/model_info.h"
@@ -58,6 +59,8 @@ Files FilesOf(const v1::Graph& graph) {
   return files;
 }
 
+std::string GraphPrefix(const v1::Graph& graph) { return graph.name() == "forward" ? "" : graph.name() + ":"; }
+
 absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& graph, records::Job& job) {
   records::CheckedGraph& checked = *job.add_graphs();
   HF_ASSIGN_OR_RETURN(*checked.mutable_model(),
@@ -66,7 +69,9 @@ absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& g
   AddProblems(job, graph.model(), model.problems());
   if (!model.problems().empty() && model.inputs().empty()) return absl::OkStatus();
   AddProblems(job, graph.model(), CheckExternalData(model, graph));
-  const FixedInputs fixed = FixInputs(model, graph);
+  FixedInputs fixed = FixInputs(model, graph);
+  const std::string flag = "--shape " + (job.view().has_compile() ? GraphPrefix(graph) : "");
+  for (v1::Diagnosis& problem : fixed.problems) absl::StrReplaceAll({{"--shape ", flag}}, problem.mutable_fix());
   AddProblems(job, graph.model(), fixed.problems);
   checked.mutable_inputs()->Add(fixed.inputs.begin(), fixed.inputs.end());
 

@@ -11,6 +11,9 @@ namespace hexforge {
 
 Files FilesOf(const v1::Graph& graph);
 
+// What `hexforge compile` needs before a flag's value, for that to be about this graph.
+std::string GraphPrefix(const v1::Graph& graph);
+
 // Adds one to the job's `graphs`, and what is wrong to its `problems`.
 absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& graph, records::Job& job);
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,

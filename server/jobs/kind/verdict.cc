@@ -7,29 +7,10 @@
 #include "absl/strings/str_format.h"
 #include "common/ids/ids.h"
 #include "common/qnn/accuracy/gates.h"
+#include "common/qnn/diagnosis/advice.h"
 
 namespace hexforge {
 namespace {
-
-// It names no setting that the job has already, and none that would be refused.
-const char* AccuracyFix(const v1::Target& target) {
-  if (!target.has_report())
-    return "Check that the binary was compiled from this very model, and at a precision that suits it.";
-  const std::string& precision = target.report().precision();
-  if (precision == "fp16") {
-    return "Either a value passes fp16's range (65504), or the compiler has got an operator wrong. Try --precision "
-           "16a8w with --calibration FILE.npz, or write that operator another way.";
-  }
-  if (precision == "prequantized") return "Quantize the model with more bits, or give the float one and a --precision.";
-  if (HasNotice(target, Notice::kNoCalibrationData)) return "Quantize with real samples: --calibration FILE.npz.";
-  // Every SoC has 16a8w, but not all have anything wider.
-  if (precision == "16a8w" || precision == "16a16w") {
-    return "Calibrate on more samples like the real inputs. `hexforge tune` shows whether another of this SoC's "
-           "precisions passes.";
-  }
-  return "Use --precision 16a8w, or give it to some layers with --layer-precision, or calibrate on more samples like "
-         "the real inputs.";
-}
 
 std::string Named(const v1::OutputAccuracy& output) {
   const bool named_graph = !output.graph().empty() && output.graph() != "forward";
@@ -46,9 +27,7 @@ v1::Diagnosis ExplainPart(const v1::OutputAccuracy& output, const Gates& gates, 
   const bool shares_range = !output.has_agreement() && target.has_report() && target.report().precision() != "fp16";
   return MakeDiagnosis(Cause::kOutputPartLost,
                        absl::StrCat("A part of the output ", Named(output), " is lost: ", figures, "."),
-                       shares_range ? "All of an output shares one quantized range. Return values of different sizes, "
-                                      "such as boxes and scores, as separate outputs, or use a wider precision."
-                                    : AccuracyFix(target));
+                       GeneralAdvice(shares_range ? "shared_range" : "accuracy"));
 }
 
 v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& gates, const v1::Target& target) {
@@ -61,7 +40,7 @@ v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& 
   if (HasNotice(target, Notice::kDrawsRandomNumbers)) {
     return MakeDiagnosis(Cause::kRandomModel,
                          absl::StrCat("The model draws random numbers, so no binary can match its output ", name, "."),
-                         "Make the noise an input of the model, or take the binary unchecked with --no-validate.");
+                         "Make the noise an input of the model.");
   }
   if (miss == Miss::kPart) return ExplainPart(output, gates, target);
   if (miss == Miss::kSqnr) {
@@ -71,7 +50,7 @@ v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& 
         not_finite ? absl::StrCat("The output ", name, " has NaN or a wrong infinity, and so misses the gate.")
                    : absl::StrFormat("The output %s has an SQNR of %.1f dB, below the gate of %g dB.", name,
                                      output.sqnr_db(), gates.sqnr_db),
-        AccuracyFix(target));
+        GeneralAdvice("accuracy"));
   }
   const bool top1 = miss == Miss::kTop1;
   return MakeDiagnosis(
@@ -79,9 +58,7 @@ v1::Diagnosis Explain(Miss miss, const v1::OutputAccuracy& output, const Gates& 
       absl::StrFormat("The output %s agrees with the float model in %.1f%% of its %s, below the gate of %g%%.", name,
                       100 * (top1 ? output.top1_agreement() : output.agreement()), top1 ? "top classes" : "values",
                       100 * gates.agreement),
-      top1 ? AccuracyFix(target)
-           : "Return the floats that these values are chosen from, to see how exact they are. If near "
-             "ties decide them, use a wider precision or a lower --min-agreement.");
+      GeneralAdvice(top1 ? "accuracy" : "near_ties"));
 }
 
 }  // namespace
@@ -108,9 +85,7 @@ void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target) {
   };
   const v1::OutputAccuracy& worst = *std::ranges::max_element(validation.outputs(), {}, gravity);
   if (const Miss miss = FindMiss(worst, gates); miss != Miss::kNone) {
-    v1::Diagnosis& diagnosis = *target.mutable_diagnosis() = Explain(miss, worst, gates, target);
-    const bool skips_layers = spec.has_min_sqnr_db() && !spec.debug_accuracy() && !fp16 && target.has_report();
-    if (miss == Miss::kSqnr && skips_layers) *diagnosis.mutable_fix() += " --debug-accuracy compares the layers.";
+    *target.mutable_diagnosis() = Explain(miss, worst, gates, target);
   } else if (absl::c_all_of(validation.outputs(), [](const v1::OutputAccuracy& output) { return output.all_zero(); })) {
     *target.mutable_diagnosis() =
         MakeDiagnosis(Cause::kNothingProven,

@@ -6,6 +6,7 @@
 #include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/diagnosis/advice.h"
 #include "common/qnn/kits/recipe.h"
 #include "common/text/units.h"
 #include "server/jobs/kind/results.h"
@@ -22,8 +23,6 @@ constexpr int kEmulatedTokens = 8;
 constexpr int kHardwareTokens = 64;
 // It is the default gate.
 constexpr double kPoorAgreement = 0.5;
-
-constexpr char kAgreementFix[] = "Calibrate on text like the prompt, with --calibration, or use --precision 16a8w.";
 
 }  // namespace
 
@@ -74,7 +73,7 @@ std::optional<v1::Diagnosis> GenerationPlanner::Require(const BinaryTraits& bina
                        absl::StrCat("The model needs a phone with about ", FormatBytes(phone_memory_bytes), " of RAM. ",
                                     phones[0].device->serial(), " has ", FormatBytes(phones[0].device->memory_bytes()),
                                     ", and no other ", soc_, " has enough."),
-                       "Use a larger phone, a shorter --context-len or a narrower --precision.");
+                       "Use a larger phone.");
 }
 
 int GenerationPlanner::AddReference(WorkerSteps& steps, const Files& files, const records::LlmModel& model) const {
@@ -122,10 +121,11 @@ void ShowGeneration(const v1::GenerationSpec& spec, bool has_float_model, const 
   const std::string share = absl::StrFormat("The binary predicts %.1f%% of the float model's %d tokens",
                                             100 * generation.agreement(), generation.compared_tokens());
   if (!generation.passed()) {
-    *target.mutable_diagnosis() = MakeDiagnosis(
-        Cause::kAgreementBelowGate, absl::StrFormat("%s, below the gate of %g%%.", share, 100 * gate), kAgreementFix);
+    *target.mutable_diagnosis() =
+        MakeDiagnosis(Cause::kAgreementBelowGate, absl::StrFormat("%s, below the gate of %g%%.", share, 100 * gate),
+                      GeneralAdvice("poor_answer"));
   } else if (generation.agreement() < kPoorAgreement) {
-    AddNotice(Notice::kPoorAgreement, absl::StrCat(share, ". ", kAgreementFix), target);
+    AddNotice(Notice::kPoorAgreement, share + ". Calibration on text like the prompt may raise that.", target);
   }
 }
 

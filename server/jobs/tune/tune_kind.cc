@@ -31,7 +31,7 @@ class Kind : public CompileJobs {
                         "Give the float model, or compile this one as it is.");
     } else if (const std::string& smallest = view.compile().tune().precisions(0); smallest != kFp16) {
       // Without samples, fp16 would win for want of a rival.
-      for (const v1::Diagnosis& problem : CheckCalibration(view.compile(), smallest)) *view.add_problems() = problem;
+      for (const v1::Diagnosis& problem : CheckCalibration(job, smallest)) *view.add_problems() = problem;
     }
     for (int i = 0; i < view.targets_size() && view.problems().empty(); ++i) {
       Search(job, plan, *view.mutable_targets(i), plan.AddTarget());

@@ -94,6 +94,48 @@ TEST(Diagnose, DoesNotCallAFailureHealthyForWantOfTheWordError) {
   }
 }
 
+TEST(Diagnose, DoesNotCallARunHealthyThatEndedWithoutAnErrorOfTheUsualKind) {
+  for (const auto& [log, cause] : {
+           std::pair{"qnn-net-run pid:7\nComposing Graphs\nFinalizing Graphs\nExecuting Graphs", "unknown"},
+           {"qnn-net-run pid:7\nExecuting Graphs\nFinished Executing Graphs", "none"},
+           {"Completed stage: Completion (3 us)\nStarting stage: Graph Optimizations", "unknown"},
+           {"fallback to CPU EP has been explicitly disabled\nCompleted stage: Completion (3 us)", "unknown"},
+           {"01-01 01:58:28.592  9386  9403 E Talk : No Genie dialog. Status: -1", "unknown"},
+           {"01-01 01:58:28.592  9386  9403 W System.err: ai.onnxruntime.OrtException: no", "unknown"},
+           {"01-01 01:58:28.592  9386  9403 F DEBUG : #01 pc 000000000004a9f0  /apex/libc.so", "process_crashed"},
+           {"[INFO] [Qnn ExecuTorch]:  <I> QnnDevice_create done. status 0x36b1", "unknown"},
+           {"AssertionError: no model.pte was generated", "unknown"},
+           {"loading\nTerminated", "unknown"},
+           {"RuntimeError: Cannot evaluate a finite upper bound for symbolic expression u20", "data_dependent_shape"},
+       }) {
+    EXPECT_EQ(Diagnose(log).cause(), cause) << log;
+  }
+}
+
+TEST(Diagnose, TakesAFailedTrialForAFailureOnlyIfNoOtherPassed) {
+  constexpr absl::string_view kFailed = R"({"state": "STATE_FAILED", "diagnosis": {"cause": "accuracy_below_gate"}})";
+  const auto tuning = [&](absl::string_view chosen) {
+    return absl::StrCat("check SM8650: failed\n", R"({"targets": [{"precision": ")", chosen,
+                        R"(", "trials": [{"result": )", kFailed, "}]}]}");
+  };
+  EXPECT_EQ(Diagnose(tuning("fp16")).cause(), "none");
+  EXPECT_EQ(Diagnose(tuning("")).cause(), "accuracy_below_gate");
+  const auto job = [&](absl::string_view state, absl::string_view more) {
+    return absl::StrCat(R"({"id": "1", "state": ")", state, R"(", "targets": [{"trials": [)", kFailed, "]}", more,
+                        "]}");
+  };
+  EXPECT_EQ(Diagnose(job("STATE_SUCCEEDED", "")).cause(), "none");
+  EXPECT_EQ(Diagnose(job("STATE_FAILED", R"(, {"diagnosis": {"cause": "cpu_fallback"}})")).cause(), "cpu_fallback");
+  EXPECT_EQ(Diagnose("  8a8w  3.0 dB  failed: accuracy_below_gate\njob 0a1b succeeded after 2 s").cause(), "none");
+}
+
+TEST(Diagnose, CallsTheFailingNodeByTheModelsOwnOperator) {
+  const v1::Diagnosis diagnosis = Diagnose(
+      "could not create op\n\"aten_convolution_default\" generated: x\n"
+      "[hexforge] failing node: aten_convolution_default operator: aten.conv2d.default");
+  EXPECT_THAT(diagnosis.summary(), HasSubstr("could not build aten.conv2d.default"));
+}
+
 TEST(Diagnose, NamesTheFailingOperator) {
   for (const auto& [log, name] : {std::pair{"op_exceeds_tcm.1.log", "InstanceNorm"},
                                   {"op_exceeds_tcm.2.log", "InputSlicePad"},

@@ -54,6 +54,8 @@ TEST(RuleBook, RefusesARuleThatCouldNotWork) {
                                     {"match = [", "line 6"}}) {
     EXPECT_THAT(RuleBook::Parse({rule + rest}), FailsWith(absl::StatusCode::kInvalidArgument, error));
   }
+  EXPECT_THAT(RuleBook::Parse({"[advice]\nx = [{ when = 'fp32', say = 's' }]"}),
+              FailsWith(absl::StatusCode::kInvalidArgument, "line 2: there is no such fact: fp32"));
   EXPECT_THAT(RuleBook::Parse({"[[rule]]\ncause = 'disc_full'"}),
               FailsWith(absl::StatusCode::kInvalidArgument, "ids.def"));
 }
