@@ -82,7 +82,7 @@ def main() -> None:
     answers.mkdir(parents=True, exist_ok=True)
     print("| Model | Precision | Plain | Tuned | Outputs | Layers and fallbacks |\n" + "|---" * 6 + "|")
     differs = False
-    for model, precision in [(each, name) for each in zoo.MODELS for name in ("fp16", each.quantized)]:
+    for model, precision in [(each, name) for each in zoo.MODELS for name in each.precisions]:
         path = answers / f"{model.key}-{precision}.json"
         if options.only in path.stem and not path.exists():
             _run_cell(folder, model, precision, path)

@@ -25,18 +25,24 @@ class Model:
     key: str
     title: str
     hub_name: str
-    quantized: str
+    precisions: tuple[str, ...] = ("fp16",)
     flags: tuple[str, ...] = ()
 
 
 _BERT_SHAPES = tuple(f"--shape={name}=1x64" for name in ("input_ids", "attention_mask", "token_type_ids"))
 # The cheapest first.
 MODELS = (
-    Model("minilm", "MiniLM (ONNX)", "Xenova/all-MiniLM-L6-v2", "16a8w", _BERT_SHAPES),
-    Model("resnet50", "ResNet-50", "timm/resnet50.a1_in1k", "8a8w"),
-    Model("distilbert", "DistilBERT", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "16a8w"),
-    Model("vit", "ViT-B/16", "google/vit-base-patch16-224", "16a8w"),
-    Model("whisper", "Whisper-tiny's encoder", "openai/whisper-tiny", "16a8w"),
+    Model("minilm", "MiniLM (ONNX)", "Xenova/all-MiniLM-L6-v2", ("fp16", "16a8w"), _BERT_SHAPES),
+    Model("e5", "e5-small", "intfloat/e5-small-v2"),
+    Model("t5_encoder", "T5-small's encoder", "google-t5/t5-small", ("fp16", "16a8w")),
+    Model("resnet50", "ResNet-50", "timm/resnet50.a1_in1k", ("fp16", "8a8w")),
+    Model("distilbert", "DistilBERT", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", ("fp16", "16a8w")),
+    Model("whisper_decoder", "Whisper-tiny's decoder", "openai/whisper-tiny"),
+    Model("dinov2", "DINOv2-small", "facebook/dinov2-small"),
+    Model("detr", "DETR", "facebook/detr-resnet-50"),
+    Model("wav2vec2", "wav2vec2-base", "facebook/wav2vec2-base-960h"),
+    Model("vit", "ViT-B/16", "google/vit-base-patch16-224", ("fp16", "16a8w")),
+    Model("whisper", "Whisper-tiny's encoder", "openai/whisper-tiny", ("fp16", "16a8w")),
 )
 
 

@@ -52,9 +52,10 @@ def _photos() -> list[Any]:
     return [photo.crop(box) for photo in (temple, flower) for box in boxes] + [flower.crop((130, 40, 490, 400))]
 
 
-def _tokens(name: str, kind: str) -> Any:
+def _tokens(name: str, kind: str, prefix: str = "") -> Any:
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    return tokenizer(SENTENCES, padding="max_length", max_length=TOKENS, return_tensors=kind)
+    texts = [prefix + sentence for sentence in SENTENCES]
+    return tokenizer(texts, padding="max_length", max_length=TOKENS, return_tensors=kind)
 
 
 def _spoken(sentence: str) -> Any:
@@ -97,8 +98,54 @@ def vit(name: str, folder: Path) -> None:
     _save(folder, transformers.AutoModelForImageClassification.from_pretrained(name), pixels)
 
 
-def whisper(name: str, folder: Path) -> None:
+def dinov2(name: str, folder: Path) -> None:
+    pixels = transformers.AutoImageProcessor.from_pretrained(name)(_photos(), return_tensors="pt")
+    _save(folder, transformers.AutoModel.from_pretrained(name), pixels)
+
+
+def detr(name: str, folder: Path) -> None:
+    """The pictures are wider than high, and padded to a square, so that the mask hides something."""
+    processor = transformers.AutoImageProcessor.from_pretrained(
+        name, size={"height": 192, "width": 256}, pad_size={"height": 256, "width": 256}
+    )
+    pixels = processor(_photos(), return_tensors="pt")
+    _save(folder, transformers.AutoModelForObjectDetection.from_pretrained(name), pixels)
+
+
+def e5(name: str, folder: Path) -> None:
+    _save(folder, transformers.AutoModel.from_pretrained(name), _tokens(name, "pt", "query: "))
+
+
+def t5_encoder(name: str, folder: Path) -> None:
+    tokens = _tokens(name, "pt", "translate English to German: ")
+    module = transformers.T5EncoderModel.from_pretrained(name)
+    _save(folder, module, {key: tokens[key] for key in ("input_ids", "attention_mask")})
+
+
+def wav2vec2(name: str, folder: Path) -> None:
+    """This checkpoint was trained without an attention mask, and its extractor gives none."""
+    clips = [_spoken(text)[: 2 * _SPEECH_RATE] for text in SENTENCES[-5:]]
+    waves = transformers.AutoFeatureExtractor.from_pretrained(name)(
+        clips, sampling_rate=_SPEECH_RATE, return_tensors="pt"
+    )
+    _save(folder, transformers.AutoModelForCTC.from_pretrained(name), waves)
+
+
+def _spectrograms(name: str, sentences: list[str]) -> Any:
     extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
-    features = extractor([_spoken(text) for text in SENTENCES[-5:]], sampling_rate=_SPEECH_RATE, return_tensors="pt")
+    features = extractor([_spoken(text) for text in sentences], sampling_rate=_SPEECH_RATE, return_tensors="pt")
+    return features["input_features"]
+
+
+def whisper(name: str, folder: Path) -> None:
     encoder = transformers.WhisperModel.from_pretrained(name).encoder
-    _save(folder, encoder, {"input_features": features["input_features"]})
+    _save(folder, encoder, {"input_features": _spectrograms(name, SENTENCES[-5:])})
+
+
+def whisper_decoder(name: str, folder: Path) -> None:
+    """It reads each sentence's tokens, beside what the encoder makes of its sound. An export cannot give a cache."""
+    module = transformers.WhisperModel.from_pretrained(name, use_cache=False)
+    with torch.no_grad():
+        heard = module.encoder(_spectrograms(name, SENTENCES[-2:])).last_hidden_state
+    tokens = {key: rows[-2:] for key, rows in _tokens(name, "pt").items()}
+    _save(folder, module.decoder, {**tokens, "encoder_hidden_states": heard})

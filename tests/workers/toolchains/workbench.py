@@ -83,12 +83,12 @@ class Workbench:
     def reference(self, task_graph):
         return self.run(reference={"graph": task_graph})
 
-    def quantize(self, task_graph, precision, layers=(), no_repair=False):
+    def quantize(self, task_graph, precision, layers=(), no_repair=False, **more):
         """Without samples, on seeded values like the example."""
         if not task_graph["samples"]:
             task_graph = {"calibrationStandIn": "CALIBRATION_STAND_IN_RANDOM", **task_graph}
         task = {"graph": task_graph, "precision": precision, "layerPrecisions": list(layers), "noRepair": no_repair}
-        return self.run(quantize=task)
+        return self.run(quantize=task | more)
 
     def compile(self, *graphs, socs=("SM8650",), **options):
         targets = [SOCS[soc] if isinstance(soc, str) else soc for soc in socs]

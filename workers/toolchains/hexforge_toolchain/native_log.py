@@ -64,7 +64,9 @@ class Recording:
         """Ends the copy, and prints and gives the first of `nodes`, (operator, source) by name, in an error."""
         self._stop()
         # The log also has errors about nodes that only fell back to the CPU.
-        for line in [str(error), *_ERROR_LINE.findall(self._copy.read().decode(errors="replace"))]:
+        lines = _ERROR_LINE.findall(self._copy.read().decode(errors="replace"))
+        # Once one node has no room, QNN says of all the others that it could not create them.
+        for line in [str(error), *sorted(lines, key=lambda line: "bytes of TCM" not in line)]:
             for word in re.findall(r"[\w/.]*\w", line):
                 if (name := word.partition("_token_")[0]) in nodes:
                     print_failing_node(name, *nodes[name])

@@ -29,6 +29,8 @@ class Case:
     precision: str = "fp16"
     # What the vendor's compiler does with the untouched model: `fails`, `wrong` or `on the CPU`.
     fault: str = ""
+    # How far float32 leaves the untouched model from the true result.
+    rounding: float = 1e-5
 
     def build(self):
         torch.manual_seed(0)

@@ -1,6 +1,5 @@
 """Each rewrite of a `.pt2` against the untouched model: in float, and on the emulator beside the vendor's result."""
 
-import importlib
 import re
 from pathlib import Path
 
@@ -17,17 +16,15 @@ from hexforge_toolchain.rewrites.fx import REWRITES
 from hexforge_toolchain.runtimes.executorch import emulator
 from hexforge_toolchain.step import Step
 from torch import nn
-from torch.nn import functional
 
 from tests.support import models
+from tests.workers.toolchains.rewrites import fx_architecture_cases, fx_cases, fx_operator_cases
 from tests.workers.toolchains.rewrites.fx_cases import IMAGE, RANGE_CASES, Case, large_rms, layer
 from tests.workers.toolchains.workbench import SOCS, graph, tensor
 
-FX_CASES = sorted(Path(__file__).parent.glob("fx_*cases.py"))
-
 
 def each(wanted):
-    tables = [RANGE_CASES, *(importlib.import_module(f"{__package__}.{path.stem}").CASES for path in FX_CASES)]
+    tables = [RANGE_CASES, fx_cases.CASES, fx_architecture_cases.CASES, fx_operator_cases.CASES]
     numbered = [(name, *each) for table in tables for name, cases in table.items() for each in enumerate(cases)]
     chosen = [pytest.param(name, case, id=f"{name}-{number}") for name, number, case in numbered if wanted(name, case)]
     return pytest.mark.parametrize(("name", "case"), chosen)
@@ -51,7 +48,7 @@ def context(precision, folder):
 
 
 def outcome(done, module, samples):
-    if "failure" in done.result:
+    if "failure" in done.result or done.report.get("missingKernels"):
         return "fails"
     run = emulator.load(check.Method(done.binary, "forward", ["x"]))
     for x in samples[:2]:
@@ -71,7 +68,7 @@ def test_a_rewritten_model_computes_the_same_and_keeps_its_source_lines(tmp_path
     assert name in [repair["name"] for repair in given.step.repairs]
     exported = model.export(edited)
     for x in samples[:2]:
-        torch.testing.assert_close(exported.module()(x)[0], module(x), atol=1e-5, rtol=1e-5)
+        torch.testing.assert_close(exported.module()(x)[0], module(x), atol=case.rounding, rtol=1e-5)
     assert [node for node in nodes.calls(edited.graph) if not node.meta.get("stack_trace")] == []
 
 
@@ -115,7 +112,6 @@ NOTHING_TO_DO = {
     "a_constant_that_would_swell_the_binary": Case(lambda x: x.sum() + torch.ones(2000, 2000)),
     "float64_output": Case(lambda x: x.double() * 2),
     "integer_not": Case(lambda x: ~x.int()),
-    "places_of_a_pool": Case(lambda x: functional.adaptive_max_pool2d(x, 3, return_indices=True)[1]),
     "norm_along_channels": Case(lambda x: x / (x * x).mean(1, keepdim=True).sqrt()),
 }
 

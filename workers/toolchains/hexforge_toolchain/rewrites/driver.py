@@ -8,7 +8,6 @@ A rewrite is a module, named as the report names it, that has:
 
 import importlib
 import json
-import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -42,16 +41,6 @@ class Rewrites:
         self._users_name = users_name
         self._rewrites = {name: importlib.import_module(f"{package}.{name}") for name in names}
         self._source = source
-
-    def add_unlisted(self, package: str, *others: "Rewrites") -> None:
-        """Each goes before the one that its `BEFORE` names, or else last."""
-        listed = {name for each in (self, *others) for name in each._rewrites}
-        for found in pkgutil.iter_modules(importlib.import_module(package).__path__):
-            module = importlib.import_module(f"{package}.{found.name}")
-            if found.name not in listed and hasattr(module, "REASON"):
-                items, before = list(self._rewrites.items()), getattr(module, "BEFORE", None)
-                items.insert(list(self._rewrites).index(before) if before else len(items), (found.name, module))
-                self._rewrites = dict(items)
 
     def apply(self, model: Any, context: Context) -> bool:
         """Returns whether the model has changed."""

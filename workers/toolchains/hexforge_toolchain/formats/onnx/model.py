@@ -30,6 +30,8 @@ class Model:
             self.proto = onnx.load(graph.model, format="protobuf", load_external_data=False)
         self._graph = graph
         self._session: Any = None
+        # What `Values.of` keeps.
+        self.known: tuple[Any, ...] | None = None
         _check_external_data(self.proto, self.folder)
         _hide_initializers(self.proto)
         _fix_shapes(self.proto.graph, graph)
@@ -72,7 +74,7 @@ class Model:
 
     def restart(self) -> None:
         """An ONNX model has no state, but the next run sees edits to `proto`."""
-        self._session = None
+        self._session = self.known = None
 
     def draws_random_numbers(self) -> bool:
         constants = nodes.stored(self.proto.graph)

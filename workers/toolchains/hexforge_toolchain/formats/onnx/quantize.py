@@ -12,12 +12,14 @@ from onnxruntime.quantization import QuantType
 from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
 
 from hexforge_toolchain import calibration, layer_precisions, samples
-from hexforge_toolchain.formats.onnx import mends, nodes
+from hexforge_toolchain.formats.onnx import float_layers, mends, nodes
 from hexforge_toolchain.formats.onnx.lineage import Lineage
 from hexforge_toolchain.formats.onnx.model import Model, find_all
 from hexforge_toolchain.messages import Graph, Quantization
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
+from hexforge_toolchain.rewrites.qdq import PLAN_REWRITES
+from hexforge_toolchain.rewrites.qdq.plan import Plan
 from hexforge_toolchain.step import Step
 
 # The types of activations, and of the weights of convolutions and matrix products.
@@ -46,7 +48,7 @@ class _Feeds:
 
 def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     """Writes `quantized.onnx`, and `quantized.onnx.data` for a large model."""
-    precision, rules = wanted.precision, wanted.rules
+    precision, rules, path = wanted.precision, wanted.rules, step.outputs / "quantized.onnx"
     model = Model(graph)
     chosen = calibration.choose(graph, model.hints(), step)
     feeds = _Feeds(map(model.feed, chosen))
@@ -56,23 +58,30 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
         prepare(model, context, scratch)
         mends.apply(model, graph.mends, context)
         assigned = layer_precisions.assign(lineage.layers(model.proto.graph), rules, ["fp16", *_TYPES])
+        in_float = {name for name, own in assigned.items() if own == "fp16"}
         prepared = scratch / "prepared.onnx"
-        overrides = _overrides(model.proto.graph, precision, assigned)
+        plan = Plan(model.proto.graph, assigned, _overrides(model.proto.graph, precision, assigned))
+        PLAN_REWRITES.apply(plan, context)
         onnx.save(model.proto, prepared, save_as_external_data=True)
         config = get_qnn_qdq_config(
             _with_shapes(prepared),
             feeds,
             activation_type=_TYPES[precision][0],
             weight_type=QuantType.QUInt8,
-            init_overrides=overrides,
-            nodes_to_exclude=[name for name, own in assigned.items() if own == "fp16"],
+            init_overrides=plan.overrides,
+            nodes_to_exclude=sorted(in_float),
         )
+        config.extra_options |= plan.extra_options
         config.use_external_data_format = (scratch / "folded.data").exists() and (
             (scratch / "folded.data").stat().st_size > _LARGEST_INLINE_BYTES
         )
         step.set_stage("calibrating")
-        quantization.quantize(prepared, step.outputs / "quantized.onnx", config)
-    _require_finite_ranges(onnx.load(step.outputs / "quantized.onnx", load_external_data=False).graph)
+        quantization.quantize(prepared, path, config)
+    quantized = onnx.load(path, load_external_data=False)
+    _require_finite_ranges(quantized.graph)
+    if in_float:
+        float_layers.fence(quantized.graph, in_float)
+        onnx.save(quantized, path)
 
 
 def prepare(model: Model, context: Context, scratch: Path) -> None:

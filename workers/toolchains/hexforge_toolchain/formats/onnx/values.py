@@ -30,7 +30,8 @@ class Values:
     def __init__(self, model: Model) -> None:
         graph = model.proto.graph
         self._model = model
-        self._opsets = {each.domain: each.version for each in model.proto.opset_import} | {"": nodes.opset(model.proto)}
+        self.opset = nodes.opset(model.proto)
+        self._opsets = {each.domain: each.version for each in model.proto.opset_import} | {"": self.opset}
         self._types = {value.name: value.type for value in (*graph.value_info, *graph.output, *graph.input)}
         self._stored: dict[str, Any] = {}
         self._arrays: dict[str, Array] = {}
@@ -42,6 +43,16 @@ class Values:
             # What the model declares then stands.
             with contextlib.suppress(Exception):
                 self.add_node(node)
+
+    @classmethod
+    def of(cls, model: Model) -> "Values":
+        """Shared by all who ask while the model has the same nodes."""
+        graph = model.proto.graph
+        wiring = [(node.op_type, *node.input, *node.output) for node in graph.node]
+        if model.known is None or model.known[0] is not model.proto or model.known[1] != wiring:
+            model.known = (model.proto, wiring, cls(model))
+        values: Values = model.known[2]
+        return values
 
     def add_tensor(self, tensor: Any) -> None:
         self._stored[tensor.name] = tensor
@@ -65,6 +76,12 @@ class Values:
     def schema(self, node: Any) -> Any:
         return onnx.defs.get_schema(node.op_type, self._opsets[node.domain], node.domain)
 
+    def has_type(self, name: str) -> bool:
+        return name in self._types and bool(self._types[name].tensor_type.elem_type)
+
+    def type(self, name: str) -> Any:
+        return self._types[name]
+
     def dtype(self, name: str) -> np.dtype[Any]:
         dtype: np.dtype[Any] = helper.tensor_dtype_to_np_dtype(self._types[name].tensor_type.elem_type)
         return dtype
@@ -72,6 +89,9 @@ class Values:
     def has_shape(self, name: str) -> bool:
         tensor = self._types.get(name, onnx.TypeProto()).tensor_type
         return bool(tensor.HasField("shape")) and all(size.HasField("dim_value") for size in tensor.shape.dim)
+
+    def is_empty(self, name: str) -> bool:
+        return self.has_shape(name) and 0 in self.shape(name)
 
     def shape(self, name: str) -> list[int]:
         if not self.has_shape(name):
@@ -88,19 +108,20 @@ class Values:
             self._model.embed([copy])
             self._arrays[name] = numpy_helper.to_array(copy)
         elif name not in self._arrays:
-            self._evaluate(self.producers[name])
+            self._arrays |= zip(self.producers[name].output, self.results(self.producers[name]), strict=True)
         return self._arrays[name]
 
-    def _may_size(self, node: Any, name: str) -> bool:
-        small = name not in self.varying and self.has_shape(name) and math.prod(self.shape(name)) <= _MOST_SIZES
-        return small and (self.dtype(name).kind == "i" or node.op_type in _SIZED_BY_FLOATS)
-
-    def _evaluate(self, node: Any) -> None:
+    def results(self, node: Any) -> list[Array]:
+        """Those of a node that needs no input's values."""
         feed = {
             name: np.broadcast_to(np.zeros((), self.dtype(name)), self.shape(name))
-            if node.op_type in _READS_ONLY_SHAPES
+            if node.op_type in _READS_ONLY_SHAPES or self.is_empty(name)
             else self.constant(name)
             for name in filter(None, node.input)
         }
         results = ReferenceEvaluator(onnx.GraphProto(node=[node]), self._opsets).run(list(node.output), feed)
-        self._arrays |= zip(node.output, map(np.asarray, results), strict=True)
+        return [np.asarray(result) for result in results]
+
+    def _may_size(self, node: Any, name: str) -> bool:
+        small = name not in self.varying and self.has_shape(name) and math.prod(self.shape(name)) <= _MOST_SIZES
+        return small and (self.dtype(name).kind == "i" or node.op_type in _SIZED_BY_FLOATS)

@@ -13,7 +13,7 @@ from torch._export.serde import schema, serialize
 from torch.export.pt2_archive import _package
 from torch.utils import _pytree as pytree
 
-from hexforge_toolchain.formats.pt2 import tree_names
+from hexforge_toolchain.formats.pt2 import grouped_mm, tree_names
 from hexforge_toolchain.messages import Json, TaskError
 
 
@@ -28,6 +28,7 @@ class Archive:
 
 def load(path: Path) -> Archive:
     """Containers of inputs and outputs, such as transformers' ModelOutput, are flattened before PyTorch sees them."""
+    grouped_mm.define()
     deserialize = serialize.ExportedProgramDeserializer.deserialize
     archives = []
 

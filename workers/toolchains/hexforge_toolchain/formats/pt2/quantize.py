@@ -10,12 +10,12 @@ from torch.fx.graph_module import _del_attr, _get_attr
 from torchao.quantization.pt2e import MinMaxObserver, PerChannelMinMaxObserver
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-from hexforge_toolchain import calibration, layer_precisions
-from hexforge_toolchain.capabilities import PRECISIONS
-from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, ranges
+from hexforge_toolchain import calibration
+from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, precision_marks, ranges
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
-from hexforge_toolchain.messages import Graph, LayerPrecision, Quantization
+from hexforge_toolchain.messages import Graph, Quantization
 from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.encodings import AFTER_ANNOTATION
 from hexforge_toolchain.rewrites.fx import AFTER_CALIBRATION, REWRITES
 from hexforge_toolchain.step import Step
 
@@ -23,22 +23,20 @@ from hexforge_toolchain.step import Step
 _BLOCK = 32
 # Half of int32, which leaves the other half to the sum of products.
 _LARGEST_BIAS = 2**30
-_RULE = "hexforge_precision"
 _FOR_LPAI = {"backend": QnnExecuTorchBackendType.kLpaiBackend, "soc_model": QcomChipset.SM8850}
 
 
 def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     """Writes `quantized.pt2`."""
-    precision, rules = wanted.precision, wanted.rules
     model = Model(graph)
     chosen = calibration.choose(graph, model.hints(), step)
     module = model.editable()
     lineage.mark(module.graph)
-    _mark(module.graph, rules)
+    precision_marks.write(module.graph, wanted.rules)
     context = Context(graph.name, wanted, step, chosen)
     REWRITES.apply(module, context)
     mends.apply(module, graph.mends, context)
-    observed = prepare_pt2e(module, _Quantizer(precision, step, lpai=wanted.backend == "BACKEND_LPAI"))
+    observed = prepare_pt2e(module, _Quantizer(context, lpai=wanted.backend == "BACKEND_LPAI"))
     step.set_stage("calibrating")
     with torch.no_grad():
         for sample in chosen:
@@ -50,7 +48,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     converted = convert_pt2e(observed)
     drop_float_weights(converted)
     _quantize_inputs_once(converted)
-    float_layers.fence(converted, lambda node: _marked(node) == "fp16")
+    float_layers.fence(converted, lambda node: precision_marks.read(node) == "fp16")
     program = model.export(converted)
     program.example_inputs = None
     torch.export.save(program, step.outputs / "quantized.pt2")
@@ -98,23 +96,6 @@ def _quantize_inputs_once(converted: Any) -> None:
     converted.recompile()
 
 
-def _mark(graph: Any, rules: list[LayerPrecision]) -> None:
-    """Rules speak of the user's nodes. A mark in the module stack is inherited by the nodes that one is split into."""
-    layers = [
-        layer_precisions.Layer(node.name, nodes.module_paths(node), nodes.operator_names(node))
-        for node in nodes.calls(graph)
-    ]
-    assigned = layer_precisions.assign(layers, rules, PRECISIONS)
-    for node in graph.nodes:
-        if node.name in assigned:
-            node.meta["nn_module_stack"] = {**node.meta.get("nn_module_stack", {}), _RULE: ("", assigned[node.name])}
-
-
-def _marked(node: Any) -> str | None:
-    mark = (node.meta.get("nn_module_stack") or {}).get(_RULE)
-    return str(mark[1]) if mark else None
-
-
 @functools.cache
 def _config(precision: str, block_shape: tuple[int, ...] | None, *, lpai: bool) -> Any:
     """ExecuTorch writes a layer's block shape into its config, so layers share one only if they share that."""
@@ -128,29 +109,30 @@ def _config(precision: str, block_shape: tuple[int, ...] | None, *, lpai: bool) 
 
 
 class _Quantizer(QnnQuantizer):  # type: ignore[misc]
-    """The SoC that the base class assumes only feeds checks, so the result suits any SoC that has the precision."""
+    """The SoC that the base class assumes only feeds checks. What an older one lacks is left to a rewrite."""
 
-    def __init__(self, precision: str, step: Step, *, lpai: bool) -> None:
+    def __init__(self, context: Context, *, lpai: bool) -> None:
         super().__init__(**(_FOR_LPAI if lpai else {}))
         self._lpai = lpai
-        self._precision = precision
-        self._step = step
+        self._context = context
 
     def annotate(self, model: Any) -> Any:
         calls = nodes.calls(model.graph)
-        self.add_discard_nodes([node.name for node in calls if _marked(node) == "fp16"])
+        self.add_discard_nodes([node.name for node in calls if precision_marks.read(node) == "fp16"])
         blocked = [node for node in calls if self._precision_of(node) == "16a4w_block" and _has_weight(node)]
         self.set_block_size_map({node.name: shape for node in blocked if (shape := _block_shape(node))})
         if uneven := len(blocked) - len(self.block_size_map):
-            self._step.notice(
+            self._context.step.notice(
                 "block_size_does_not_fit",
                 f"{uneven} of {len(blocked)} layers have one scale for each output channel instead of blocks, "
                 f"because their input channels do not divide into several blocks of {_BLOCK}.",
             )
-        return super().annotate(model)
+        super().annotate(model)
+        AFTER_ANNOTATION.apply(model, self._context)
+        return model
 
     def _precision_of(self, node: Any) -> str:
-        return _marked(node) or self._precision
+        return precision_marks.read(node) or self._context.settings.precision
 
     def _get_submodule_qconfig(self, node: Any) -> Any:
         return _config(self._precision_of(node), self.block_size_map.get(node.name), lpai=self._lpai)

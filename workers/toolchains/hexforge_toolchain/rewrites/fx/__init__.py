@@ -7,39 +7,23 @@ REWRITES = Rewrites(
     __name__,
     nodes.source,
     [
-        "attention_masks",
+        # A mask may pass through an einsum.
+        *("einsum", "attention_masks", "sorted_experts"),
         # The rest see constants as stored tensors.
-        "folded_constants",
-        "float64",
-        "several_indices",
-        "boolean_not",
-        "uint8_to_float",
-        "high_rank",
-        "repeated_heads",
-        "padding_mode",
-        "padding_value",
-        "uniform_border",
-        "baddbmm",
-        "resize",
-        # It leaves padding and dilation to the next two.
-        "max_pool3d",
-        "padded_max_pool",
-        "dilated_max_pool",
-        "adaptive_max_pool",
-        "partial_average_pool",
-        "adaptive_average_pool",
-        "channel_prelu",
-        "softplus",
-        "lone_batch_norm",
-        "plain_layer_norm",
-        "rms_norm",
-        "flat_rms_norm",
-        "scaled_vector_norm",
-        "scaled_sum",
-        "untaken_branch",
+        *("folded_constants", "float64", "complex_numbers", "several_indices", "cast_to_boolean", "boolean_not"),
+        # The last joins the reshapes that the others leave.
+        *("uint8_to_float", "fewer_axes", "triangles", "high_rank"),
+        *("repeated_heads", "padding_mode", "padding_value", "uniform_border", "baddbmm", "resize"),
+        # The first leaves strides, padding and dilation to the next three.
+        *("max_pool3d", "default_stride", "padded_max_pool", "dilated_max_pool", "adaptive_max_pool", "pool_places"),
+        *("partial_average_pool", "adaptive_average_pool", "uncounted_padding", "transposed_convolution"),
+        *("channel_prelu", "softplus", "erf", "rounded_decimals", "embedding_bag", "recurrence"),
+        *("lone_batch_norm", "long_group_norm", "plain_layer_norm", "rms_norm", "flat_rms_norm", "scaled_vector_norm"),
+        # The first does not follow the sums that the second makes.
+        *("centered_keys", "scaled_sum", "untaken_branch", "boolean_slices"),
+        *("median", "moved_places", "top_scores", "empty_tensors", "written_rows", "unfused_activation"),
     ],
     lineage.name,
 )
 # Those of a module that has been calibrated, and is about to be quantized.
 AFTER_CALIBRATION = Rewrites(__name__, nodes.source, ["logarithm_range", "integer_cast_range"], lineage.name)
-REWRITES.add_unlisted(__name__, AFTER_CALIBRATION)

@@ -11,7 +11,7 @@ from hexforge_toolchain.formats.pt2 import nodes
 
 def count(node: Any) -> int:
     """How many axes an operator such as `max_pool2d` works on. They are its input's last."""
-    return int(nodes.short_operator(node)[-2])
+    return int(nodes.short_operator(node).removesuffix("_with_indices")[-2])
 
 
 def each(node: Any, name: str) -> list[int]:
@@ -49,6 +49,15 @@ def adaptive_windows(size: int, result: int) -> list[range]:
     return [range(index * size // result, math.ceil((index + 1) * size / result)) for index in range(result)]
 
 
+def sliding_windows(node: Any, axis: int, result: int) -> list[list[int]]:
+    """The places that a max pool's windows have inside its input. `axis` counts from the end."""
+    kernel, stride, pad, dilation = (
+        each(node, name)[axis] for name in ("kernel_size", "stride", "padding", "dilation")
+    )
+    starts, size = [index * stride - pad for index in range(result)], nodes.shape(node.args[0])[axis]
+    return [[at for at in range(start, start + kernel * dilation, dilation) if 0 <= at < size] for start in starts]
+
+
 def largest(x: Any, axis: int, windows: Sequence[Sequence[int]]) -> Any:
     """The largest element in each window of places."""
     taps, shape = max(map(len, windows)), list(x.shape)
@@ -58,3 +67,9 @@ def largest(x: Any, axis: int, windows: Sequence[Sequence[int]]) -> Any:
         return x
     shape[axis] = len(windows)
     return x.reshape(math.prod(shape[:axis]), len(windows), taps, -1).amax(2).reshape(shape)
+
+
+def to_the_end(x: Any, axis: int) -> Any:
+    """As `movedim`, for which the quantizer has no rule."""
+    axis %= x.dim()
+    return x if axis == x.dim() - 1 else x.permute(*range(axis), *range(axis + 1, x.dim()), axis)

@@ -14,11 +14,8 @@ def _matches(node: Any, _context: Context) -> bool:
 
 
 def _pool(node: Any, x: Any, *_: Any) -> Any:
-    settings = zip(*(axes.each(node, name) for name in ("kernel_size", "stride", "padding", "dilation")), strict=True)
-    for axis, (kernel, stride, pad, dilation) in enumerate(settings, -axes.count(node)):
-        starts = [index * stride - pad for index in range(nodes.shape(node)[axis])]
-        windows = [range(start, start + kernel * dilation, dilation) for start in starts]
-        x = axes.largest(x, axis, [[place for place in window if 0 <= place < x.shape[axis]] for window in windows])
+    for axis in range(-axes.count(node), 0):
+        x = axes.largest(x, axis, axes.sliding_windows(node, axis, nodes.shape(node)[axis]))
     return x
 
 

@@ -68,7 +68,7 @@ def replace(node: Any, function: Callable[..., Any], *arguments: Any) -> bool:
         result = graph.graph_copy(traced.graph, copies)
     for inner, copy in copies.items():
         if inner.op != "placeholder":
-            copy.meta = {"val": inner.meta.get("val"), **{key: node.meta[key] for key in _ORIGIN if key in node.meta}}
+            copy.meta = {"val": inner.meta.get("val"), **origin(node)}
         if inner.op == "get_attr":
             copy.target = f"{node.name}_{copy.name}"
             graph.owning_module.register_buffer(copy.target, _get_attr(traced, inner.target))
@@ -77,6 +77,11 @@ def replace(node: Any, function: Callable[..., Any], *arguments: Any) -> bool:
     if old.stride() != new.stride():
         nodes.views_to_reshapes(graph)
     return True
+
+
+def origin(node: Any) -> dict[str, Any]:
+    """The part of its metadata that a node which stands in for it takes over."""
+    return {key: node.meta[key] for key in _ORIGIN if key in node.meta}
 
 
 def tidy(module: Any) -> None:

@@ -37,7 +37,7 @@ def _order(permute: Any) -> list[int]:
     return list(permute.target(marked, *permute.args[1:], **permute.kwargs).shape)
 
 
-def _permuted(x: Any, shape: tuple[int, ...], order: list[int]) -> Any:
+def permuted(x: Any, shape: tuple[int, ...], order: list[int]) -> Any:
     """Has the elements of `x.reshape(shape).permute(order)`, in any shape."""
     # Axes that stay neighbours move as one.
     present = [axis for axis, size in enumerate(shape) if size != 1]
@@ -59,7 +59,7 @@ def _permuted(x: Any, shape: tuple[int, ...], order: list[int]) -> Any:
     parts = (sizes[:place], sizes[place:run], [sizes[run]], sizes[run + 1 :])
     x = x.reshape([math.prod(part) for part in parts]).permute(0, 2, 1, 3)
     reached = [*range(place), run, *range(place, run), *range(run + 1, len(runs))]
-    return _permuted(x, tuple(sizes[each] for each in reached), [reached.index(each) for each in wanted])
+    return permuted(x, tuple(sizes[each] for each in reached), [reached.index(each) for each in wanted])
 
 
 def _rearrange(last: Any) -> bool:
@@ -68,7 +68,7 @@ def _rearrange(last: Any) -> bool:
 
     def rearranged(x: Any) -> Any:
         for shape, order in steps:
-            x = _permuted(x, shape, order)
+            x = permuted(x, shape, order)
         return x.reshape(nodes.shape(last))
 
     return editing.replace(last, rearranged, chain[0].args[0])

@@ -24,6 +24,7 @@ _COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "An
 # What an operator does, and which of its inputs are its operands.
 _OPERATORS: dict[str, tuple[Kind, slice]] = {
     "Softmax": (Kind.SOFTMAX, slice(1)),
+    "Attention": (Kind.ATTENDS, slice(3, 4)),
     **dict.fromkeys(_MOVES, (Kind.MOVES, slice(1))),
     **dict.fromkeys(_COMPARISONS, (Kind.TRUTH, slice(0))),
     "Where": (Kind.PICKS, slice(1, 3)),
@@ -41,11 +42,14 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DO
 
 
 def applies(model: Model, _context: Context) -> bool:
-    return any(node.op_type == "Softmax" for node in model.proto.graph.node)
+    return any(node.op_type in ("Softmax", "Attention") for node in model.proto.graph.node)
 
 
 def apply(model: Model, context: Context) -> list[Any]:
-    return mask_fill.clamp(_describe(model), context)
+    changed = mask_fill.clamp(_describe(model), context)
+    if changed:
+        model.restart()
+    return changed
 
 
 def before_softmax(model: Model) -> set[str]:
@@ -72,6 +76,9 @@ def _result(node: Any, values: dict[str, Value], model: Model) -> Value:
     if node.op_type in ("Shape", "Size"):
         return Value()
     kind, places = _OPERATORS.get(node.op_type, (Kind.OTHER, slice(0)))
+    # It may give its scores too.
+    if node.op_type == "Attention" and (node.domain or any(node.output[3:])):
+        kind, places = Kind.OTHER, slice(0)
     if node.op_type == "Cast" and nodes.attribute(node, "to", 0) == onnx.TensorProto.BOOL:
         kind = Kind.TRUTH
     inputs = [values.get(name, Value()) if name else None for name in node.input]

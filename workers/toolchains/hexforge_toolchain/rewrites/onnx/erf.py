@@ -1,23 +1,18 @@
-"""Erf(x)  ->  Tanh(c * polynomial(c * c / 16)), where c is x clipped to 4
-
-It is within 6e-8 of Erf, which is float's own rounding.
-"""
+"""Erf(x)  ->  Tanh(a polynomial of x)"""
 
 from collections import defaultdict
 from typing import Any
 
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.erf_polynomial import COEFFICIENTS, LIMIT
 from hexforge_toolchain.rewrites.onnx.replacement import Replacement, replace
 
 REASON = "QNN has no Erf."
-_LIMIT = 4.0
-# Fitted for the least greatest error in the result. The highest power is first.
-_COEFFICIENTS = (2.66690759, -6.27644918, 5.87940331, -2.56294726, -0.0472022321, 1.6442477, 1.12837971)
 
 
 def applies(model: Model, context: Context) -> bool:
-    return context.settings.precision == "fp16" and bool(_outside_gelus(model.proto.graph))
+    return not context.settings.precision.startswith("8a") and bool(_outside_gelus(model.proto.graph))
 
 
 def apply(model: Model, _context: Context) -> list[Any]:
@@ -42,9 +37,9 @@ def _outside_gelus(graph: Any) -> set[str]:
 
 
 def _build(op: Replacement) -> str:
-    clipped = op("Clip", op.x, min=-_LIMIT, max=_LIMIT)
-    square = op("Mul", op("Mul", clipped, clipped), 1 / _LIMIT**2)
-    polynomial: str | float = _COEFFICIENTS[0]
-    for coefficient in _COEFFICIENTS[1:]:
+    clipped = op("Clip", op.x, min=-LIMIT, max=LIMIT)
+    square = op("Mul", op("Mul", clipped, clipped), 1 / LIMIT**2)
+    polynomial: str | float = COEFFICIENTS[0]
+    for coefficient in COEFFICIENTS[1:]:
         polynomial = op("Add", op("Mul", square, polynomial), coefficient)
     return op("Tanh", op("Mul", clipped, polynomial))

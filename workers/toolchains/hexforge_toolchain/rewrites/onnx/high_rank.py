@@ -13,6 +13,7 @@ import onnx
 from onnx import numpy_helper
 
 from hexforge_toolchain.formats.onnx.model import Model
+from hexforge_toolchain.formats.onnx.values import Values
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx.replacement import Replacement, replace
 
@@ -23,21 +24,17 @@ _RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity")
 _ELEMENTWISE = (
     *("Add", "Sub", "Mul", "Div", "Pow", "Min", "Max", "Where", "Equal", "Less", "Greater", "And", "Or", "Not"),
     *("Cast", "Neg", "Abs", "Sqrt", "Exp", "Log", "Sin", "Cos", "Relu", "Sigmoid", "Tanh", "Erf", "Gelu"),
+    *("LessOrEqual", "GreaterOrEqual", "Floor", "Ceil", "Round", "Sign", "Reciprocal", "LeakyRelu", "HardSwish"),
 )
 _REDUCTIONS = ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL2")
 _OTHERS = ("Shape", "Transpose", "Expand", "Softmax", "Gather", "Concat", "Slice", "Split", "MatMul")
 
 
 def applies(model: Model, _context: Context) -> bool:
-    try:
-        graph = onnx.shape_inference.infer_shapes(model.proto).graph
-    except Exception:
-        # ONNX Runtime takes some models that ONNX does not.
-        return True
-    ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in (*graph.value_info, *graph.output)}
+    values = Values.of(model)
     return any(
-        ranks.get(name, 0) > (4 if node.op_type in _TAKE_FOUR_AXES else _MOST_AXES)
-        for node in graph.node
+        values.has_shape(name) and len(values.shape(name)) > (4 if node.op_type in _TAKE_FOUR_AXES else _MOST_AXES)
+        for node in model.proto.graph.node
         for name in node.output
     )
 

@@ -1,4 +1,7 @@
-"""Pad<mode = "edge">(x)  ->  Gather(x, [0, 0, 1, ..., n - 1, n - 1]) along each axis"""
+"""Pad<mode = "edge">(x)  ->  Gather(x, [0, 0, 1, ..., n - 1, n - 1]) along each axis
+
+Constant padding that names its axes gets an amount for every axis.
+"""
 
 from typing import Any
 
@@ -9,7 +12,7 @@ from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
 
-REASON = "QNN pads wrongly with edge values, cannot wrap around, and cannot reflect in five dimensions."
+REASON = "QNN pads wrongly with edge values, cannot wrap around or reflect in five dimensions, and takes no axes."
 
 
 def applies(model: Model, _context: Context) -> bool:
@@ -21,15 +24,20 @@ def apply(model: Model, _context: Context) -> list[Any]:
 
 
 def _wanted(node: Any) -> bool:
-    return node.op_type == "Pad" and nodes.attribute(node, "mode") not in (None, b"constant")
+    is_constant = nodes.attribute(node, "mode", b"constant") == b"constant"
+    return node.op_type == "Pad" and (not is_constant or any(node.input[3:]))
 
 
 def _build(op: Replacement) -> str | None:
-    x, shape, mode, pads = op.x, op.values.shape(op.x), op.argument("mode"), op.argument("pads")
-    if min(pads) < 0 or (mode == "reflect" and len(shape) < 5):
+    x, shape, mode, axes = op.x, op.values.shape(op.x), op.argument("mode", "constant"), op.argument("axes")
+    pads = np.zeros((2, len(shape)), np.int64)
+    pads[:, axes or slice(None)] = np.reshape(op.argument("pads"), (2, -1))
+    if mode == "constant":
+        return op("Pad", x, pads.ravel(), *filter(None, op.node.input[2:3]))
+    if mode == "reflect" and len(shape) < 5 and pads.min() >= 0 and not axes:
         return None
-    axes = op.argument("axes", range(len(shape)))
-    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
-        if before or after:
-            x = op("Gather", x, np.pad(np.arange(shape[axis]), (before, after), mode), axis=axis % len(shape))
+    for axis in np.flatnonzero(pads.any(0)).tolist():
+        # What is cut off is gone before the rest is padded.
+        start, cut = (-pads[:, axis]).clip(0)
+        x = op("Gather", x, np.pad(np.arange(start, shape[axis] - cut), pads[:, axis].clip(0), mode), axis=axis)
     return x

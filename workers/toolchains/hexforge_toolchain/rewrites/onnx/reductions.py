@@ -7,17 +7,17 @@ from typing import Any
 from hexforge_toolchain.formats.onnx import nodes
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.onnx import norms
 from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
 
 REASON = "QNN lacks these reductions, but has what they are made of."
-_POWERS = {"GlobalLpPool": 2, "LpNormalization": 1}
 # Each takes two nodes, and a long product may leave fp16's range on its way.
 _MOST_FACTORS = 8
 
 
 def applies(model: Model, context: Context) -> bool:
-    # Each step would add a quantization error, which the operator on the CPU does not.
-    return context.settings.precision == "fp16" and has(model, _wanted)
+    # At 8 bits each step would add an error that the operator on the CPU does not.
+    return not context.settings.precision.startswith("8a") and has(model, _wanted)
 
 
 def apply(model: Model, _context: Context) -> list[Any]:
@@ -25,9 +25,9 @@ def apply(model: Model, _context: Context) -> list[Any]:
 
 
 def _wanted(node: Any) -> bool:
-    if node.op_type in _POWERS:
-        return bool(nodes.attribute(node, "p", 2) == _POWERS[node.op_type])
-    return node.op_type in ("ReduceL1", "ReduceSumSquare", "ReduceLogSum", "ReduceProd")
+    if node.op_type == "LpNormalization":
+        return bool(nodes.attribute(node, "p", 2) == 1)
+    return node.op_type in ("ReduceL1", "ReduceSumSquare", "ReduceLogSum", "ReduceProd", "GlobalLpPool")
 
 
 def _build(op: Replacement) -> str | None:
@@ -46,8 +46,10 @@ def _build(op: Replacement) -> str | None:
             return op("Add", op("Log", op("ReduceMean", x, **along)), sum(math.log(shape[axis]) for axis in axes))
         case "ReduceProd":
             return _product(op, axes)
-        case "GlobalLpPool":
+        case "GlobalLpPool" if op.argument("p", 2) == 2:
             return op("ReduceL2", x, axes=axes[2:])
+        case "GlobalLpPool":
+            return norms.of_power(op, op.argument("p"), axes[2:], lambda terms: op("ReduceSum", terms, axes=axes[2:]))
     norm = op("ReduceSum", op("Abs", x), axes=[op.argument("axis", -1)])
     return op("Div", x, op("Where", op("Greater", norm, 0.0), norm, 1.0))
 

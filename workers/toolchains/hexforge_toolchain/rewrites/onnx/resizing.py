@@ -36,11 +36,13 @@ def _wanted(node: Any) -> bool:
 
 def _build(op: Replacement) -> str | None:
     shape, resized = op.values.shape(op.x), op.values.shape(op.node.output[0])
-    stretches = op.argument("keep_aspect_ratio_policy", "stretch") == "stretch"
-    if not stretches or op.argument("coordinate_transformation_mode") == "tf_crop_and_resize":
+    if op.argument("coordinate_transformation_mode") == "tf_crop_and_resize":
         return None
     axes = [axis % len(shape) for axis in op.argument("axes", range(len(shape)))]
     scales = dict(zip(axes, op.argument("scales") or [], strict=False))
+    if (policy := op.argument("keep_aspect_ratio_policy", "stretch")) != "stretch" and not scales:
+        ratios = [size / shape[axis] for axis, size in zip(axes, op.argument("sizes"), strict=True)]
+        scales = dict.fromkeys(axes, min(ratios) if policy == "not_larger" else max(ratios))
     whole = all(math.isclose(shape[axis] * scale, resized[axis], rel_tol=1e-6) for axis, scale in scales.items())
     if whole and _is_right(op, shape, resized):
         return None
@@ -71,6 +73,8 @@ def _is_right(op: Replacement, shape: list[int], resized: list[int]) -> bool:
     if op.values.schema(op.node).since_version < 11:
         return bool(nearest)
     coordinates = op.argument("coordinate_transformation_mode", "half_pixel")
+    if coordinates == "pytorch_half_pixel" and any(old > new == 1 for old, new in zip(shape, resized, strict=True)):
+        return False
     if not nearest:
         return coordinates in _INTERPOLATES_RIGHT and len(shape) < 5 and not op.argument("antialias")
     rounding = op.argument("nearest_mode", "round_prefer_floor")
@@ -99,7 +103,7 @@ def _on_cpu(op: Replacement, columns: Array, size: int, scale: float | None) -> 
     )
     constants |= {"X": columns.astype(np.float32), given: target}
     node = helper.make_node("Resize", [each.name if each.name in constants else "" for each in schema.inputs], ["Y"])
-    node.attribute.extend(each for each in op.node.attribute if each.name != "axes")
+    node.attribute.extend(each for each in op.node.attribute if each.name not in ("axes", "keep_aspect_ratio_policy"))
     tensors = [numpy_helper.from_array(array, name) for name, array in constants.items()]
     graph = helper.make_graph([node], "resize", [], [helper.make_empty_tensor_value_info("Y")], tensors)
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", schema.since_version)])

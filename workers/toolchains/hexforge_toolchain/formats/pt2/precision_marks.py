@@ -1,0 +1,29 @@
+"""Notes on each node the precision that a rule gives it.
+
+Rules speak of the user's nodes. A mark in the module stack is inherited by the nodes that one is split into.
+"""
+
+from typing import Any
+
+from hexforge_toolchain import layer_precisions
+from hexforge_toolchain.capabilities import PRECISIONS
+from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.messages import LayerPrecision
+
+_RULE = "hexforge_precision"
+
+
+def write(graph: Any, rules: list[LayerPrecision]) -> None:
+    layers = [
+        layer_precisions.Layer(node.name, nodes.module_paths(node), nodes.operator_names(node))
+        for node in nodes.calls(graph)
+    ]
+    assigned = layer_precisions.assign(layers, rules, PRECISIONS)
+    for node in graph.nodes:
+        if node.name in assigned:
+            node.meta["nn_module_stack"] = {**node.meta.get("nn_module_stack", {}), _RULE: ("", assigned[node.name])}
+
+
+def read(node: Any) -> str | None:
+    mark = (node.meta.get("nn_module_stack") or {}).get(_RULE)
+    return str(mark[1]) if mark else None

@@ -1,0 +1,17 @@
+"""round(x, decimals=2)  ->  round(x * 100) / 100"""
+
+from typing import Any
+
+import torch
+
+from hexforge_toolchain.rewrites.fx import editing
+
+REASON = "Neither the NPU nor ExecuTorch's CPU kernels round to decimals."
+
+
+def _round(_node: Any, x: Any, decimals: int) -> Any:
+    factor = 10.0 ** abs(decimals)
+    return (x * factor).round() / factor if decimals > 0 else (x / factor).round() * factor
+
+
+applies, apply = editing.each_node(lambda node, _: node.target is torch.ops.aten.round.decimals, editing.by(_round))

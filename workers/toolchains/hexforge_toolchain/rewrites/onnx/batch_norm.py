@@ -1,0 +1,32 @@
+"""BatchNormalization(x, scale, bias, mean, variance), where an input decides one of them  ->  its formula"""
+
+from typing import Any
+
+from hexforge_toolchain.formats.onnx import nodes
+from hexforge_toolchain.formats.onnx.model import Model
+from hexforge_toolchain.rewrites.driver import Context
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+
+REASON = "QNN's batch norm takes only constant weights and statistics."
+
+
+def applies(model: Model, _context: Context) -> bool:
+    return has(model, _wanted)
+
+
+def apply(model: Model, _context: Context) -> list[Any]:
+    return replace(model, _wanted, _build)
+
+
+def _wanted(node: Any) -> bool:
+    return node.op_type == "BatchNormalization" and len(node.output) == 1 and not nodes.attribute(node, "training_mode")
+
+
+def _build(op: Replacement) -> str | None:
+    if op.values.varying.isdisjoint(op.node.input[1:]):
+        return None
+    by_channel = [-1, *[1] * (len(op.values.shape(op.x)) - 2)]
+    _, scale, bias, mean, variance = op.node.input
+    factor = op("Div", scale, op("Sqrt", op("Add", variance, op.argument("epsilon", 1e-5))))
+    mean, factor, bias = (op.reshape(name, by_channel) for name in (mean, factor, bias))
+    return op("Add", op("Mul", op("Sub", op.x, mean), factor), bias)

@@ -1,0 +1,6 @@
+"""The rewrites of how an ONNX model is to be quantized. They get a `plan.Plan`."""
+
+from hexforge_toolchain.formats.onnx import nodes
+from hexforge_toolchain.rewrites.driver import Rewrites
+
+PLAN_REWRITES = Rewrites(__name__, nodes.source, ["float_leftovers", "narrow_operands"])

@@ -1,0 +1,21 @@
+"""A float model, and what ONNX Runtime's quantizer will be told about it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hexforge_toolchain.messages import Quantization
+from hexforge_toolchain.rewrites.driver import Context
+
+
+@dataclass(frozen=True)
+class Plan:
+    graph: Any
+    # By node, for those that a rule covers.
+    precisions: dict[str, str]
+    # By tensor.
+    overrides: dict[str, list[dict[str, Any]]]
+    extra_options: dict[str, Any] = field(default_factory=dict)
+
+
+def is_for_older_htp(_plan: Plan, context: Context) -> bool:
+    return isinstance(context.settings, Quantization) and bool(context.settings.htp_version)
