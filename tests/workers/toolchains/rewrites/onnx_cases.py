@@ -188,9 +188,10 @@ FAULTS = {
     "rms_norm": [Case(ROWS, f"a = Mul(x, large) {ROOT_MEAN_SQUARE} y = Div(a, root)", RMS)],
     "centered_keys": [
         Case(
-            (2, 16, 16),
-            "k = Add(x, far) q = Abs(x) a = MatMul(q, k) b = Div(a, two) c = Add(b, m) y = Softmax(c)",
-            {"far": 100.0, "two": 2.0, "m": (16,)},
+            (2, 256, 16),
+            "k = Add(x, far) t = Transpose<perm = [0, 2, 1]>(x) q = Abs(t) a = MatMul(q, k) b = Div(a, root)"
+            " c = Add(b, m) y = Softmax(c)",
+            {"far": 12.0, "root": 16.0, "m": (16,)},
             rounding=1e-3,
         ),
     ],

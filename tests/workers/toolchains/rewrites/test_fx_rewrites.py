@@ -84,8 +84,15 @@ def test_a_rewrite_mends_what_the_vendor_gets_wrong(bench, tmp_path, name, case)
 
 def test_the_docs_list_every_rewrite():
     sources = [path for path in Path(rewrites.__file__).parent.glob("*/*.py") if "\nREASON = " in path.read_text()]
-    listed = re.findall(r"^\| `(\w+)` \| (?:both|ONNX|`\.pt2`)", Path("docs/repairs.md").read_text(), re.MULTILINE)
+    tables = Path("docs/repairs.md").read_text().partition("\n## Rewrites")[2].partition("\n## ")[0]
+    listed = re.findall(r"^\| `(\w+)` \|", tables, re.MULTILINE)
     assert set(listed) == {path.stem for path in sources}
+
+
+def test_a_convolution_of_two_seconds_of_speech_fits_only_with_its_norm_rewritten(bench, tmp_path):
+    *_, task_graph = saved(layer(fx_operator_cases.speech_front, (1, 1, 6400)), tmp_path)
+    assert bench.compile(task_graph).report["fallbacks"] == []
+    assert "failure" in bench.compile(task_graph, noRepair=True).result
 
 
 def resnet_stem():
