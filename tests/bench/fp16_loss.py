@@ -54,7 +54,11 @@ def main():
         isolation.prepare()
         outputs = isolation.call(_outputs, folder / "SM8650" / "m.pte", x.numpy())
     scores = [str(judge.score([golden.numpy()], [output])) for golden, output in zip(module(x), outputs, strict=True)]
-    print("| Operator | Alone | Alone, around -2.5 | Fused with a linear layer | Fused, around -2.5 |\n" + "|---" * 5 + "|")
+    print(
+        "| Operator | Alone | Alone, around -2.5 | Fused with a linear layer | Fused, around -2.5 |\n"
+        + "|---" * 5
+        + "|"
+    )
     for title, row in zip(_OPERATORS, np.reshape(scores, (-1, 4)), strict=True):
         print(f"| {title} | {' | '.join(row)} |")
 

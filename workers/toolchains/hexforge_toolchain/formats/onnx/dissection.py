@@ -41,14 +41,7 @@ class Dissection:
         self.outputs = model.output_names()
 
     def values(self, names: list[str], samples: Sequence[Sample]) -> list[list[Array]]:
-        graph = self._model.proto.graph
-        taken = {value.name for value in graph.input}
-        computed = [name for name in dict.fromkeys(names) if name not in taken]
-        graph.ClearField("output")
-        graph.output.extend(onnx.ValueInfoProto(name=name) for name in computed)
-        self._model.restart()
-        runs = [self._model.feed(each) | dict(zip(computed, self._model.run(each), strict=True)) for each in samples]
-        return [[run[name] for name in names] for run in runs]
+        return self._model.values(names, samples)
 
     def write(self, cut: Cut, inputs: Sample, outputs: list[Array], stem: Path) -> tuple[Graph, dict[str, str]]:
         whole, kept = self._model.proto, set(cut.operators)

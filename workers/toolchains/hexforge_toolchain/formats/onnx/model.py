@@ -58,6 +58,20 @@ class Model:
                 raise TaskError("unsupported_dtype", f"The output {name} is not a numeric tensor.", fix, "FAULT_MODEL")
         return outputs
 
+    def values(self, names: list[str], chosen: Iterable[samples.Sample]) -> list[list[samples.Array]]:
+        """These tensors, for each sample."""
+        graph = self.proto.graph
+        count, given = len(graph.output), {value.name for value in graph.input}
+        computed = [name for name in dict.fromkeys(names) if name not in given]
+        graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, set(computed) - set(self.output_names())))
+        try:
+            session = self._open()
+        finally:
+            del graph.output[count:]
+        feeds = [self.feed(sample) for sample in chosen]
+        runs = [feed | dict(zip(computed, session.run(computed, feed), strict=False)) for feed in feeds]
+        return [[run[name] for name in names] for run in runs]
+
     def _open(self) -> Any:
         options = provider.session_options(self.folder)
         # Fused integer kernels saturate on some CPUs, so a QDQ model's reference would depend on the host.

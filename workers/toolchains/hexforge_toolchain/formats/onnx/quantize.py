@@ -2,20 +2,23 @@
 
 import math
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
-from onnxruntime import quantization
-from onnxruntime.quantization import QuantType
+from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
+from onnxruntime.quantization.calibrate import TensorsData
 from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
+from onnxruntime.quantization.quant_utils import load_model_with_shape_infer
 
-from hexforge_toolchain import calibration, layer_precisions, samples
+from hexforge_toolchain import calibration, layer_precisions
 from hexforge_toolchain.formats.onnx import float_layers, mends, nodes
 from hexforge_toolchain.formats.onnx.lineage import Lineage
 from hexforge_toolchain.formats.onnx.model import Model, find_all
+from hexforge_toolchain.formats.onnx.simulation import Simulation
 from hexforge_toolchain.messages import Graph, Quantization
+from hexforge_toolchain.refining.choice import refine
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
 from hexforge_toolchain.rewrites.qdq import PLAN_REWRITES
@@ -29,6 +32,7 @@ _TYPES = {
     "16a16w": (QuantType.QUInt16, QuantType.QInt16),
     "16a4w": (QuantType.QUInt16, QuantType.QInt4),
 }
+_LEVELS = {QuantType.QInt4: 7, QuantType.QInt8: 127, QuantType.QInt16: 32767}
 # The first with 16-bit and 4-bit types. It also has LayerNormalization and Gelu.
 _OPSET = 21
 _SET_ASIDE = "hexforge.set_aside"
@@ -36,52 +40,76 @@ _SET_ASIDE = "hexforge.set_aside"
 _LARGEST_INLINE_BYTES = 1 << 30
 
 
-class _Feeds:
-    """ONNX Runtime's CalibrationDataReader."""
-
-    def __init__(self, feeds: Iterator[dict[str, samples.Array]]) -> None:
-        self._feeds = feeds
-
-    def get_next(self) -> dict[str, samples.Array] | None:
-        return next(self._feeds, None)
-
-
 def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     """Writes `quantized.onnx`, and `quantized.onnx.data` for a large model."""
-    precision, rules, path = wanted.precision, wanted.rules, step.outputs / "quantized.onnx"
     model = Model(graph)
     chosen = calibration.choose(graph, model.hints(), step)
-    feeds = _Feeds(map(model.feed, chosen))
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
         lineage, context = Lineage(model.proto.graph), Context(graph.name, wanted, step, chosen)
-        prepare(model, context, scratch)
+        prepare(model, context, Path(folder))
         mends.apply(model, graph.mends, context)
-        assigned = layer_precisions.assign(lineage.layers(model.proto.graph), rules, ["fp16", *_TYPES])
+        assigned = layer_precisions.assign(lineage.layers(model.proto.graph), wanted.rules, ["fp16", *_TYPES])
         in_float = {name for name, own in assigned.items() if own == "fp16"}
-        prepared = scratch / "prepared.onnx"
-        plan = Plan(model.proto.graph, assigned, _overrides(model.proto.graph, precision, assigned))
+        plan = Plan(model, assigned, _overrides(model.proto.graph, wanted.precision, assigned))
         PLAN_REWRITES.apply(plan, context)
-        onnx.save(model.proto, prepared, save_as_external_data=True)
-        config = get_qnn_qdq_config(
-            _with_shapes(prepared),
-            feeds,
-            activation_type=_TYPES[precision][0],
-            weight_type=QuantType.QUInt8,
-            init_overrides=plan.overrides,
-            nodes_to_exclude=sorted(in_float),
-        )
-        config.extra_options |= plan.extra_options
-        config.use_external_data_format = (scratch / "folded.data").exists() and (
-            (scratch / "folded.data").stat().st_size > _LARGEST_INLINE_BYTES
-        )
-        step.set_stage("calibrating")
-        quantization.quantize(prepared, path, config)
-    quantized = onnx.load(path, load_external_data=False)
-    _require_finite_ranges(quantized.graph)
+        _add_shapes(model, Path(folder))
+    step.set_stage("calibrating")
+    simulation = _simulation(plan, wanted.precision, in_float)
+    refine(simulation, context, are_real=bool(graph.samples))
+    _require_finite_ranges(model.proto.graph, simulation, in_float)
+    simulation.commit()
+    step.set_stage("quantizing")
+    quantized = _quantized(plan, wanted.precision, in_float, simulation)
     if in_float:
-        float_layers.fence(quantized.graph, in_float)
-        onnx.save(quantized, path)
+        float_layers.fence(quantized.graph(), in_float)
+    large = sum(len(tensor.raw_data) for tensor in quantized.initializer()) > _LARGEST_INLINE_BYTES
+    quantized.save_model_to_file(step.outputs / "quantized.onnx", large)
+
+
+def _simulation(plan: Plan, precision: str, in_float: set[str]) -> Simulation:
+    given = {name: settings[0]["quant_type"] for name, settings in plan.overrides.items()}
+    levels = {name: _LEVELS[kind] for name, kind in given.items() if "axis" in plan.overrides[name][0]}
+
+    def bits(name: str) -> int:
+        return 16 if given.get(name, _TYPES[precision][0]) == QuantType.QUInt16 else 8
+
+    return Simulation(plan.model, bits, levels, in_float)
+
+
+def _quantized(plan: Plan, precision: str, in_float: set[str], simulation: Simulation) -> Any:
+    """The QDQ model, in ONNX Runtime's wrapper."""
+    for name, layer in simulation.by_weight.items():
+        if layer.chosen_scales is not None:
+            (settings,) = plan.overrides[name]
+            zero = np.zeros((), np.int16 if settings["quant_type"] == QuantType.QInt16 else np.int8)
+            kept = {key: settings[key] for key in ("quant_type", "axis")}
+            plan.overrides[name] = [{**kept, "scale": np.array(s), "zero_point": zero} for s in layer.scales().numpy()]
+    config = get_qnn_qdq_config(
+        plan.model.proto,
+        None,
+        activation_type=_TYPES[precision][0],
+        weight_type=QuantType.QUInt8,
+        init_overrides=plan.overrides,
+        nodes_to_exclude=sorted(in_float),
+    )
+    ranges = {
+        name: tuple(np.array(end, simulation.types[name]) for end in (owner.low, owner.high))
+        for name, owner in simulation.owners.items()
+    }
+    quantizer = QDQQuantizer(
+        plan.model.proto,
+        config.per_channel,
+        config.reduce_range,
+        config.weight_type,
+        config.activation_type,
+        TensorsData(CalibrationMethod.MinMax, ranges),
+        [],
+        config.nodes_to_exclude,
+        config.op_types_to_quantize,
+        config.extra_options | plan.extra_options,
+    )
+    quantizer.quantize_model()
+    return quantizer.model
 
 
 def prepare(model: Model, context: Context, scratch: Path) -> None:
@@ -92,12 +120,11 @@ def prepare(model: Model, context: Context, scratch: Path) -> None:
     REWRITES.apply(model, context)
 
 
-def _require_finite_ranges(graph: Any) -> None:
-    scalars = {tensor.name: tensor for tensor in graph.initializer if not tensor.dims}
-    scales = {node.input[0]: node.input[1] for node in graph.node if node.op_type == "QuantizeLinear"}
+def _require_finite_ranges(graph: Any, simulation: Simulation, in_float: set[str]) -> None:
+    quantized = {name for node in graph.node if node.name not in in_float for name in (*node.input, *node.output)}
     for node in graph.node:
-        for scale in filter(None, (scalars.get(scales.get(output)) for output in node.output)):
-            if not math.isfinite(onnx.numpy_helper.to_array(scale)):
+        for owner in filter(None, map(simulation.owners.get, quantized.intersection(node.output))):
+            if not math.isfinite(owner.high - owner.low):
                 raise calibration.range_not_finite(node.op_type, nodes.source(node))
 
 
@@ -117,8 +144,11 @@ def _upgrade(model: Model) -> None:
             node.domain = ""
 
 
-def _with_shapes(path: Path) -> Any:
-    return onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False))
+def _add_shapes(model: Model, scratch: Path) -> None:
+    """By way of a file, which takes a model of any size."""
+    path = scratch / "prepared.onnx"
+    onnx.save(model.proto, path, save_as_external_data=True)
+    model.proto = load_model_with_shape_infer(path)
 
 
 def _channel_axis(node: Any, weight: Any) -> int | None:

@@ -21,9 +21,13 @@ def write(graph: Any, rules: list[LayerPrecision]) -> None:
     assigned = layer_precisions.assign(layers, rules, PRECISIONS)
     for node in graph.nodes:
         if node.name in assigned:
-            node.meta["nn_module_stack"] = {**node.meta.get("nn_module_stack", {}), _RULE: ("", assigned[node.name])}
+            mark(node, assigned[node.name])
+
+
+def mark(node: Any, precision: str) -> None:
+    node.meta["nn_module_stack"] = {**node.meta.get("nn_module_stack", {}), _RULE: ("", precision)}
 
 
 def read(node: Any) -> str | None:
-    mark = (node.meta.get("nn_module_stack") or {}).get(_RULE)
-    return str(mark[1]) if mark else None
+    entry = (node.meta.get("nn_module_stack") or {}).get(_RULE)
+    return str(entry[1]) if entry else None

@@ -11,9 +11,10 @@ from torchao.quantization.pt2e import MinMaxObserver, PerChannelMinMaxObserver
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from hexforge_toolchain import calibration
-from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, precision_marks, ranges
+from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, precision_marks, ranges, simulation
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Quantization
+from hexforge_toolchain.refining.choice import refine
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.encodings import AFTER_ANNOTATION
 from hexforge_toolchain.rewrites.fx import AFTER_CALIBRATION, REWRITES
@@ -42,6 +43,9 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
         for sample in chosen:
             observed(*to_torch(sample))
     ranges.require_finite(observed, chosen)
+    if not wanted.no_repair and not simulation.has_state(observed):
+        refine(simulated := simulation.Simulation(observed), context, are_real=bool(graph.samples))
+        simulated.commit()
     step.set_stage("quantizing")
     AFTER_CALIBRATION.apply(observed, context)
     _make_room_for_biases(observed)

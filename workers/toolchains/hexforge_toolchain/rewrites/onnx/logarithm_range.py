@@ -3,18 +3,14 @@
 A quantized range always holds zero, so that of the logarithm is then [0, 8].
 """
 
-import itertools
 import math
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper
 
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
-from hexforge_toolchain.runtimes.onnxruntime import provider
 
 REASON = "The NPU's 16-bit logarithm gives one value for every input unless its result has a range of 4 or more."
 _NARROW, _WIDE = 5, 8
@@ -46,12 +42,8 @@ def _wanted(node: Any) -> bool:
 
 def _extremes(model: Model, names: list[str], context: Context) -> list[list[float]]:
     """The least and the greatest element of each of these tensors, on each of a few samples."""
-    shown = onnx.ModelProto()
-    shown.CopyFrom(model.proto)
-    shown.graph.output.extend(map(helper.make_empty_tensor_value_info, set(names) - set(model.output_names())))
-    session = provider.cpu_session(shown.SerializeToString(), provider.session_options(model.folder))
-    found: list[list[float]] = [[] for _ in names]
-    for sample in itertools.islice(context.samples, _MOST_SAMPLES):
-        for extremes, array in zip(found, session.run(names, model.feed(sample)), strict=True):
-            extremes += array.min(initial=math.inf), array.max(initial=-math.inf)
-    return found
+    runs = model.values(names, context.samples[:_MOST_SAMPLES])
+    return [
+        [end for array in arrays for end in (array.min(initial=math.inf), array.max(initial=-math.inf))]
+        for arrays in zip(*runs, strict=True)
+    ]

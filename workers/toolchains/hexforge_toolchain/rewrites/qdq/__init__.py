@@ -3,4 +3,4 @@
 from hexforge_toolchain.formats.onnx import nodes
 from hexforge_toolchain.rewrites.driver import Rewrites
 
-PLAN_REWRITES = Rewrites(__name__, nodes.source, ["float_leftovers", "narrow_operands"])
+PLAN_REWRITES = Rewrites(__name__, nodes.source, ["joined_output", "float_leftovers", "narrow_operands"])

@@ -3,18 +3,23 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Quantization
 from hexforge_toolchain.rewrites.driver import Context
 
 
 @dataclass(frozen=True)
 class Plan:
-    graph: Any
+    model: Model
     # By node, for those that a rule covers.
     precisions: dict[str, str]
     # By tensor.
     overrides: dict[str, list[dict[str, Any]]]
     extra_options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def graph(self) -> Any:
+        return self.model.proto.graph
 
 
 def is_for_older_htp(_plan: Plan, context: Context) -> bool:
