@@ -24,14 +24,15 @@ def _side(service, case, scratch, *flags):
         flags += ("--precision", precision, "--calibration", case.model.with_suffix(".calibration.npz"))
     shutil.rmtree(scratch, ignore_errors=True)
     done = service.cli("compile", case.model, "--soc", SOC, *flags, "-o", scratch, "--json", status=None)
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1, 2) or not done.stdout:
         # That says nothing of the model, so the next run tries it again.
         raise RuntimeError(f"exit status {done.returncode}: {done.stderr[-500:]}")
-    (target,) = json.loads(done.stdout)["targets"]
+    job = json.loads(done.stdout)
+    (target,) = job["targets"]
     report = target.get("report") or {}
     side = {"repairs": [repair["name"] for repair in report.get("repairs", [])], "belowGate": False}
     if done.returncode:
-        diagnosis = target["diagnosis"]
+        diagnosis = (job.get("problems") or [target.get("diagnosis")])[0]
         return {**side, "outcome": REFUSED, "cause": diagnosis["cause"], "summary": diagnosis["summary"]}
     try:
         score = isolation.call(judge.run, scratch / SOC / report["binary"], case.model)

@@ -47,7 +47,8 @@ _PEERS_SAMPLES = "calibration.kept.npz"
 
 
 def _ours(service: Service, work: _Work, files: Path, out: Path) -> Cost:
-    precision = ["8a8w", "--calibration", files / _SAMPLES] if work.quantized else ["fp16"]
+    # The peer takes plain least and greatest values.
+    precision = ["8a8w", "--calibration", files / _SAMPLES, "--no-repair"] if work.quantized else ["fp16"]
     command = [BIN / "hexforge", "compile", files / work.model, "--soc", work.socs, "--precision", *precision]
     if work.cached:
         # The first check of the binary is no part of a hit.

@@ -59,6 +59,10 @@ CASES = {
         bags("max", include_last_offset=True),
     ],
     "erf": [Case(lambda x: x.erf() * 2, fault="on the CPU"), Case(torch.erfc, precision="16a8w")],
+    "depthwise_conv3d": [
+        layer(lambda: nn.Conv3d(8, 8, 3, padding=1, groups=8), (1, 8, 4, 5, 6), fault="fails"),
+        layer(lambda: nn.Conv3d(2, 6, (2, 3, 1), (2, 1, 2), (1, 0, 1), (2, 1, 1), 2, bias=False), (2, *VOLUME[1:])),
+    ],
     "long_group_norm": [layer(speech_front, (1, 1, 300))],
     "median": [
         Case(lambda x: x.median(1)[0] * 2, ROWS, fault="fails"),

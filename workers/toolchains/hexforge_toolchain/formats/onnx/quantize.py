@@ -13,7 +13,7 @@ from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
 from onnxruntime.quantization.quant_utils import load_model_with_shape_infer
 
 from hexforge_toolchain import calibration, layer_precisions
-from hexforge_toolchain.formats.onnx import float_layers, mends, nodes
+from hexforge_toolchain.formats.onnx import float_layers, indexed_graph, mends, nodes
 from hexforge_toolchain.formats.onnx.lineage import Lineage
 from hexforge_toolchain.formats.onnx.model import Model, find_all
 from hexforge_toolchain.formats.onnx.simulation import Simulation
@@ -108,7 +108,8 @@ def _quantized(plan: Plan, precision: str, in_float: set[str], simulation: Simul
         config.op_types_to_quantize,
         config.extra_options | plan.extra_options,
     )
-    quantizer.quantize_model()
+    with indexed_graph.used_by(quantizer):
+        quantizer.quantize_model()
     return quantizer.model
 
 

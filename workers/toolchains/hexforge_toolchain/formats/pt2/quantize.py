@@ -9,6 +9,7 @@ from executorch.backends.qualcomm.serialization.qc_schema import QcomChipset, Qn
 from torch.fx.graph_module import _del_attr, _get_attr
 from torchao.quantization.pt2e import MinMaxObserver, PerChannelMinMaxObserver
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
 from hexforge_toolchain import calibration
 from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, precision_marks, ranges, simulation
@@ -132,8 +133,17 @@ class _Quantizer(QnnQuantizer):  # type: ignore[misc]
                 f"because their input channels do not divide into several blocks of {_BLOCK}.",
             )
         super().annotate(model)
+        for join in model.graph.find_nodes(op="call_function", target=torch.ops.aten.cat.default):
+            self._convert_parts(join)
         AFTER_ANNOTATION.apply(model, self._context)
         return model
+
+    def _convert_parts(self, join: Any) -> None:
+        """ExecuTorch leaves a part that has been moved in its own encoding, also if that has other bits."""
+        if annotation := join.meta.get(Q_ANNOTATION_KEY):
+            for part in annotation.input_qspec_map:
+                if self._precision_of(part).partition("a")[0] != self._precision_of(join).partition("a")[0]:
+                    annotation.input_qspec_map[part] = self._get_quant_config(join).input_activation
 
     def _precision_of(self, node: Any) -> str:
         return precision_marks.read(node) or self._context.settings.precision

@@ -17,7 +17,7 @@ REWRITES = Rewrites(
         # The first leaves strides, padding and dilation to the next three.
         *("max_pool3d", "default_stride", "padded_max_pool", "dilated_max_pool", "adaptive_max_pool", "pool_places"),
         *("partial_average_pool", "adaptive_average_pool", "uncounted_padding", "transposed_convolution"),
-        *("channel_prelu", "softplus", "erf", "rounded_decimals", "embedding_bag", "recurrence"),
+        *("depthwise_conv3d", "channel_prelu", "softplus", "erf", "rounded_decimals", "embedding_bag", "recurrence"),
         *("lone_batch_norm", "long_group_norm", "plain_layer_norm", "rms_norm", "flat_rms_norm", "scaled_vector_norm"),
         # The first does not follow the sums that the second makes.
         *("centered_keys", "scaled_sum", "untaken_branch", "boolean_slices"),
