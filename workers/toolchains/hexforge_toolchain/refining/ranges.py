@@ -30,7 +30,8 @@ def set_ranges(encodings: list[Encoding], seen: Tensor, shares: Tensor | None = 
     Room costs 16 bits nothing. At 8 bits only an output gets it, where one clipped value is a wrong answer.
     """
     ends = seen.abs().amax(0)
-    spreads = seen.std(0) if len(seen) > 1 else ends
+    # One sample, however often it is given, says nothing of the next.
+    spreads = ends if (seen == seen[0]).all() else seen.std(0)
     for index, encoding in enumerate(encodings):
         deviations, most = _ROOM[encoding.bits] if encoding.bits > 8 or encoding.is_output else (0, 0)
         reach = ends[index] + torch.minimum(spreads[index] * deviations, ends[index] * most)
