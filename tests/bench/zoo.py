@@ -6,8 +6,10 @@ cell's job, so a second run does only what is missing. Remove a file in FOLDER/j
 
 import argparse
 import json
+import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +17,6 @@ from typing import Any
 from tests.support.service import Client, Service
 
 Json = dict[str, Any]
-
-SOCS = ("SM8650", "SM8550", "SM8750")
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,16 @@ class Model:
 
 
 _BERT_SHAPES = tuple(f"--shape={name}=1x64" for name in ("input_ids", "attention_mask", "token_type_ids"))
-# The cheapest first.
+# The cheapest first. They run from the last, so that all cores are busy to the end.
 MODELS = (
     Model("minilm", "MiniLM (ONNX)", "Xenova/all-MiniLM-L6-v2", ("fp16", "16a8w"), _BERT_SHAPES),
-    Model("e5", "e5-small", "intfloat/e5-small-v2"),
+    Model("e5", "e5-small", "intfloat/e5-small-v2", ("fp16", "16a8w")),
     Model("t5_encoder", "T5-small's encoder", "google-t5/t5-small", ("fp16", "16a8w")),
     Model("resnet50", "ResNet-50", "timm/resnet50.a1_in1k", ("fp16", "8a8w")),
     Model("distilbert", "DistilBERT", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", ("fp16", "16a8w")),
     Model("whisper_decoder", "Whisper-tiny's decoder", "openai/whisper-tiny"),
-    Model("dinov2", "DINOv2-small", "facebook/dinov2-small"),
-    Model("detr", "DETR", "facebook/detr-resnet-50"),
+    Model("dinov2", "DINOv2-small", "facebook/dinov2-small", ("fp16", "16a8w")),
+    Model("detr", "DETR", "facebook/detr-resnet-50", ("fp16", "16a8w")),
     Model("wav2vec2", "wav2vec2-base", "facebook/wav2vec2-base-960h"),
     Model("vit", "ViT-B/16", "google/vit-base-patch16-224", ("fp16", "16a8w")),
     Model("whisper", "Whisper-tiny's encoder", "openai/whisper-tiny", ("fp16", "16a8w")),
@@ -117,18 +117,17 @@ def cell_text(result: Json) -> str:
     return ", ".join(sqnr + cause) or "not run"
 
 
-def report(folder: Path) -> str:
+def report(folder: Path, soc: str) -> str:
     """Gives the table in Markdown, and writes the same to `results.json`."""
-    socs, rows = sorted(SOCS), []
-    lines = [f"| Model | Precision | {' | '.join(socs)} | Size | Partitions | Nodes on the CPU |", f"{'|---' * 8}|"]
+    rows, lines = [], ["| Model | Precision | SQNR | Size | Partitions | Nodes on the CPU |", f"{'|---' * 6}|"]
     for model in MODELS:
-        for precision in ("fp16", model.quantized):
-            cells = {soc: cell(job_file(folder, model.key, precision, soc)) for soc in socs}
-            rows.append({"model": model.hub_name, "precision": precision, "socs": cells})
-            texts = [model.title, f"`{precision}`", *map(cell_text, cells.values())]
-            if (first := cells[SOCS[0]]).get("sizeBytes"):
-                texts += [f"{first['sizeBytes'] / 1e6:.0f} MB", str(first["partitions"]), str(len(first["fallbacks"]))]
-            lines.append(f"| {' | '.join(texts)} |")
+        for precision in model.precisions:
+            result = cell(job_file(folder, model.key, precision, soc))
+            rows.append({"model": model.hub_name, "precision": precision, "soc": soc, **result})
+            texts = [model.title, f"`{precision}`", cell_text(result)]
+            if result.get("sizeBytes"):
+                texts += [f"{result['sizeBytes'] / 1e6:.0f} MB", result["partitions"], len(result["fallbacks"])]
+            lines.append(f"| {' | '.join(map(str, texts))} |")
     small = {}
     if (path := job_file(folder, "every_soc")).exists():
         small = {target["soc"]: target["state"] for target in json.loads(path.read_text())["targets"]}
@@ -149,6 +148,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", default="", help="run only the jobs whose name holds this, such as vit-fp16")
+    parser.add_argument("--soc", default="SM8650")
     parser.add_argument("--no-run", action="store_true", help="only report the jobs that have ended")
     parser.add_argument("--page", type=Path, help="a Markdown page whose table to rewrite")
     parser.add_argument("--step-memory", default="8G")
@@ -160,15 +160,16 @@ def main() -> None:
         path = job_file(folder, *words)
         return not options.no_run and options.only in path.stem and not path.exists()
 
-    # SoC by SoC, so that a run that is cut short has tried every model.
-    cells = [(m, p, soc) for soc in SOCS for m in MODELS for p in (m.quantized, "fp16") if missing(m.key, p, soc)]
+    cells = [(model, each) for model in MODELS for each in model.precisions if missing(model.key, each, options.soc)]
     if cells or missing("every_soc"):
-        with Service(folder, worker=["--slots", 1, "--step-memory", options.step_memory]) as service:
-            for model, precision, soc in cells:
-                run_cell(service, folder, model, precision, soc)
+        for model in dict(cells):
+            exported(model, folder)
+        with Service(folder, worker=["--step-memory", options.step_memory], farm=None) as service:
+            with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+                list(pool.map(lambda each: run_cell(service, folder, *each, options.soc), reversed(cells)))
             if missing("every_soc"):
                 run_every_soc(service, folder)
-    print(table := report(folder))
+    print(table := report(folder, options.soc))
     if options.page:
         rewrite_page(options.page, table)
 

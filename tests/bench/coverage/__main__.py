@@ -8,6 +8,7 @@ import argparse
 import fnmatch
 import json
 import os
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +19,7 @@ from tests.support.service import Service
 
 def parse():
     parser = argparse.ArgumentParser(prog="python -m tests.bench.coverage", description=__doc__)
-    parser.add_argument("folder", type=Path, help="keeps the models, the service's data and each case's result")
+    parser.add_argument("folder", type=Path, help="keeps the models and each case's result")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, help="a seeded sample of this many cases of each suite")
     parser.add_argument("--only", nargs="+", metavar="SUITE[/CASE]", help="such as onnx, text/bert or 'timm/*vit'")
@@ -61,6 +62,8 @@ def try_case(service, case, kept):
 
 
 def run(service, kept):
+    # Its cache may hold what an older Hexforge made.
+    shutil.rmtree(service.data, ignore_errors=True)
     # One more than there are cores, since a case also waits for its uploads and downloads.
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1)
     with service:
