@@ -50,6 +50,10 @@ absl::StatusOr<v1::Job> SubmitAndFollow(const Context& context, Remote& remote, 
   if (!IsFinal(accepted.state())) remote.progress().Say(absl::StrCat("job ", accepted.id(), " accepted"));
   absl::StatusOr<v1::Job> ended = remote.Follow(accepted, request.files);
   if (absl::IsCancelled(ended.status())) return Interrupt(context, remote, accepted, request_id);
+  // Whoever keeps only stderr must not read that every step succeeded.
+  if (ended.ok() && ended->state() == v1::STATE_FAILED && !IsFinal(accepted.state())) {
+    remote.progress().Say(absl::StrCat("job ", accepted.id(), " failed"));
+  }
   return Annotate(std::move(ended), "job " + accepted.id());
 }
 

@@ -60,7 +60,11 @@ void Publish(Transaction& tx, records::Step& step, const v1::TaskResult& result)
   step.clear_result();
   *step.mutable_result()->mutable_notices() = step.work().notices();
   step.mutable_result()->MergeFrom(result);
-  if (!step.work().key().empty()) StoreResult(tx, step.project(), step.work().key(), {step.view().id(), step.result()});
+  // A less busy worker may get further in that time.
+  const bool gave_up = result.repair().out_of_time() && result.repair().mends().empty();
+  if (!step.work().key().empty() && !gave_up) {
+    StoreResult(tx, step.project(), step.work().key(), {step.view().id(), step.result()});
+  }
   EndStep(tx, step, v1::STATE_SUCCEEDED);
 }
 

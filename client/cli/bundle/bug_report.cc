@@ -41,7 +41,7 @@ absl::Status WriteLogs(Connection& connection, const v1::Job& job, std::stop_tok
     return absl::OkStatus();
   };
   HF_RETURN_IF_ERROR(StreamLogs(connection, job.id(), /*follow=*/false, take, stop));
-  return WriteFileAtomically(path, text + logs.Finish());
+  return WriteFileAtomically(path, text + logs.Finish() + FormatFailures(job));
 }
 
 absl::StatusOr<std::string> DescribeVersions(Connection& connection, const v1::Job& job, std::stop_token stop) {

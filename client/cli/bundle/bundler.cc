@@ -121,7 +121,7 @@ class Bundler {
         info_.payloads(0).graphs_size() != 1) {
       return absl::FailedPreconditionError(
           "qnn-net-run takes one graph that is wholly on the NPU, and this model has CPU partitions or several "
-          "graphs: run it with ONNX Runtime, or compile it with --require-npu to see what falls back");
+          "graphs: run it with ONNX Runtime");
     }
     const v1::Payload& payload = info_.payloads(0);
     const auto file = absl::c_find_if(files_, [&](const v1::File& one) { return one.sha256() == payload.sha256(); });

@@ -73,6 +73,11 @@ Outcome ShowLogs(const Context& context, const OneJobFlags& flags) {
   const absl::Status streamed = StreamLogs(remote->connection(), Typed(flags.id), flags.wait, print, context.stop);
   context.out << text.Finish();
   HF_RETURN_IF_ERROR(streamed);
+  if (any && !context.json) {
+    // Every step may have ended well, and the job failed all the same.
+    HF_ASSIGN_OR_RETURN(const v1::Job job, GetJob(remote->connection(), Typed(flags.id), context.stop));
+    context.out << FormatFailures(job);
+  }
   if (!any) remote->progress().Say("no step of this job has logged anything");
   return Exit::kPassed;
 }

@@ -47,8 +47,8 @@ void ExplainLayer(const v1::LayerAccuracy& layer, double gate, v1::Diagnosis& di
   } else if (!layer.has_simulated_sqnr_db()) {
     summary += " No layer up to it gives values past fp16's range.";
     diagnosis.set_fix(
-        "Qualcomm's toolchain computes that operator wrongly, unless it magnifies rounding errors or overflows inside. "
-        "Write it another way.");
+        "Qualcomm's toolchain computes that operator wrongly, or a cast or a move just before it, unless it magnifies "
+        "rounding errors or overflows inside. Write it another way.");
   } else if (layer.simulated_sqnr_db() >= std::max(gate, layer.sqnr_db() + kRoundingDb)) {
     absl::StrAppendFormat(&summary, " Quantizing is not the cause: simulated on the CPU, it reaches %.1f dB.",
                           layer.simulated_sqnr_db());

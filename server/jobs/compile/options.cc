@@ -52,6 +52,12 @@ std::vector<std::string> OptionsUsed(const v1::CompileSpec& spec, const v1::Comp
   return used;
 }
 
+// The flags that make an fp16 job a quantized one.
+std::string FlagsToQuantize(const v1::CompileSpec& spec) {
+  return absl::c_all_of(spec.graphs(), AsksToCalibrate) ? "--precision 8a8w"
+                                                        : "--precision 8a8w --calibration FILE.npz";
+}
+
 void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   v1::CompileOptions& options = settled.options;
   if (job.graphs(0).model().quantized()) {
@@ -64,7 +70,7 @@ void SettlePrecision(const records::Job& job, SettledOptions& settled) {
     options.set_precision(kPrequantized);
   } else if (options.precision() == kPrequantized) {
     Refuse(settled, Cause::kPrecisionUnsupported, "The model has no quantize nodes, so it is not prequantized.",
-           "Choose a precision, such as --precision 8a8w.");
+           absl::StrCat("Choose a precision, such as ", FlagsToQuantize(job.view().compile()), "."));
   } else if (options.precision().empty()) {
     options.set_precision(options.backend() == v1::BACKEND_LPAI ? "8a8w" : kFp16);
   }
@@ -72,7 +78,8 @@ void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   if (!options.layer_precisions().empty()) {
     Refuse(settled, Cause::kOptionConflict,
            "Precisions for single layers apply only to a model that is quantized here.",
-           options.precision() == kFp16 ? "Quantize it with --precision 8a8w, or drop the layer precisions."
+           options.precision() == kFp16 ? absl::StrCat("Quantize it with ", FlagsToQuantize(job.view().compile()),
+                                                       ", or drop the layer precisions.")
                                         : "Give the float model, or drop the layer precisions.");
   }
   const v1::CompileSpec& spec = job.view().compile();
@@ -96,8 +103,9 @@ void CheckCombinations(const v1::CompileSpec& spec, SettledOptions& settled) {
   if (options.backend() == v1::BACKEND_LPAI && (options.precision() == kFp16 || options.online_prepare())) {
     Refuse(
         settled, Cause::kOptionConflict, "The LPAI runs only quantized models that are prepared ahead.",
-        absl::StrCat(options.precision() == kFp16 ? "Quantize it with --precision 8a8w" : "Leave out --online-prepare",
-                     options.precision() == kFp16 && options.online_prepare() ? ", without --online-prepare." : "."));
+        absl::StrCat(
+            options.precision() == kFp16 ? "Quantize it with " + FlagsToQuantize(spec) : "Leave out --online-prepare",
+            options.precision() == kFp16 && options.online_prepare() ? ", without --online-prepare." : "."));
   }
   if (options.backend() == v1::BACKEND_GPU && options.direct()) {
     Refuse(settled, Cause::kOptionConflict, "Direct mode runs on the Hexagon, which the GPU backend does not use.",
@@ -133,11 +141,12 @@ void CheckCompiler(const v1::CompileSpec& spec, const v1::Toolchain& toolchain, 
   for (const std::string& precision : PrecisionsUsed(settled.options)) {
     if (precision == kPrequantized || absl::c_linear_search(precisions, precision)) continue;
     const std::vector<std::string> near = NearestChoices(precision, precisions);
-    Refuse(settled, Cause::kPrecisionUnsupported, absl::StrCat(who, "the precision '", precision, "'."),
-           absl::StrCat(compiler.lacks().count(precision) > 0 ? lack(precision) + " "
-                        : near.empty()                        ? ""
-                                                              : absl::StrCat("Did you mean ", near[0], "? "),
-                        "It has ", absl::StrJoin(precisions, ", "), "."));
+    Refuse(
+        settled, Cause::kPrecisionUnsupported, absl::StrCat(who, "the precision '", precision, "'."),
+        absl::StrCat(compiler.lacks().count(precision) > 0 ? lack(precision) + " "
+                     : near.empty()                        ? ""
+                                                           : absl::StrCat("Did you mean ", near[0], "? "),
+                     "It has ", absl::StrJoin(precisions, ", "), ", of which `hexforge socs` lists what a SoC has."));
   }
   if (!absl::c_linear_search(compiler.backends(), settled.options.backend())) {
     const std::string backend = BackendName(settled.options.backend());

@@ -51,9 +51,9 @@ void ShowRepair(const records::Node& repair, v1::Target& target) {
   AddNotices(result, target);
   target.mutable_artifacts()->MergeFrom(result.files());
   for (const v1::Repair& finding : result.repair().findings()) {
-    const bool in_binary = !finding.name().empty() && target.has_report();
-    if (in_binary) *target.mutable_report()->add_repairs() = finding;
-    if (in_binary || !target.has_diagnosis()) continue;
+    if (!finding.name().empty() && target.has_report()) *target.mutable_report()->add_repairs() = finding;
+    // What was mended is not why a later compile failed.
+    if (!finding.name().empty() || !target.has_diagnosis()) continue;
     v1::Diagnosis& diagnosis = *target.mutable_diagnosis();
     absl::StrAppend(diagnosis.mutable_summary(), " Bisection finds that ", finding.reason(), " ",
                     finding.smallest_model(), " shows that by itself.");

@@ -4,6 +4,7 @@ import contextlib
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 from hexforge_toolchain import check
@@ -120,6 +121,31 @@ def test_scores_survive_being_joined_to_boxes(bench, suffix):
 
 def test_a_model_that_is_exact_enough_is_left_as_it_is(bench):
     assert Trial(bench, ".onnx", spiked, lambda: torch.randn(1, 3, 16, 16)).run("16a16w")[0] == set()
+
+
+@pytest.mark.parametrize(
+    ("kind", "outputs", "body"),
+    [
+        ("float16", "float16[] y", "y = Tanh(x)"),
+        ("float", "float[] y", "a = AveragePool<kernel_shape = [32, 32]>(x) y = Tanh(a)"),
+        ("float", "float[] y, float[] z", "y = Tanh(x) z = Neg(w)"),
+        (
+            "float",
+            "float[] y",
+            "a = Compress(x, no) b = Reshape(a, rows) c = MatMul(b, w) d = MatMul(c, v)"
+            " e = MatMul(x, u) f = Reshape(e, rows) y = Concat<axis = 0>(d, f)",
+        ),
+    ],
+)
+def test_an_unusual_onnx_model_is_quantized_well(bench, tmp_path, kind, outputs, body):
+    constants = {"w": (32, 32), "v": (32, 32), "u": (32, 32), "no": [False], "rows": [-1, 32]}
+    path = onnx_models.save(tmp_path / "m.onnx", f"({kind}[1, 2, 32, 32] x) => ({outputs})", body, constants)
+    x = np.random.default_rng(0).standard_normal((8, 1, 2, 32, 32)).astype("float32" if kind == "float" else kind)
+    np.savez(tmp_path / "s.npz", x=x)
+    quantized = bench.quantize(graph(path, [tensor("x", 1, 2, 32, 32, dtype=x.dtype.name)], tmp_path / "s.npz"), "8a8w")
+    files = path, quantized.succeeded().folder / "quantized.onnx"
+    golden, found = (onnxruntime.InferenceSession(each).run(["y"], {"x": x[0]})[0].astype(float) for each in files)
+    assert np.linalg.norm(found - golden) < np.linalg.norm(golden) / 20
 
 
 def test_the_indexed_graph_gives_the_quantizers_own_result(bench, tmp_path, monkeypatch):

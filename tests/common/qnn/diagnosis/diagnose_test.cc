@@ -229,6 +229,10 @@ TEST(Diagnose, KnowsEachKindOfFault) {
            {"adb: insufficient permissions for device: user in plugdev group", "adb_no_permissions"},
            {"adb: device 'R5CX10' not found", "adb_device_not_found"},
            {"gcc: error: model.c: No such file or directory", "unknown"},
+           {"Command exited with non-zero status 1", "unknown"},
+           {"./runner: not executable: 64-bit ELF file", "unknown"},
+           {"*** stack smashing detected ***: terminated", "unknown"},
+           {"07-21 12:16:06.943  5099  5119 E MyApp   : the NPU delegate could not be applied", "unknown"},
            {"42 passed, 0 failed; mean error 0.003", "none"},
        }) {
     EXPECT_EQ(Diagnose(log).cause(), cause) << log;

@@ -42,8 +42,9 @@ def speech_front():
 
 
 def offset_attention(x):
-    scores = (x + 2) @ (x.flip(1) + 40).transpose(1, 2) / 2
-    return scores.masked_fill(torch.arange(16) > 12, -1e9).softmax(-1)
+    scores = (x / 2 + 1) @ (x.flip(1) + 40).transpose(1, 2)
+    scores += torch.where(torch.arange(16) > 12, -1e9, 0)
+    return scores.softmax(-1)
 
 
 CASES = {

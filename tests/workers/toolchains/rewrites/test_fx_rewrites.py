@@ -130,6 +130,41 @@ def test_a_model_that_needs_no_rewrite_is_not_traced_again(tmp_path, name):
     assert not REWRITES.may_apply(program, context(case.precision, tmp_path))
 
 
+def slice_of_a_mask_that_changes(x):
+    mask = x > 0
+    part = mask[:, :2]
+    mask.logical_and_(x > 1)
+    return torch.where(part, x[:, :2], 0.0)
+
+
+def scores_that_a_view_sees(x):
+    scores = x.new_zeros(6, 6) + x[0, 0]
+    flat = scores.view(-1)
+    return scores.add_(x @ x.t()).softmax(-1) + flat.view(6, 6)
+
+
+def hidden_keys_that_are_nan(x):
+    keys = x * (torch.arange(6) < 5)[:, None]
+    return (x @ (keys / keys.norm(dim=-1, keepdim=True)).t()).masked_fill(torch.arange(6) > 4, -torch.inf).softmax(-1)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        slice_of_a_mask_that_changes,
+        scores_that_a_view_sees,
+        hidden_keys_that_are_nan,
+        lambda x: (x[x[:, 0] > 0] @ (x * 2).t()).softmax(-1),
+        lambda x: (x * 900).half().round(decimals=2),
+    ],
+)
+def test_a_model_that_only_looks_like_a_rewrites_case_computes_the_same(tmp_path, function):
+    module, samples, task_graph = saved(Case(function, (6, 4)), tmp_path)
+    edited = Model(Graph.from_json(task_graph, tmp_path)).editable()
+    REWRITES.apply(edited, context("fp16", tmp_path))
+    torch.testing.assert_close(edited(samples[0])[0], module(samples[0]))
+
+
 def test_a_layer_precision_covers_what_a_layer_is_rewritten_to(bench, tmp_path):
     case = layer(lambda: nn.Sequential(nn.PReLU(4), nn.AvgPool2d(3, ceil_mode=True)))
     *_, task_graph = saved(case, tmp_path)

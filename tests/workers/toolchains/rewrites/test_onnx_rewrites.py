@@ -1,5 +1,6 @@
 """Each ONNX rewrite against the untouched model: in float on the CPU, and on the emulator with and without it."""
 
+import faulthandler
 import multiprocessing
 
 import numpy as np
@@ -81,7 +82,12 @@ def test_a_model_is_right_and_wholly_on_the_npu_only_with_its_rewrite(bench, tmp
 @each(CRASHES)
 def test_a_model_crashes_the_compiler_only_without_its_rewrite(bench, tmp_path, name, case):
     model = case.saved(tmp_path)
-    vendors = multiprocessing.get_context("fork").Process(target=lambda: bench.compile(model, noRepair=True))
+
+    def crash():
+        faulthandler.disable()
+        bench.compile(model, noRepair=True)
+
+    vendors = multiprocessing.get_context("fork").Process(target=crash)
     bench.folder = tmp_path / "vendors"
     bench.folder.mkdir()
     vendors.start()

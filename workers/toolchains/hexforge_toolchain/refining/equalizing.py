@@ -47,6 +47,9 @@ def channels_first(layer: Layer, value: Tensor) -> Tensor:
 
 
 def _divisors(chain: Chain, peaks: dict[str, Tensor], powers: dict[str, Tensor]) -> Tensor | None:
+    # An input may have been empty every time.
+    if any(reader.input not in peaks for reader in chain.readers):
+        return None
     peak = torch.stack([peaks[reader.input] for reader in chain.readers]).amax(0)
     if not peak.max() > 0:
         return None

@@ -26,7 +26,7 @@ class Moments:
     """Of what a layer's weights are multiplied with: by group and block, and then by input."""
 
     def __init__(self, layer: Layer) -> None:
-        self._layer, self._count = layer, 0
+        self._layer, self.count = layer, 0
         width = layer.weight[0].numel()
         self._blocks = -(-width // _BLOCK)
         self.size = -(-width // self._blocks)
@@ -48,14 +48,14 @@ class Moments:
         blocks = self.blocked(patches.reshape(len(patches), self._layer.groups, -1).transpose(0, 1))
         self._sum += blocks.sum(2)
         self._products.baddbmm_(blocks, blocks.mT)
-        self._count += len(patches)
+        self.count += len(patches)
 
     def mean(self) -> Tensor:
-        return self._sum / self._count
+        return self._sum / self.count
 
     def covariance(self) -> Tensor:
         """Without a bias, the mean's error too must be made up by other weights."""
-        products, mean = self._products.double() / self._count, self.mean().double()
+        products, mean = self._products.double() / self.count, self.mean().double()
         return products if self._layer.bias is None else products - mean[:, :, None] * mean[:, None]
 
 
@@ -71,7 +71,7 @@ def measure(simulation: Simulation, layers: list[Layer], samples: Sequence[Sampl
 
     for sample in samples:
         simulation.watch(sample, readers, see)
-    return moments
+    return {layer: each for layer, each in moments.items() if each.count}
 
 
 def round_weights(layer: Layer, moments: Moments) -> None:

@@ -53,7 +53,7 @@ class Simulation:
         self.types = {name: _FLOATS[kind] for name, kind in typed.items() if kind in _FLOATS and name not in stored}
         # The encoding of every computed float tensor, and those of them that are rounded.
         self.owners: dict[str, Encoding] = {}
-        self.encodings = self._encodings()
+        self.encodings = self._encodings(in_float)
         quantized = [node for node in self._graph.node if node.name not in in_float]
         self._rounded = {name for node in quantized for name in (*node.input, *node.output) if not self._is_fused(name)}
         self._constants = {name: bits for node in quantized for name, bits in self._constant_bits(node).items()}
@@ -69,7 +69,7 @@ class Simulation:
             return torch.zeros(0, 2)
         if None not in self._sessions:
             ends = [(name, operator) for name in names for operator in ("ReduceMin", "ReduceMax")]
-            reducing = [helper.make_node(op, [name], [f"{name}/{op}"], keepdims=0) for name, op in ends]
+            reducing = [helper.make_node(op, [name], [f"{name}/{op}"], f"{name}/{op}", keepdims=0) for name, op in ends]
             self._sessions = {None: self._open([*self._graph.node, *reducing], [node.output[0] for node in reducing])}
         found = self._sessions[None].run(None, self._model.feed(sample))
         return torch.from_numpy(np.array(found, np.float32).reshape(-1, 2))
@@ -128,7 +128,8 @@ class Simulation:
     def _open(self, written: Any, outputs: list[str], changed: dict[str, Any] | None = None) -> Any:
         """The weights stay out of the message, which cannot pass 2 GiB."""
         arrays, proto = self._arrays | (changed or {}), self._model.proto
-        large = {name: array for name, array in arrays.items() if array.size >= _SMALLEST_WEIGHT}
+        read = {name for node in written for name in nodes.reads(node)}
+        large = {name: array for name, array in arrays.items() if array.size >= _SMALLEST_WEIGHT and name in read}
         tensors = [tensor for tensor in self._graph.initializer if tensor.name not in arrays]
         tensors += [_stub(name, a) if name in large else numpy_helper.from_array(a, name) for name, a in arrays.items()]
         given = list(map(helper.make_empty_tensor_value_info, outputs))
@@ -146,10 +147,15 @@ class Simulation:
         session.weights = values, large
         return session
 
-    def _encodings(self) -> list[Encoding]:
+    def _encodings(self, in_float: Collection[str]) -> list[Encoding]:
         made = [(value.name, "") for value in self._graph.input]
+        # Only what a quantized node has computed passes its range on.
+        computed: set[str] = set()
         for node in self._graph.node:
-            made += [(name, node.input[0] if node.op_type in _KEEP_RANGE else "") for name in node.output]
+            keeps = node.op_type in _KEEP_RANGE
+            if node.name not in in_float and node.op_type != "Cast" and (not keeps or node.input[0] in computed):
+                computed.update(node.output)
+            made += [(name, node.input[0] if keeps and name in computed else "") for name in node.output]
         for name, source in made:
             if name in self.types:
                 shared = self.owners.get(source)

@@ -65,6 +65,13 @@ def alias_of(node: Any) -> Any | None:
     return node.args[0] if schema and schema.returns and schema.returns[0].alias_info and node.args else None
 
 
+def memory(node: Any) -> Any:
+    """The node that made the memory which this one's result may share."""
+    while isinstance(base := alias_of(node), torch.fx.Node):
+        node = base
+    return node
+
+
 def writes(node: Any) -> bool:
     return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
 

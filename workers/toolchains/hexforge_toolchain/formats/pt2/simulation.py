@@ -124,7 +124,8 @@ class Simulation:
             or isinstance(given.get("padding"), str)
         ):
             return None
-        # The observer of a bias only derives its scale.
+        if given["bias"] and (bias := self._own(given["bias"])) is not None and bias.shape != weight.shape[:1]:
+            return None
         layer = Layer(lineage.name(node), weight, self._own(given["bias"]), observer.quant_max, node.args[0].name)
         if axes := weight.dim() - 2:
             settings = (given[name] if isinstance(given[name], list) else [given[name]] for name in _WINDOW)

@@ -10,7 +10,7 @@ import torch
 
 from hexforge_toolchain.formats.pt2 import nodes
 from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.fx import constants, editing
+from hexforge_toolchain.rewrites.fx import editing
 
 REASON = "Attention scores can share an offset of thousands, which leaves fp16 few digits for their differences."
 _SOFTMAXES = ("softmax", "_softmax", "_safe_softmax")
@@ -31,7 +31,8 @@ def apply(module: Any, _context: Context) -> list[Any]:
 
 def _products(graph: Any) -> Iterator[Any]:
     for node in nodes.calls(graph):
-        if nodes.short_operator(node) in _SOFTMAXES and node.args[1] in (-1, len(nodes.shape(node)) - 1):
+        is_softmax = nodes.short_operator(node) in _SOFTMAXES and editing.has_fixed_shapes(node)
+        if is_softmax and node.args[1] in (-1, len(nodes.shape(node)) - 1):
             yield from filter(_is_worth_it, _sources(node.args[0], nodes.shape(node)[-1:]))
 
 
@@ -39,7 +40,10 @@ def _sources(node: Any, row: tuple[int, ...]) -> Iterator[Any]:
     """The products in which a row's offset is no more than an offset of this node's row, and is seen nowhere else."""
     if not isinstance(node, torch.fx.Node) or node.op != "call_function" or len(nodes.readers(node)) != 1:
         return
-    if not getattr(nodes.dtype(node), "is_floating_point", False) or nodes.shape(node)[-1:] != row:
+    if not editing.has_fixed_shapes(node) or not getattr(nodes.dtype(node), "is_floating_point", False):
+        return
+    # Others may see the memory that is written to.
+    if nodes.shape(node)[-1:] != row or (nodes.writes(node) and not _is_own_product(node.args[0])):
         return
     if nodes.short_operator(node) in _PRODUCTS:
         yield node
@@ -47,7 +51,14 @@ def _sources(node: Any, row: tuple[int, ...]) -> Iterator[Any]:
         yield from _sources(operand, row)
 
 
+def _is_own_product(node: Any) -> bool:
+    if len(nodes.readers(node)) != 1:
+        return False
+    return _is_own_product(node.args[0]) if nodes.alias_of(node) else nodes.short_operator(node) in _PRODUCTS
+
+
 def _shifting_operands(node: Any) -> list[Any]:
+    """Not those of a `where`: it may hide a key that is NaN, which the mean would spread."""
     operator, given = nodes.short_operator(node), nodes.arguments(node)
     if operator in _KEEP_ROWS:
         return [node.args[0]]
@@ -55,20 +66,11 @@ def _shifting_operands(node: Any) -> list[Any]:
         return list(node.args[:2])
     if operator in ("mul", "div") and not given.get("rounding_mode") and _is_same_along_rows(node.args[1]):
         return [node.args[0]]
-    if operator == "masked_fill" and _hides(given["value"]):
-        return [node.args[0]]
-    if operator == "where" and len(node.args) == 3:
-        return [kept for kept, fill in (node.args[1:], node.args[:0:-1]) if _hides(fill)]
     return []
 
 
 def _is_same_along_rows(factor: Any) -> bool:
     return not isinstance(factor, torch.fx.Node) or nodes.shape(factor)[-1:] in ((), (1,))
-
-
-def _hides(fill: Any) -> bool:
-    value = constants.stored(fill) if isinstance(fill, torch.fx.Node) else torch.tensor(fill)
-    return value is not None and bool((value <= -1e4).all())
 
 
 def _keys(product: Any) -> Any:

@@ -32,14 +32,16 @@ def find(model: Any) -> set[Any]:
     graph, varying = model.graph, inputs(model)
     # ExecuTorch cannot give a stored tensor as an output.
     outputs = graph.output_node().all_input_nodes
-    varying |= {node for node in (*outputs, *map(_memory, outputs)) if node.op == "call_function"}
+    varying |= {node for node in (*outputs, *map(nodes.memory, outputs)) if node.op == "call_function"}
     writers = [node for node in nodes.calls(graph) if nodes.writes(node)]
     while True:
         for node in nodes.calls(graph):
             if not _can_fold(node) or varying.intersection(_reads(node)):
                 varying.add(node)
         # What is written from an input, or kept for the next run, varies for its earlier readers too.
-        spoiled = {_memory(node) for node in writers if node in varying or _memory(node).op != "call_function"}
+        spoiled = {
+            nodes.memory(node) for node in writers if node in varying or nodes.memory(node).op != "call_function"
+        }
         # Several results cannot be stored as one.
         spoiled |= {node.args[0] for node in varying if node.target is operator.getitem}
         if spoiled <= varying:
@@ -57,7 +59,7 @@ def fold(module: Any) -> list[Any]:
     """Stores each computed constant that the rest of the graph reads, and returns the nodes that computed those."""
     graph, constant = module.graph, find(module)
     computed = [node for node in nodes.calls(graph) if node in constant]
-    written = {_memory(node) for node in nodes.written(graph)}
+    written = {nodes.memory(node) for node in nodes.written(graph)}
     interpreter = torch.fx.Interpreter(module)
     copies: dict[Any, Any] = {}
     for node in list(graph.nodes):
@@ -70,7 +72,7 @@ def fold(module: Any) -> list[Any]:
         for other in node.all_input_nodes:
             if other in constant and other.op == "call_function":
                 # What is written to may have another value for each reader.
-                if other not in copies or _memory(other) in written:
+                if other not in copies or nodes.memory(other) in written:
                     copies[other] = _store(module, other, interpreter.env[other], node)
                 node.replace_input_with(other, copies[other])
     for node in reversed(computed):
@@ -96,13 +98,6 @@ def _drop_unread(module: Any) -> None:
     for node in attributes:
         if not node.users:
             module.graph.erase_node(node)
-
-
-def _memory(node: Any) -> Any:
-    """The node that made the memory which this one's result may share."""
-    while isinstance(base := nodes.alias_of(node), torch.fx.Node):
-        node = base
-    return node
 
 
 def _reads(node: Any) -> list[Any]:

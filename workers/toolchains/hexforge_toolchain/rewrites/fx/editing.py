@@ -23,7 +23,7 @@ def each_node(
     """The `applies` and `apply` of a rewrite that changes nodes one by one. `change` returns whether it did."""
 
     def is_wanted(node: Any, context: Context) -> bool:
-        return isinstance(node.target, torch._ops.OpOverload) and _has_fixed_shapes(node) and matches(node, context)
+        return isinstance(node.target, torch._ops.OpOverload) and has_fixed_shapes(node) and matches(node, context)
 
     def applies(model: Any, context: Context) -> bool:
         return any(is_wanted(node, context) for node in model.graph.nodes)
@@ -47,7 +47,7 @@ def replace(node: Any, function: Callable[..., Any], *arguments: Any) -> bool:
     Returns false, and leaves the graph as it is, where the result could not stand in for the node's.
     """
     graph, operands = node.graph, list[Any]()
-    if nodes.alias_of(node) and node in nodes.written(graph) and nodes.dtype(node) == nodes.dtype(node.args[0]):
+    if nodes.alias_of(node) and nodes.dtype(node) == nodes.dtype(node.args[0]) and _is_written_later(node):
         return False
     torch.fx.node.map_arg(arguments, operands.append)
 
@@ -94,6 +94,14 @@ def tidy(module: Any) -> None:
     module.recompile()
 
 
-def _has_fixed_shapes(node: Any) -> bool:
+def _is_written_later(view: Any) -> bool:
+    """Through the view itself, or through anything else that shares its memory."""
+    if nodes.writes(view):
+        return view in nodes.written(view.graph)
+    writers = (node for node in nodes.calls(view.graph) if nodes.writes(node) and node > view)
+    return any(nodes.memory(node) is nodes.memory(view) for node in writers)
+
+
+def has_fixed_shapes(node: Any) -> bool:
     values = pytree.tree_leaves([each.meta.get("val") for each in (node, *node.all_input_nodes)])
     return all(isinstance(value, torch.Tensor) and isinstance(value.numel(), int) for value in values)

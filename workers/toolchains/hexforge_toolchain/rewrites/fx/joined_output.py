@@ -47,7 +47,7 @@ def _ends(graph: Any) -> list[tuple[list[Any], list[Any]]]:
 def _tail(node: Any) -> tuple[list[Any], list[Any]]:
     if nodes.short_operator(node) not in (*_JOINS, *_MOVES) or len(nodes.readers(node)) > 1:
         return [], [node]
-    found = [_tail(other) for other in node.all_input_nodes]
+    found = [_tail(other) for other in node.all_input_nodes if nodes.dtype(other)]
     parts = [part for _, own in found for part in own]
     # What moves a single part may as well have 8 bits.
     return ([node, *(each for tail, _ in found for each in tail)], parts) if len(parts) > 1 else ([], [node])

@@ -4,9 +4,15 @@ from typing import Any
 
 import torch
 
+from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.fx import editing
 
 REASON = "Neither the NPU nor ExecuTorch's CPU kernels round to decimals."
+
+
+def _matches(node: Any, _context: Context) -> bool:
+    return node.target is torch.ops.aten.round.decimals and nodes.dtype(node) == torch.float32
 
 
 def _round(_node: Any, x: Any, decimals: int) -> Any:
@@ -14,4 +20,4 @@ def _round(_node: Any, x: Any, decimals: int) -> Any:
     return (x * factor).round() / factor if decimals > 0 else (x / factor).round() * factor
 
 
-applies, apply = editing.each_node(lambda node, _: node.target is torch.ops.aten.round.decimals, editing.by(_round))
+applies, apply = editing.each_node(_matches, editing.by(_round))

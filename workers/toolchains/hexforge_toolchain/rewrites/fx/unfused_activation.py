@@ -22,7 +22,7 @@ def _matches(node: Any, context: Context) -> bool:
     x = node.args[0]
     while nodes.short_operator(x) in _BETWEEN and len(nodes.readers(x)) == 1:
         x = x.args[0]
-    return nodes.short_operator(x) in _LAYERS and len(nodes.readers(x)) == 1
+    return nodes.short_operator(x) in _LAYERS and nodes.dtype(x).is_floating_point and len(nodes.readers(x)) == 1
 
 
 def _clamp_input(node: Any) -> bool:

@@ -14,10 +14,12 @@ def applies(model: Model, _context: Context) -> bool:
     return has(model, _wanted)
 
 
-def apply(model: Model, _context: Context) -> list[Any]:
+def apply(model: Model, context: Context) -> list[Any]:
+    # At 8 bits each turn would add an error that the loop on the CPU does not.
+    kinds = ("If",) if context.settings.precision.startswith("8a") else bodies.CONTROL
     changed: list[Any] = []
     # What one gives may be what decides the next.
-    while found := replace(model, _wanted, _build, constants=True):
+    while found := replace(model, lambda node: node.op_type in kinds, _build, constants=True):
         changed += found
     return changed
 

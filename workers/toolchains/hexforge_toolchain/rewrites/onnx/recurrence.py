@@ -16,8 +16,9 @@ _ACTIVATIONS = {"RNN": [b"Tanh"], "GRU": [b"Sigmoid", b"Tanh"], "LSTM": [b"Sigmo
 _PLAIN = (b"Sigmoid", b"Tanh", b"Relu")
 
 
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
+def applies(model: Model, context: Context) -> bool:
+    # At 8 bits each step would add an error that the operator on the CPU does not.
+    return not context.settings.precision.startswith("8a") and has(model, _wanted)
 
 
 def apply(model: Model, context: Context) -> list[Any]:
