@@ -164,7 +164,13 @@ class GrpcChannel final : public Channel {
     if (absl::Status verdict = Exchange(link.channel, context, rpc, answer); !verdict.ok()) return verdict;
     if (!IsNoAnswer(answer)) return {static_cast<absl::StatusCode>(answer.error_code()), answer.error_message()};
     if (rpc.stop.stop_requested()) return absl::CancelledError("stopped");
+    const bool answered =
+        answer.error_code() == grpc::UNAVAILABLE && link.channel->GetState(false) == GRPC_CHANNEL_READY;
     Drop(link);
+    if (answered) {
+      return absl::UnavailableError(
+          absl::StrCat("the server at ", link.config.address, " cannot serve now: ", answer.error_message()));
+    }
     return absl::UnavailableError(absl::StrCat("cannot reach the server at ", link.config.address, ": ", Reason(answer),
                                                TlsHint(answer, link.config.tls)));
   }

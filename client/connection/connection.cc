@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "common/os/stop.h"
 
@@ -24,6 +25,8 @@ absl::Status Connection::Run(Rpc rpc) {
   };
   absl::Status status = channel_->Run(rpc);
   if (absl::IsUnavailable(status)) {
+    // One that waits for its own stores is there, so it deserves the longer patience.
+    if (absl::StartsWith(status.message(), "the server at ")) answered_ = true;
     if ((answered_ || keep_trying_) && !away_.exchange(true) && options_.on_outage) options_.on_outage(status);
   } else if (!absl::IsCancelled(status)) {
     NoteAnswer();

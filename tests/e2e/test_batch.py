@@ -61,7 +61,7 @@ def test_a_rerun_compiles_nothing_and_only_a_damaged_model_is_worse(service, tmp
     counts = service.json("batch", suite, "--baseline", "e2e")["batch"]["counts"]
     assert (counts["cacheHits"], counts["same"]) == (18, 18)
 
-    damage.unbalance(tmp_path / "b.onnx", 200)
+    damage.unbalance(tmp_path / "b.onnx", 5000)
     junit = tmp_path / "reports/junit.xml"
     report = service.json("batch", suite, "--baseline", "e2e", "--junit", junit, status=1)
     worse = [cell for cell in report["cells"] if cell["verdict"] in ("VERDICT_WORSE", "VERDICT_NEWLY_FAILING")]

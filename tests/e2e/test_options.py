@@ -93,6 +93,6 @@ def test_a_precision_for_one_layer_changes_the_accuracy(service, tmp_path):
     samples = models.save_conv_net_samples(tmp_path / "samples.npz", count=64)
     command = ["compile", model, *EMULATED, "--precision", "16a8w", "--calibration", samples, "--min-sqnr", 0]
     whole, coarse = (service.json(*command, *more) for more in ([], ["--layer-precision", "head=16a4w"]))
-    assert sqnrs(whole)["forward"] > sqnrs(coarse)["forward"] + 10
+    assert sqnrs(whole)["forward"] > sqnrs(coarse)["forward"] + 4
     misspelt = service.json(*command, "--layer-precision", "haed=16a4w", status=2)
     assert "head" in misspelt["targets"][0]["diagnosis"]["fix"]

@@ -18,8 +18,8 @@ def service(tmp_path_factory):
 
 @pytest.fixture
 def command(tmp_path):
-    """The NPU rounds where a cast should cut the fraction off."""
-    body = 'a = MatMul(x, w) b = Mul(a, k) ["cut"] c = Cast<to = 6>(b) d = Cast<to = 1>(c) y = MatMul(d, w)'
+    """On the NPU, a cast to integers and back does not cut the fraction off."""
+    body = 'a = MatMul(x, w) b = Mul(a, k) c = Cast<to = 6>(b) ["back"] d = Cast<to = 1>(c) y = MatMul(d, w)'
     weights = {"w": (4, 4), "k": np.float32(20)}
     model = onnx_models.save(tmp_path / "m.onnx", "(float[1, 3, 8, 4] x) => (float[1, 3, 8, 4] y)", body, weights)
     return ["compile", model, "--soc", "SM8650"]
@@ -31,13 +31,13 @@ def test_a_miscompile_is_repaired_reported_and_cached(service, command, tmp_path
     job = service.json(*command)
     assert {step["cacheHit"] for step in job["steps"]} == {True}
     report = job["targets"][0]["report"]
-    assert [fallback["node"] for fallback in report["fallbacks"]] == report["repairs"][-1]["nodes"] == ["cut"]
+    assert [fallback["node"] for fallback in report["fallbacks"]] == report["repairs"][-1]["nodes"] == ["back"]
     assert "try 1: 5 of 5 nodes" in service.cli("logs", job["id"]).stdout
 
     smallest = tmp_path / "out" / "SM8650" / report["repairs"][-1]["smallestModel"]
     flags = ["--soc", "SM8650", "--no-repair", "--inputs", smallest.with_suffix(".npz")]
     (alone,) = service.json("compile", smallest, *flags, status=1)["targets"]
-    assert alone["diagnosis"]["cause"] == "agreement_below_gate"
+    assert alone["diagnosis"]["cause"] == "accuracy_below_gate"
 
 
 @pytest.mark.parametrize(("flag", "cause"), [("--no-repair", "accuracy_below_gate"), ("--require-npu", "cpu_fallback")])

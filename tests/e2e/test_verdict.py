@@ -96,17 +96,17 @@ def test_an_output_of_the_wrong_shape_fails(unrepaired):
     assert "[1, 4, 6, 5, 5]" in diagnosis["summary"]
 
 
-def test_scores_that_boxes_drown_fail_at_8_bits_and_pass_at_16(compiled, tmp_path):
+def test_scores_that_boxes_drown_fail_unless_they_are_joined_in_16_bits(compiled, tmp_path):
     def head(x, box, score):
         return torch.cat([box(x).sigmoid().flatten(2) * 640, score(x).sigmoid().flatten(2)], 1)
 
     model, example = Function(head, nn.Conv2d(8, 4, 3), nn.Conv2d(8, 6, 3)), torch.randn(1, 8, 8, 8)
     flags = ["--calibration", normal_samples(tmp_path / "c.npz", 1, 8, 8, 8), "--precision"]
-    narrow = compiled(model, example, *flags, "8a8w", status=1)
+    narrow = compiled(model, example, *flags, "8a8w", "--no-repair", status=1)
     assert narrow["validation"]["outputs"][0]["sqnrDb"] > 35
     assert narrow["diagnosis"]["cause"] == "output_part_lost"
     assert "indices 4 to 9 of axis 1" in narrow["diagnosis"]["summary"]
-    wide = compiled(model, example, *flags, "16a8w", status=0)["validation"]
+    wide = compiled(model, example, *flags, "8a8w", status=0)["validation"]
     assert (wide["inputSource"], wide["samples"], wide["minSqnrDb"]) == ("INPUT_SOURCE_HELD_OUT", 3, 20)
 
 
@@ -136,7 +136,7 @@ def test_a_model_that_draws_random_numbers_is_told_so(compiled):
 
 def test_a_kernel_that_the_phone_lacks_fails_even_unchecked(compiled):
     model = Function(lambda x, fc: fc(x).median(-1)[0], nn.Linear(9, 9))
-    diagnosis = compiled(model, torch.randn(4, 9), "--no-validate", status=1)["diagnosis"]
+    diagnosis = compiled(model, torch.randn(4, 9), "--no-validate", "--no-repair", status=1)["diagnosis"]
     assert (diagnosis["cause"], "median" in diagnosis["summary"]) == ("missing_kernel", True)
 
 
@@ -152,7 +152,8 @@ def test_nothing_on_the_npu_fails_with_the_reason(service, tmp_path):
 def test_a_compiler_that_trips_over_an_empty_tensor_is_not_left_unknown(service, tmp_path, operator, cause):
     signature = "(float[2, 0, 4] x) => (float[2, 1, 4] y)"
     model = onnx_models.save(tmp_path / "m.onnx", signature, f"y = {operator}(x, axes)", {"axes": np.array([1])}, 18)
-    assert service.json("compile", model, "--soc", "SM8650", status=1)["targets"][0]["diagnosis"]["cause"] == cause
+    (target,) = service.json("compile", model, "--soc", "SM8650", "--no-repair", status=1)["targets"]
+    assert target["diagnosis"]["cause"] == cause
 
 
 def test_shared_weights_are_checked_through_a_twin(service, tmp_path):

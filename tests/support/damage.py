@@ -10,6 +10,7 @@ def unbalance(path: Path, factor: float) -> None:
     """Scales one channel up before the first Conv-Relu-Conv's Relu, and down after it.
 
     The float model computes the same, but that channel now takes up the whole of a quantized tensor's range.
+    Equalizing takes back a factor of up to 64.
     """
     model = onnx.load(path)
     makers = {output: node for node in model.graph.node for output in node.output}

@@ -55,7 +55,7 @@ def test_a_twin_and_a_missing_kernel_are_named(client, tmp_path):
         def forward(self, x):
             return super().forward(x).median(-1)[0]
 
-    job = client.compile(Median(9, 9), torch.randn(4, 9), socs="SM8650", validate=False).wait(check=False)
+    job = client.compile(Median(9, 9), torch.randn(4, 9), socs="SM8650", validate=False, repair=False).wait(check=False)
     assert ["median" in kernel for kernel in job["SM8650"].report.missing_kernels] == [True]
 
 

@@ -57,6 +57,15 @@ def test_a_store_may_crash_and_restart_under_jobs(stack, tmp_path, store):
         witness.verify()
 
 
+def test_a_client_that_starts_during_an_outage_of_the_blob_store_waits_for_it(stack, tmp_path):
+    with on_the_stack(stack, tmp_path) as witness:
+        stack.seaweed.crash()
+        client = witness.start_submitting(number := witness.new_model())
+        waits = any("cannot serve now" in line for line in client.stderr)
+        stack.seaweed.start()
+        assert (waits, witness.finish_submitting(number, client)) == (True, "")
+
+
 @pytest.mark.parametrize("store", ["disk", "s3"])
 def test_a_flipped_bit_is_never_served_and_its_blob_is_made_again(stack, tmp_path, store):
     dice = random.Random(5)

@@ -25,7 +25,7 @@ def linear_then(folder, function):
 
 
 def test_an_operator_that_no_runtime_has_is_reported(bench, tmp_path):
-    done = bench.compile(linear_then(tmp_path, lambda x: x.median(-1)[0]))
+    done = bench.compile(linear_then(tmp_path, lambda x: x.median(-1)[0]), noRepair=True)
     assert done.report["missingKernels"] == ["aten::median.dim_values"]
 
 

@@ -95,7 +95,7 @@ def rewrite(module, inputs, model_format, precision, folder):
         torch.onnx.export(module, inputs, saved := io.BytesIO(), dynamo=False, input_names=["a", "b"][: len(inputs)])
         proto = onnx.load_from_string(saved.getvalue())
         feed = {value.name: inputs["ab".index(value.name)].numpy() for value in proto.graph.input}
-        in_memory = types.SimpleNamespace(proto=proto, embed=lambda _: None)
+        in_memory = types.SimpleNamespace(proto=proto, embed=lambda _: None, restart=lambda: None)
         onnx_masks.apply(in_memory, Context("forward", settings, step, samples and [list(feed.values())]))
         (result,) = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, feed)
         stored = [*proto.graph.initializer, *(a.t for node in proto.graph.node for a in node.attribute)]
