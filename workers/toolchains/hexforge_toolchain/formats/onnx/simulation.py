@@ -97,7 +97,7 @@ class Simulation:
             if owner and owner.tensors[0] == name and name in self._rounded and self.types[name] == np.float32:
                 scale, zero = _grid(owner.low, owner.high, owner.bits)
                 grid = [f"{name}/hexforge_scale", f"{name}/hexforge_zero"]
-                arrays.update(zip(grid, (np.float32(scale), np.dtype(f"uint{owner.bits}").type(zero)), strict=True))
+                arrays[grid[0]], arrays[grid[1]] = np.array(scale, np.float32), np.array(zero, f"uint{owner.bits}")
                 renamed[name] = f"{name}/hexforge_rounded"
                 written.append(helper.make_node("QuantizeLinear", [name, *grid], [f"{name}/hexforge_integers"]))
                 written.append(helper.make_node("DequantizeLinear", [*written[-1].output, *grid], [renamed[name]]))

@@ -96,7 +96,12 @@ class Simulation:
         groups = {observer: [observer] for observer in free}
         for joint in (observer for observer in free if isinstance(observer, ConcatObserver)):
             for part in map(self._observers.get, joint.concat_node.all_input_nodes):
-                if part in groups and part.dtype == joint.dtype and groups[part] is not groups[joint]:
+                if (
+                    part is not None
+                    and part in groups
+                    and part.dtype == joint.dtype
+                    and groups[part] is not groups[joint]
+                ):
                     groups[joint] += groups[part]
                     groups |= dict.fromkeys(groups[part], groups[joint])
         outputs, ranged = set(self._module.graph.output_node().all_input_nodes), {}

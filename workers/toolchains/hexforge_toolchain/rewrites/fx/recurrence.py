@@ -67,7 +67,7 @@ def _pass(cell: Any, x: Any, state: list[Any], weights: list[Any], has_biases: b
     given, outputs = functional.linear(x, weights[0], biases[0]), {}
     for step in sorted(range(len(x)), reverse=backwards):
         # A bias is quantized in units of its layer's input, so steps cannot share one.
-        recalled = functional.linear(state[0], weights[1], biases[1].clone() if has_biases else None)
+        recalled = functional.linear(state[0], weights[1], None if biases[1] is None else biases[1].clone())
         state = cell(given[step], recalled, *state)
         if projection:
             state[0] = functional.linear(state[0], projection[0])

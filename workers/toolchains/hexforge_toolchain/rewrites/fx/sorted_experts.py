@@ -94,7 +94,7 @@ def _limit(node: Any) -> float:
         and node.args[0].target in (aten.topk.default, aten.max.dim)
     ):
         chooser = node.args[0]
-        return nodes.shape(chooser.args[0])[nodes.arguments(chooser)["dim"]]
+        return float(nodes.shape(chooser.args[0])[nodes.arguments(chooser)["dim"]])
     return float("inf")
 
 

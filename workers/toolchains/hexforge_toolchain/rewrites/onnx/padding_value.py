@@ -38,5 +38,5 @@ def _build(op: Replacement) -> str | None:
     # A very low one is a mask's, or is there to lose every maximum, which a clipped one does too.
     if not fill or not mask_fill.fill_for("8a8w") < fill < math.inf or pads.min() < 0:
         return None
-    inside = np.zeros([size if padded else 1 for size, padded in zip(shape, pads.any(0), strict=True)])
+    inside = np.zeros(np.where(pads.any(0), shape, 1))
     return op("Add", op("Pad", op.x, given), np.pad(inside, pads.T, constant_values=fill))

@@ -62,7 +62,7 @@ class _Graph:
         # The factor of a half may come with either.
         gates = [gate, *(node for node in self._readers[gate.output[0]] if self._number(node, "Mul"))]
         last = self._only_reader(product) if self._number(product, "Mul") else product
-        return bool(last) and last.op_type == "Mul" and any(node.output[0] in last.input for node in gates)
+        return last is not None and last.op_type == "Mul" and any(node.output[0] in last.input for node in gates)
 
     def _gelu_gate(self, name: str, scaling: Any) -> Any | None:
         """The last node of `1 + Erf(x / sqrt(2))`."""
