@@ -16,7 +16,7 @@ from torch import nn
 from torch.nn import functional
 
 from tests.support import models, onnx_models
-from tests.workers.toolchains.workbench import graph, tensor
+from tests.workers.toolchains.workbench import SOCS, graph, tensor
 
 both_formats = pytest.mark.parametrize("suffix", [".pt2", ".onnx"])
 
@@ -75,6 +75,15 @@ def test_a_channel_that_towers_over_the_others_is_scaled_down(bench, suffix):
 
 
 @both_formats
+def test_layers_whose_channels_were_scaled_are_not_blamed_for_that(bench, suffix):
+    trial = Trial(bench, suffix, spiked, lambda: torch.randn(1, 3, 16, 16))
+    quantized = {**trial.graph, "model": str(bench.quantize(trial.graph, "8a8w").folder / f"quantized{suffix}")}
+    task = {"floatGraph": trial.graph, "graph": quantized, "soc": SOCS["SM8650"], "options": {"precision": "8a8w"}}
+    (last,) = bench.run(layers=task).succeeded().result["layers"]["layers"]
+    assert last["sqnrDb"] > 30
+
+
+@both_formats
 def test_four_bit_weights_make_up_for_each_other(bench, suffix):
     def draw():
         """Few things vary, as in real data."""
@@ -101,6 +110,15 @@ def test_a_16_bit_range_has_room_for_values_that_calibration_has_not_seen(bench,
     trial = Trial(bench, suffix, nn.Softsign, lambda: torch.rand(1, 8) * torch.rand(()) / 10)
     trial.fresh = [torch.full((1, 8), 1.2 * np.load(trial.graph["samples"])["x"].max())]
     assert (trial.run("16a8w")[1] > 45, trial.run("16a8w", noRepair=True)[1] < 20) == (True, True)
+
+
+def test_a_norms_largest_bias_keeps_its_sign(bench):
+    def make():
+        norm = nn.LayerNorm(16)
+        norm.bias.data[3] = 6
+        return norm
+
+    assert Trial(bench, ".pt2", make, lambda: torch.randn(1, 4, 16)).run("16a8w")[1] > 40
 
 
 class Detector(nn.Module):

@@ -73,6 +73,7 @@ class _Choice:
     def _divide(self, planned: list[tuple[Chain, Tensor]], power: int) -> None:
         for chain, divisors in planned:
             equalizing.divide(chain, divisors**power)
+            chain.is_scaled = power > 0
         self._simulation.weights_changed()
 
     def _round(self) -> None:
@@ -132,5 +133,5 @@ def worst_decibels(golden: Sequence[list[Tensor]], found: Sequence[list[Tensor]]
             expected, result = (torch.cat([each.flatten() for each in side]).double() for side in (wanted, given))
             finite = expected.isfinite()
             if signal := expected[finite].norm():
-                worst = min(worst, float(20 * (signal / (expected - result)[finite].norm()).log10().nan_to_num(-200)))
+                worst = min(worst, float((20 * (signal / (expected - result)[finite].norm()).log10()).nan_to_num(-200)))
     return worst

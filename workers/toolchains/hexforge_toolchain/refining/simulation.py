@@ -1,8 +1,8 @@
 """A model that is about to be quantized, as the CPU runs it. Its weights and ranges can be changed in place."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -61,16 +61,19 @@ class Layer:
         return self.weight.unflatten(0, (self.groups, -1))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Chain:
     """Channels that one node gives and only layers read, so that each may be scaled on its way."""
 
     name: str
     # The weight and bias that give them, with the channels on the first axis.
     sources: list[Tensor]
-    readers: list[Layer] = field(default_factory=list)
-    # Of the tensors between.
-    bits: int = 8
+    readers: list[Layer]
+    # The nodes that give them, and the fewest bits that they have there.
+    nodes: list[Any]
+    bits: int
+    # Those nodes then have other values than the float model's, so a comparison of layers must leave them out.
+    is_scaled: bool = False
 
 
 class Simulation(Protocol):

@@ -27,6 +27,7 @@ _KEEP_FACTORS = ("Relu", "LeakyRelu", "Identity")
 _POOLS = ("MaxPool", "AveragePool", "GlobalAveragePool")
 _NORMS = ("LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization")
 _WITH_CONSTANTS = ("Add", "Sub", "Mul", "Div", "Gather", "Concat")
+_SCALED = "hexforge.scaled"
 _FLOATS = {onnx.TensorProto.FLOAT: np.float32, onnx.TensorProto.FLOAT16: np.float16}
 # Smaller ones may decide a shape, and so stay in the graph.
 _SMALLEST_WEIGHT = 16
@@ -121,6 +122,9 @@ class Simulation:
     def commit(self) -> None:
         """Gives the model the weights that have been chosen."""
         self._sessions = {}
+        for node in (node for chain in self.chains if chain.is_scaled for node in chain.nodes):
+            if not is_scaled(node):
+                node.metadata_props.add(key=_SCALED)
         for tensor in self._graph.initializer if self._changed else ():
             if tensor.name in self._arrays:
                 tensor.CopyFrom(numpy_helper.from_array(self._arrays[tensor.name], tensor.name))
@@ -224,9 +228,9 @@ class Simulation:
         if len(owned) < len(sources):
             return None
         # The channels' axis, counted from the end.
-        depth, readers, bits, open_ = max(owned[0].dim() - 1, 1), [], 16, [start.output[0]]
-        while open_:
-            if (name := open_.pop()) in self._outputs or name not in self.owners:
+        depth, readers, bits, carriers = max(owned[0].dim() - 1, 1), [], 16, [start]
+        for carrier in carriers:
+            if (name := carrier.output[0]) in self._outputs or name not in self.owners:
                 return None
             bits = min(bits, self._bits(name))
             for user in self._readers[name]:
@@ -234,10 +238,15 @@ class Simulation:
                 if reader and name not in user.input[1:] and reader.weight.dim() - 1 == depth:
                     readers.append(reader)
                 elif user.op_type in _KEEP_FACTORS or (user.op_type in _POOLS and depth > 1):
-                    open_.append(user.output[0])
+                    carriers.append(user)
                 else:
                     return None
-        return Chain(node.name, owned, readers, bits) if readers else None
+        return Chain(node.name, owned, readers, [node, *carriers], bits) if readers else None
+
+
+def is_scaled(node: Any) -> bool:
+    """Whether equalizing has given it other values than the float model has there."""
+    return any(entry.key == _SCALED for entry in node.metadata_props)
 
 
 def _like(view: Tensor, array: Array) -> Tensor:

@@ -47,9 +47,11 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     if not wanted.no_repair and not simulation.has_state(observed):
         refine(simulated := simulation.Simulation(observed), context, are_real=bool(graph.samples))
         simulated.commit()
+        simulated.mark_scaled()
     step.set_stage("quantizing")
     AFTER_CALIBRATION.apply(observed, context)
     _make_room_for_biases(observed)
+    _keep_off_the_end_of_int32(observed)
     converted = convert_pt2e(observed)
     drop_float_weights(converted)
     _quantize_inputs_once(converted)
@@ -70,6 +72,13 @@ def _make_room_for_biases(observed: Any) -> None:
         if isinstance(weight, PerChannelMinMaxObserver) and weight.max_val.shape == bias.shape:
             least_scale = bias.abs() / (activation.calculate_qparams()[0] * _LARGEST_BIAS)
             weight.max_val.copy_(torch.maximum(weight.max_val, least_scale * weight.quant_max))
+
+
+def _keep_off_the_end_of_int32(observed: Any) -> None:
+    """A norm's bias fills an int32. float32 rounds its largest value up to 2^31, which would turn negative."""
+    for observer in observed.modules():
+        if isinstance(observer, MinMaxObserver) and observer.quant_max > _LARGEST_BIAS:
+            observer.min_val, observer.max_val = observer.min_val * 2, observer.max_val * 2
 
 
 def drop_float_weights(converted: Any) -> None:

@@ -21,6 +21,7 @@ _LAYERS = ("linear", "conv1d", "conv2d", "conv3d")
 _KEEP_FACTORS = ("relu", "leaky_relu", "dropout", "clone", "contiguous")
 _POOLS = ("max_pool2d", "avg_pool2d", "adaptive_avg_pool2d")
 _WINDOW = ("stride", "padding", "dilation")
+_SCALED = "hexforge_scaled"
 _NORMS = ("layer_norm", "rms_norm")
 
 
@@ -88,6 +89,11 @@ class Simulation:
                 observer, reach = self._observers[node.args[1]], layer.chosen_scales * layer.levels
                 observer.min_val, observer.max_val = -reach, reach
 
+    def mark_scaled(self) -> None:
+        """The module stack outlasts saving. ExecuTorch takes its last entry for the node's module."""
+        for node in (node for chain in self.chains if chain.is_scaled for node in chain.nodes):
+            node.meta["nn_module_stack"] = {_SCALED: ("", _SCALED), **(node.meta.get("nn_module_stack") or {})}
+
     def _attribute(self, node: Any) -> Any:
         return _get_attr(self._module, node.target)
 
@@ -146,9 +152,9 @@ class Simulation:
         if len(sources) < len(found) or (node not in self._layers and sources[0].dim() > 1):
             return None
         # The channels' axis, counted from the end.
-        depth, readers, bits, open_ = max(sources[0].dim() - 1, 1), [], 16, [node]
-        while open_:
-            for user in (value := open_.pop()).users:
+        depth, readers, bits, carriers = max(sources[0].dim() - 1, 1), [], 16, [node]
+        for value in carriers:
+            for user in value.users:
                 operator, reader = nodes.short_operator(user), self._layers.get(user)
                 if reader and user.args[0] is value and reader.weight.dim() - 1 == depth:
                     readers.append(reader)
@@ -156,12 +162,12 @@ class Simulation:
                     if self._observers[user] not in self._free:
                         return None
                     bits = min(bits, _bits(self._observers[user]))
-                    open_.append(user)
+                    carriers.append(user)
                 elif operator in _KEEP_FACTORS or (operator in _POOLS and depth == 3):
-                    open_.append(user)
+                    carriers.append(user)
                 else:
                     return None
-        return Chain(lineage.name(node), sources, readers, bits) if readers else None
+        return Chain(lineage.name(node), sources, readers, carriers, bits) if readers else None
 
 
 class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
@@ -177,6 +183,11 @@ class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
     def outputs(self, sample: Sample) -> list[Tensor]:
         with torch.no_grad():
             return list(self.run(*to_torch(sample)))
+
+
+def is_scaled(node: Any) -> bool:
+    """Whether equalizing has given it other values than the float model has there."""
+    return any(_SCALED in key for key in node.meta.get("nn_module_stack") or {})
 
 
 def has_state(module: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from hexforge_toolchain import check, layer_accuracy, samples
-from hexforge_toolchain.formats.pt2 import lineage, mends, nodes
+from hexforge_toolchain.formats.pt2 import lineage, mends, nodes, simulation
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Options, Soc
 from hexforge_toolchain.rewrites.driver import Context
@@ -64,7 +64,9 @@ def _pairs(float_graph: Any, graph: Any) -> dict[Any, Any]:
             if norm.name not in last:
                 # Quantizing has folded the batch norm into it.
                 last[norm.name], found = found, None
-        if found is not None and _is_float(found) and found.meta["val"].shape == node.meta["val"].shape:
+        if found is None or simulation.is_scaled(found):
+            continue
+        if _is_float(found) and found.meta["val"].shape == node.meta["val"].shape:
             pairs[node] = found
     return pairs
 

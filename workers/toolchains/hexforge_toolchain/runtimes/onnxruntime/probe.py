@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from hexforge_toolchain import layer_accuracy
-from hexforge_toolchain.formats.onnx import nodes
+from hexforge_toolchain.formats.onnx import nodes, simulation
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Graph, Options, Soc
 from hexforge_toolchain.rewrites.onnx import attention_masks
@@ -26,7 +26,7 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: Step) -> layer_accuracy.Probe:
     """Quantizing keeps the name of each value that it does not fuse away."""
     model = Model(graph)
-    kept = {name for node in model.proto.graph.node for name in node.output}
+    kept = {name for node in model.proto.graph.node if not simulation.is_scaled(node) for name in node.output}
     chosen = [node for node in _layers(float_model) if node.output[0] in kept]
     layer_accuracy.require_layers(len(chosen))
     layers = {node.name: nodes.origin(node) for node in chosen}
