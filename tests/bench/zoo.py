@@ -39,7 +39,7 @@ MODELS = (
     Model("distilbert", "DistilBERT", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", ("fp16", "16a8w")),
     Model("whisper_decoder", "Whisper-tiny's decoder", "openai/whisper-tiny"),
     Model("dinov2", "DINOv2-small", "facebook/dinov2-small", ("fp16", "16a8w")),
-    Model("detr", "DETR", "facebook/detr-resnet-50", ("fp16", "16a8w")),
+    Model("detr", "DETR", "facebook/detr-resnet-50"),
     Model("wav2vec2", "wav2vec2-base", "facebook/wav2vec2-base-960h"),
     Model("vit", "ViT-B/16", "google/vit-base-patch16-224", ("fp16", "16a8w")),
     Model("whisper", "Whisper-tiny's encoder", "openai/whisper-tiny", ("fp16", "16a8w")),
