@@ -115,6 +115,23 @@ def constant_channels(x, convolution):
     return torch.cat([convolution(x), torch.full((1, 2, 10, 10), 0.75)], 1)
 
 
+class DeadChannel(nn.Module):
+    def __init__(self):
+        super().__init__()
+        # Not in the state, which a case fills at random.
+        alive = torch.tensor([1.0, 1, 0, 1])
+        for name, value in {
+            "alive": alive[:, None, None],
+            "mean": alive / 9,
+            "var": alive,
+            "ones": torch.ones(4),
+        }.items():
+            self.register_buffer(name, value.clone(), persistent=False)
+
+    def forward(self, x):
+        return functional.batch_norm(x * self.alive, self.mean, self.var, self.ones, self.ones)
+
+
 def large_rms(x):
     large = x * 900
     return large / (large * large).mean(-1, keepdim=True).sqrt()
@@ -219,6 +236,7 @@ CASES = {
     "lone_batch_norm": [
         layer(lambda: nn.BatchNorm1d(5), (4, 5), precision="16a8w", fault="wrong"),
         layer(lambda: nn.BatchNorm2d(4, affine=False), precision="16a8w"),
+        layer(DeadChannel, fault="wrong"),
     ],
     "plain_layer_norm": [
         Case(lambda x: functional.layer_norm(x, (11,)), ROWS, precision="16a8w", fault="on the CPU"),

@@ -9,17 +9,16 @@ from hexforge_toolchain.messages import Quantization
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.fx import editing
 
-REASON = "The NPU's batch norm is wrong with 16-bit activations. Only one that follows a convolution is folded away."
+REASON = "The NPU's batch norm is wrong with 16-bit integers, and at fp16 for a channel that hardly varies."
 
 
 def _matches(node: Any, context: Context) -> bool:
-    if node.target is not torch.ops.aten.batch_norm.default or not isinstance(context.settings, Quantization):
+    if node.target is not torch.ops.aten.batch_norm.default or nodes.arguments(node)["training"]:
         return False
-    precisions = [context.settings.precision, *(rule.precision for rule in context.settings.rules)]
+    rules = context.settings.rules if isinstance(context.settings, Quantization) else []
+    precisions = [context.settings.precision, *(rule.precision for rule in rules)]
     is_folded = nodes.short_operator(node.args[0]).startswith("conv") and len(nodes.readers(node.args[0])) == 1
-    return (
-        any(each.startswith("16a") for each in precisions) and not is_folded and not nodes.arguments(node)["training"]
-    )
+    return any("16" in each for each in precisions) and not is_folded
 
 
 def _affine(node: Any, x: Any, weight: Any, bias: Any, mean: Any, variance: Any, *_: Any) -> Any:
