@@ -10,7 +10,7 @@ import onnxruntime
 from onnx import helper
 
 from hexforge_toolchain.formats.onnx import mends, nodes, quantize
-from hexforge_toolchain.formats.onnx.model import Model, find_all
+from hexforge_toolchain.formats.onnx.model import Model, find_all, needs_external_data
 from hexforge_toolchain.formats.onnx.values import Values
 from hexforge_toolchain.layer_precisions import Layer
 from hexforge_toolchain.messages import Graph, Tensor
@@ -19,9 +19,6 @@ from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
 from hexforge_toolchain.runtimes.onnxruntime import provider
 from hexforge_toolchain.samples import Array, Sample
-
-# Weights that could bring a file near protobuf's limit of 2 GiB stay outside it.
-_LARGEST_INLINE_BYTES = 1 << 30
 
 
 class Dissection:
@@ -54,8 +51,7 @@ class Dissection:
         )
         self._model.embed(find_all(part, onnx.TensorProto))
         path = stem.with_suffix(".onnx")
-        large = sum(len(tensor.raw_data) for tensor in part.graph.initializer) > _LARGEST_INLINE_BYTES
-        onnx.save(part, path, save_as_external_data=large)
+        onnx.save(part, path, save_as_external_data=needs_external_data(part.graph))
         tensors = [Tensor(name, a.dtype.name, a.shape) for name, a in zip(cut.inputs, inputs, strict=True)]
         return Graph("forward", path, "MODEL_FORMAT_ONNX", tensors, None), {name: name for name in kept}
 

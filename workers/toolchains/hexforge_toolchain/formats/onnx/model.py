@@ -16,6 +16,7 @@ from hexforge_toolchain.messages import Graph, TaskError
 from hexforge_toolchain.runtimes.onnxruntime import provider
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Slice")
+_LARGEST_INLINE_BYTES = 1 << 30
 
 
 class Model:
@@ -137,6 +138,11 @@ def _check_external_data(proto: Any, folder: Path) -> None:
                     f"The data of {tensor.name} is in {location!r}, which did not come with the model.",
                     "Put that file beside the model and submit it again.",
                 )
+
+
+def needs_external_data(graph: Any) -> bool:
+    """Weights that could bring a file near protobuf's limit of 2 GiB stay outside it."""
+    return sum(len(tensor.raw_data) for tensor in graph.initializer) > _LARGEST_INLINE_BYTES
 
 
 def find_all(message: Any, kind: type) -> Iterator[Any]:

@@ -15,7 +15,7 @@ from onnxruntime.quantization.quant_utils import load_model_with_shape_infer
 from hexforge_toolchain import calibration, layer_precisions
 from hexforge_toolchain.formats.onnx import float_layers, indexed_graph, mends, nodes
 from hexforge_toolchain.formats.onnx.lineage import Lineage
-from hexforge_toolchain.formats.onnx.model import Model, find_all
+from hexforge_toolchain.formats.onnx.model import Model, find_all, needs_external_data
 from hexforge_toolchain.formats.onnx.simulation import Simulation
 from hexforge_toolchain.messages import Graph, Quantization
 from hexforge_toolchain.refining.choice import refine
@@ -36,8 +36,6 @@ _LEVELS = {QuantType.QInt4: 7, QuantType.QInt8: 127, QuantType.QInt16: 32767}
 # The first with 16-bit and 4-bit types. It also has LayerNormalization and Gelu.
 _OPSET = 21
 _SET_ASIDE = "hexforge.set_aside"
-# Weights that could bring a file near protobuf's limit of 2 GiB stay outside it.
-_LARGEST_INLINE_BYTES = 1 << 30
 
 
 def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
@@ -62,8 +60,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     quantized = _quantized(plan, wanted.precision, in_float, simulation)
     if in_float:
         float_layers.fence(quantized.graph(), in_float)
-    large = sum(len(tensor.raw_data) for tensor in quantized.initializer()) > _LARGEST_INLINE_BYTES
-    quantized.save_model_to_file(step.outputs / "quantized.onnx", large)
+    quantized.save_model_to_file(step.outputs / "quantized.onnx", needs_external_data(quantized.graph()))
 
 
 def _simulation(plan: Plan, precision: str, in_float: set[str]) -> Simulation:
@@ -81,7 +78,7 @@ def _quantized(plan: Plan, precision: str, in_float: set[str], simulation: Simul
     for name, layer in simulation.by_weight.items():
         if layer.chosen_scales is not None:
             (settings,) = plan.overrides[name]
-            zero = np.zeros((), np.int16 if settings["quant_type"] == QuantType.QInt16 else np.int8)
+            zero = np.zeros((), np.int8)
             kept = {key: settings[key] for key in ("quant_type", "axis")}
             plan.overrides[name] = [{**kept, "scale": np.array(s), "zero_point": zero} for s in layer.scales().numpy()]
     config = get_qnn_qdq_config(

@@ -15,9 +15,7 @@ _ANCESTOR = "hexforge_ancestor"
 def mark(graph: Any) -> None:
     """Makes each node its own ancestor."""
     for node in nodes.calls(graph):
-        # ExecuTorch takes the last entry for the node's own module.
-        stack = {key: entry for key, entry in (node.meta.get("nn_module_stack") or {}).items() if _ANCESTOR not in key}
-        node.meta["nn_module_stack"] = {_ANCESTOR: ("", f"{node.name} {nodes.operator_name(node)}"), **stack}
+        nodes.put_mark(node, _ANCESTOR, f"{node.name} {nodes.operator_name(node)}")
 
 
 def ancestor(node: Any) -> str | None:
@@ -44,8 +42,7 @@ def fallback(node: Any, reason: str, graph_name: str) -> Fallback:
 
 
 def _mark_of(node: Any) -> str:
-    # Exporting puts a prefix on every key.
-    return next((mark for key, (_, mark) in (node.meta.get("nn_module_stack") or {}).items() if _ANCESTOR in key), "")
+    return nodes.read_mark(node, _ANCESTOR)
 
 
 def _marked_near(node: Any) -> Any:

@@ -20,8 +20,7 @@ def apply(module: Any, mends: dict[str, str], context: Context) -> None:
     written_anew = False
     for name, form in mends.items():
         if form == ON_CPU:
-            # The module stack outlasts quantizing and lowering. ExecuTorch takes its last entry for the node's module.
-            by_name[name].meta["nn_module_stack"] = {_ON_CPU: ("", ON_CPU), **_stack(by_name[name])}
+            nodes.put_mark(by_name[name], _ON_CPU, ON_CPU)
         elif form != IN_FP16:
             node, build = by_name[name], _FORMS[form]
             written_anew |= editing.replace(node, build(node), *node.args, *node.kwargs.values())
@@ -32,10 +31,9 @@ def apply(module: Any, mends: dict[str, str], context: Context) -> None:
 
 def is_on_cpu(node: Any) -> bool:
     """Some of ExecuTorch's passes add nodes without a stack, which belong to their readers."""
-    if not _stack(node):
+    if not node.meta.get("nn_module_stack"):
         return node.op == "call_function" and bool(node.users) and all(map(is_on_cpu, node.users))
-    # Exporting puts a prefix on every key.
-    return any(_ON_CPU in key for key in _stack(node))
+    return bool(nodes.read_mark(node, _ON_CPU))
 
 
 def forms_of(node: Any) -> list[str]:
@@ -46,10 +44,6 @@ def forms_of(node: Any) -> list[str]:
         "flattened": torch.Tag.pointwise in node.target.tags and len(nodes.shape(node)) > 1,
     }
     return [form for form, possible in has.items() if possible]
-
-
-def _stack(node: Any) -> dict[str, Any]:
-    return node.meta.get("nn_module_stack") or {}
 
 
 def _calling(node: Any, function: Callable[..., Any]) -> Callable[..., Any]:

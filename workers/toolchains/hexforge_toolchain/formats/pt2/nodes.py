@@ -101,6 +101,18 @@ def module_paths(node: Any) -> list[str]:
     return [path for path, _ in (node.meta.get("nn_module_stack") or {}).values() if path]
 
 
+def put_mark(node: Any, key: str, text: str) -> None:
+    """Notes something in the module stack, which outlasts rewriting, quantizing, saving and lowering."""
+    # ExecuTorch takes the last entry for the node's own module.
+    stack = {other: entry for other, entry in (node.meta.get("nn_module_stack") or {}).items() if key not in other}
+    node.meta["nn_module_stack"] = {key: ("", text), **stack}
+
+
+def read_mark(node: Any, key: str) -> str:
+    """Empty if it has none. Exporting puts a prefix on every key."""
+    return next((text for other, (_, text) in (node.meta.get("nn_module_stack") or {}).items() if key in other), "")
+
+
 def origin(node: Any) -> Origin:
     return Origin(operator_name(node), next(reversed(module_paths(node)), ""), source(node))
 

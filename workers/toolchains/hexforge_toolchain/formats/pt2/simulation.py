@@ -90,9 +90,8 @@ class Simulation:
                 observer.min_val, observer.max_val = -reach, reach
 
     def mark_scaled(self) -> None:
-        """The module stack outlasts saving. ExecuTorch takes its last entry for the node's module."""
         for node in (node for chain in self.chains if chain.is_scaled for node in chain.nodes):
-            node.meta["nn_module_stack"] = {_SCALED: ("", _SCALED), **(node.meta.get("nn_module_stack") or {})}
+            nodes.put_mark(node, _SCALED, _SCALED)
 
     def _attribute(self, node: Any) -> Any:
         return _get_attr(self._module, node.target)
@@ -135,9 +134,9 @@ class Simulation:
             or isinstance(given.get("padding"), str)
         ):
             return None
-        if given["bias"] and (bias := self._own(given["bias"])) is not None and bias.shape != weight.shape[:1]:
+        if (bias := self._own(given["bias"])) is not None and bias.shape != weight.shape[:1]:
             return None
-        layer = Layer(lineage.name(node), weight, self._own(given["bias"]), observer.quant_max, node.args[0].name)
+        layer = Layer(lineage.name(node), weight, bias, observer.quant_max, node.args[0].name)
         if axes := weight.dim() - 2:
             settings = (given[name] if isinstance(given[name], list) else [given[name]] for name in _WINDOW)
             layer.groups, layer.window = given["groups"], Window(*(each * (axes // len(each)) for each in settings))
@@ -187,7 +186,7 @@ class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
 
 def is_scaled(node: Any) -> bool:
     """Whether equalizing has given it other values than the float model has there."""
-    return any(_SCALED in key for key in node.meta.get("nn_module_stack") or {})
+    return bool(nodes.read_mark(node, _SCALED))
 
 
 def has_state(module: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from hexforge_toolchain.formats.pt2 import nodes, precision_marks
+from hexforge_toolchain.formats.pt2 import nodes, precision_marks, simulation
 from hexforge_toolchain.formats.pt2.model import to_torch
 from hexforge_toolchain.rewrites import joined_output
 from hexforge_toolchain.rewrites.driver import Context
@@ -16,8 +16,8 @@ _MOVES = ("view", "reshape", "flatten", "permute", "transpose", "squeeze", "unsq
 
 
 def applies(module: Any, context: Context) -> bool:
-    is_stateless = not any(node.op == "get_attr" for node in nodes.written(module.graph))
-    return context.settings.precision == "8a8w" and bool(context.samples) and is_stateless and bool(_ends(module.graph))
+    is_narrow = context.settings.precision == "8a8w" and bool(context.samples)
+    return is_narrow and not simulation.has_state(module) and bool(_ends(module.graph))
 
 
 def apply(module: Any, context: Context) -> list[Any]:

@@ -4,19 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN has no AffineGrid."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -32,3 +22,6 @@ def _build(op: Replacement) -> str:
     # The last axis gives the first coordinate.
     places = np.stack([*np.meshgrid(*axes, indexing="ij")[::-1], np.ones(sizes)], -1).reshape(1, -1, len(sizes) + 1)
     return op.reshape(op("MatMul", places, op.transpose(op.x, [0, 2, 1])), [batch, *sizes, len(sizes)])
+
+
+applies, apply = each_node(_wanted, _build)

@@ -3,19 +3,9 @@
 from typing import Any
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN's batch norm takes only constant weights and statistics."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -30,3 +20,6 @@ def _build(op: Replacement) -> str | None:
     factor = op("Div", scale, op("Sqrt", op("Add", variance, op.argument("epsilon", 1e-5))))
     mean, factor, bias = (op.reshape(name, by_channel) for name in (mean, factor, bias))
     return op("Add", op("Mul", op("Sub", op.x, mean), factor), bias)
+
+
+applies, apply = each_node(_wanted, _build)

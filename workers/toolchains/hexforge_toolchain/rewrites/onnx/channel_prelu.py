@@ -3,19 +3,9 @@
 import math
 from typing import Any
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN's quantized PReLU takes slopes only along the last axis, where a convolution leaves its channels."
-
-
-def applies(model: Model, context: Context) -> bool:
-    return context.settings.precision != "fp16" and has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -27,3 +17,6 @@ def _build(op: Replacement) -> str | None:
     if math.prod(op.values.shape(slopes)[:-1]) == 1 or (producer and producer.op_type in ("Conv", "ConvTranspose")):
         return None
     return op("Add", op("Max", op.x, 0.0), op("Mul", op("Min", op.x, 0.0), slopes))
+
+
+applies, apply = each_node(_wanted, _build, at=lambda precision: precision != "fp16")

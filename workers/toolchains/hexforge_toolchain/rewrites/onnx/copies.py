@@ -3,21 +3,11 @@
 from typing import Any
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "These have nothing to work out, but QNN refuses them or gets them wrong."
 _OF_MANY = ("Sum", "Mean", "Max", "Min")
 _REDUCTIONS = ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd")
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -32,3 +22,6 @@ def _build(op: Replacement) -> str | None:
         by_axis = op.values.schema(op.node).since_version >= 13 and op.values.has_shape(op.x)
         return op("Sub", op.x, op.x) if by_axis and op.values.shape(op.x)[op.argument("axis", -1)] == 1 else None
     return None if op.argument("training_mode") or op.argument("axes") else op.x
+
+
+applies, apply = each_node(_wanted, _build)

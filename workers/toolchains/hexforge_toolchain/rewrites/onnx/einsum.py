@@ -4,19 +4,9 @@ import math
 import string
 from typing import Any
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "The QNN provider takes only a few equations."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -74,3 +64,6 @@ def _among(term: str, letters: str) -> str:
 
 def _without(term: str, letters: str) -> str:
     return "".join(letter for letter in term if letter not in letters)
+
+
+applies, apply = each_node(_wanted, _build)

@@ -7,19 +7,9 @@ import numpy as np
 from onnx import helper
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN has no Hardmax, and finds only the first of equal extremes."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -40,3 +30,6 @@ def _build(op: Replacement) -> str:
     found = op("ArgMax", op.reshape(op.x, [math.prod(shape[:axis]), length, -1]), axis=1)
     hot = op("Equal", found, np.arange(length)[:, None])
     return op.reshape(op("Cast", hot, to=helper.np_dtype_to_tensor_dtype(op.values.dtype(op.x))), shape)
+
+
+applies, apply = each_node(_wanted, _build)

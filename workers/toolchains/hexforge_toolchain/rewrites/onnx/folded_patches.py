@@ -5,20 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 from hexforge_toolchain.samples import Array
 
 REASON = "QNN has no Col2Im."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -52,3 +42,6 @@ def _places(op: Replacement, axis: int, rank: int) -> Array:
         -before, size + after - (block - 1) * dilation, stride
     )
     return places
+
+
+applies, apply = each_node(_wanted, _build)

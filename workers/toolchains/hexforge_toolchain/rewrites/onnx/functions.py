@@ -9,22 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN lacks these functions, but has what they are made of."
 # Up to here four terms of the logarithm's series are as exact as float.
 _SERIES_LIMIT = 0.25
-
-
-def applies(model: Model, context: Context) -> bool:
-    # At 8 bits each step would add an error that the operator on the CPU does not.
-    return not context.settings.precision.startswith("8a") and has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -92,3 +81,7 @@ _FORMS: dict[str, Callable[[Replacement, str], str]] = {
     "Asin": _asin,
     "Acos": lambda op, x: op("Sub", math.pi / 2, _asin(op, x)),
 }
+
+
+# At 8 bits each step would add an error that the operator on the CPU does not.
+applies, apply = each_node(_wanted, _build, at=lambda precision: not precision.startswith("8a"))

@@ -8,19 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN's GatherND takes only floats and no batch axes, and it has no ReverseSequence."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -58,3 +48,6 @@ def _reversed_rows(op: Replacement, shape: list[int]) -> str:
     stride = 1 if time else shape[1]
     mirrored = op("Add", op("Mul", lengths, [stride]), rows - (2 * steps + 1) * stride)
     return op.reshape(op("Where", op("Less", steps, lengths), mirrored, rows), [-1])
+
+
+applies, apply = each_node(_wanted, _build)

@@ -5,19 +5,9 @@ from typing import Any
 from onnx import helper
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "The quantizer takes a bias only if it has one axis, with a number for each column."
-
-
-def applies(model: Model, context: Context) -> bool:
-    return context.settings.precision != "fp16" and has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -30,3 +20,6 @@ def _build(op: Replacement) -> str | None:
         return None
     attributes = {each.name: helper.get_attribute_value(each) for each in op.node.attribute}
     return op("Add", op("Gemm", op.x, weight, **attributes), bias)
+
+
+applies, apply = each_node(_wanted, _build, at=lambda precision: precision != "fp16")

@@ -3,19 +3,9 @@
 from typing import Any
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN's fully connected layer has no factors."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -27,3 +17,6 @@ def _build(op: Replacement) -> str:
     pairs = zip(filter(None, op.node.input), factors, strict=False)
     operands = [name if factor == 1 else op("Mul", name, factor) for name, factor in pairs]
     return op("Gemm", *operands, transA=op.argument("transA", 0), transB=op.argument("transB", 0))
+
+
+applies, apply = each_node(_wanted, _build)

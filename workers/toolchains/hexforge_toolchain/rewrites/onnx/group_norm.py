@@ -5,19 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "ONNX Runtime expands a group norm into steps that QNN fails on, and cannot quantize that of opset 18."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -34,3 +24,6 @@ def _build(op: Replacement) -> str:
     normal = op.reshape(op("InstanceNormalization", grouped, np.ones(groups), np.zeros(groups), epsilon=epsilon), shape)
     by_channel = [shape[1], *[1] * (len(shape) - 2)]
     return op("Add", op("Mul", normal, op.reshape(scale, by_channel)), op.reshape(bias, by_channel))
+
+
+applies, apply = each_node(_wanted, _build)

@@ -7,19 +7,9 @@ import math
 from typing import Any
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN's layer and RMS norms take only the last axis, and give only one output."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -43,3 +33,6 @@ def _build(op: Replacement) -> list[str] | None:
     deviation = op("Sqrt", op("Add", op("ReduceMean", op("Mul", centred, centred), axes=[axis]), epsilon))
     reduced = shape[:axis] + [1] * (len(shape) - axis)
     return [normal, op.reshape(mean, reduced), op.reshape(op("Div", 1.0, deviation), reduced)]
+
+
+applies, apply = each_node(_wanted, _build)

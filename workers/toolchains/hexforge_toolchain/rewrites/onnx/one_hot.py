@@ -4,19 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN's OneHot gives only floats."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -33,3 +23,6 @@ def _build(op: Replacement) -> str | None:
     # A negative class counts from the end.
     hot = op("Or", op("Equal", classes, places), op("Equal", classes, places - depth))
     return op("Where", hot, *(op.item(op.node.input[2], 0, at) for at in (1, 0)))
+
+
+applies, apply = each_node(_wanted, _build)

@@ -8,19 +8,9 @@ from typing import Any
 import numpy as np
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN pads wrongly with edge values, cannot wrap around or reflect in five dimensions, and takes no axes."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -41,3 +31,6 @@ def _build(op: Replacement) -> str | None:
         start, cut = (-pads[:, axis]).clip(0)
         x = op("Gather", x, np.pad(np.arange(start, shape[axis] - cut), pads[:, axis].clip(0), mode), axis=axis)
     return x
+
+
+applies, apply = each_node(_wanted, _build)

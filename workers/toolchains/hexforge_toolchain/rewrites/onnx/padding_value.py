@@ -6,20 +6,10 @@ from typing import Any
 import numpy as np
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.rewrites import mask_fill
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "A quantized Pad keeps the range of its input, which clips its value."
-
-
-def applies(model: Model, context: Context) -> bool:
-    return context.settings.precision != "fp16" and has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -40,3 +30,6 @@ def _build(op: Replacement) -> str | None:
         return None
     inside = np.zeros(np.where(pads.any(0), shape, 1))
     return op("Add", op("Pad", op.x, given), np.pad(inside, pads.T, constant_values=fill))
+
+
+applies, apply = each_node(_wanted, _build, at=lambda precision: precision != "fp16")

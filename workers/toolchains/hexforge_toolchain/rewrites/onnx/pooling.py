@@ -5,10 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import norms, windows
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 from hexforge_toolchain.samples import Array
 
 REASON = "QNN pools wrongly where windows pass the edge in some ways, and lacks dilation, most norms and 3D maxima."
@@ -22,14 +20,6 @@ class _Axis(NamedTuple):
     pads: tuple[int, int]
     # Rounding up would give one more, which starts in the padding.
     drops_a_window: bool
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -90,3 +80,6 @@ def _axis(op: Replacement, index: int, length: int, count: int) -> _Axis:
     places = np.arange(count)[:, None] * stride + np.arange(kernel[index]) * dilation - before
     drops = bool(op.argument("ceil_mode")) and (count - 1) * stride + span < before + length + after
     return _Axis(places, places < length + after, (before, after), drops)
+
+
+applies, apply = each_node(_wanted, _build)

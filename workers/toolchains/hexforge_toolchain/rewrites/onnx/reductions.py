@@ -5,23 +5,12 @@ import math
 from typing import Any
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import norms
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN lacks these reductions, but has what they are made of."
 # Each takes two nodes, and a long product may leave fp16's range on its way.
 _MOST_FACTORS = 8
-
-
-def applies(model: Model, context: Context) -> bool:
-    # At 8 bits each step would add an error that the operator on the CPU does not.
-    return not context.settings.precision.startswith("8a") and has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -62,3 +51,7 @@ def _product(op: Replacement, axes: list[int]) -> str | None:
         factors = [op("Slice", x, starts=[at], ends=[at + 1], axes=[axis]) for at in range(shape[axis])]
         x = functools.reduce(functools.partial(op, "Mul"), factors)
     return op.reshape(x, op.values.shape(op.node.output[0]))
+
+
+# At 8 bits each step would add an error that the operator on the CPU does not.
+applies, apply = each_node(_wanted, _build, at=lambda precision: not precision.startswith("8a"))

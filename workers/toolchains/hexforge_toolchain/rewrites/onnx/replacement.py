@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 from hexforge_toolchain.formats.onnx import nodes
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.formats.onnx.values import Values
+from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.samples import Array
 
 # A tensor's name, or a constant. Floats take the type of the replaced node's first input.
@@ -102,6 +103,20 @@ class Replacement:
 # Gives the result that stands for the node's first output, or one for each, with "" for one that it lacks.
 # None leaves the node as it is.
 Build = Callable[[Replacement], str | list[str] | None]
+
+
+def each_node(
+    wanted: Callable[[Any], bool], build: Build, at: Callable[[str], bool] = lambda _: True
+) -> tuple[Callable[[Model, Context], bool], Callable[[Model, Context], list[Any]]]:
+    """The `applies` and `apply` of a rewrite that replaces nodes one by one, at the precisions that `at` takes."""
+
+    def applies(model: Model, context: Context) -> bool:
+        return at(context.settings.precision) and has(model, wanted)
+
+    def apply(model: Model, _context: Context) -> list[Any]:
+        return replace(model, wanted, build)
+
+    return applies, apply
 
 
 def has(model: Model, wanted: Callable[[Any], bool]) -> bool:

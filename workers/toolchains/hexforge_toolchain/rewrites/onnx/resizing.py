@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 from onnx import helper, numpy_helper
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import windows
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 from hexforge_toolchain.runtimes.onnxruntime import provider
 from hexforge_toolchain.samples import Array
 
@@ -20,14 +18,6 @@ REASON = "QNN resizes wrongly, or not at all, with these modes or scales."
 _INTERPOLATES_RIGHT = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
 # Finding the weights takes memory by the square of an axis.
 _LONGEST_INTERPOLATED = 4096
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -109,3 +99,6 @@ def _on_cpu(op: Replacement, columns: Array, size: int, scale: float | None) -> 
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", schema.since_version)])
     result: Array = provider.cpu_session(model.SerializeToString(), provider.session_options()).run(None, {})[0]
     return result
+
+
+applies, apply = each_node(_wanted, _build)

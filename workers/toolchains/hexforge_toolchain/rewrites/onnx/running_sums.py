@@ -5,19 +5,9 @@ from typing import Any
 import numpy as np
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN's running sum goes only forwards, and always counts the element itself."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -35,3 +25,6 @@ def _build(op: Replacement) -> str:
         x = op("Gather", x, order, axis=axis)
     sums = op("CumSum", x, np.array(axis))
     return op("Gather", sums, order, axis=axis) if op.argument("reverse") else sums
+
+
+applies, apply = each_node(_wanted, _build)

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 from hexforge_toolchain.samples import Array
 
 REASON = "QNN lacks these scatters and most reductions in one, and adds only one of the updates to a place."
@@ -20,14 +18,6 @@ _NEUTRAL = {"add": 0.0, "mul": 1.0}
 # Each update to one place takes a gather, with an index for every row.
 _MOST_INDICES = 1 << 20
 _MOST_ROUNDS = 32
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -84,3 +74,6 @@ def _written_cache(op: Replacement, shape: list[int]) -> str:
         places = op("Sub", places, op("Mul", op("Div", places, [length]), [length]))
     rows = op.reshape(op("Add", places, np.arange(lines).reshape(shape[0], -1, 1) * length), [-1, 1])
     return op("ScatterND", op.reshape(op.x, [lines * length, -1]), rows, op.reshape(update, [lines * count, -1]))
+
+
+applies, apply = each_node(_wanted, _build)

@@ -6,19 +6,9 @@ from typing import Any
 import numpy as np
 
 from hexforge_toolchain.formats.onnx import nodes
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN has no sequences."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -36,3 +26,6 @@ def _build(op: Replacement) -> str | None:
     start, end = list(itertools.pairwise(edges))[op.argument("position")]
     part = op("Slice", whole, starts=[start], ends=[end], axes=[axis])
     return part if given or nodes.attribute(split, "keepdims", 1) else op("Squeeze", part, axes=[axis])
+
+
+applies, apply = each_node(_wanted, _build)

@@ -4,19 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.rewrites.driver import Context
-from hexforge_toolchain.rewrites.onnx.replacement import Replacement, has, replace
+from hexforge_toolchain.rewrites.onnx.replacement import Replacement, each_node
 
 REASON = "QNN has no Trilu."
-
-
-def applies(model: Model, _context: Context) -> bool:
-    return has(model, _wanted)
-
-
-def apply(model: Model, _context: Context) -> list[Any]:
-    return replace(model, _wanted, _build)
 
 
 def _wanted(node: Any) -> bool:
@@ -28,3 +18,6 @@ def _build(op: Replacement) -> str | None:
         return None
     triangle = np.triu if op.argument("upper", 1) else np.tril
     return op("Where", triangle(np.ones(op.values.shape(op.x)[-2:], bool), op.argument("k", 0)), op.x, 0.0)
+
+
+applies, apply = each_node(_wanted, _build)
