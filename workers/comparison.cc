@@ -10,7 +10,8 @@ namespace fs = std::filesystem;
 
 absl::StatusOr<AccuracyMeter> Measure(const Attempt& attempt, int run_number, int index) {
   const v1::BinaryRun& run = attempt.lease.task().run().runs(run_number);
-  HF_ASSIGN_OR_RETURN(AccuracyMeter meter, AccuracyMeter::Create(run.reference().outputs(index)));
+  HF_ASSIGN_OR_RETURN(AccuracyMeter meter,
+                      AccuracyMeter::Create(run.reference(), index, attempt.inputs / run.reference_folder()));
   for (int sample = 0; sample < run.reference().samples(); ++sample) {
     if (attempt.stop.stop_requested()) return absl::CancelledError("stopped");
     const std::string ending = absl::StrCat("_", sample, "_", index, ".raw");
@@ -30,7 +31,7 @@ absl::StatusOr<v1::Validation> CompareOutputs(const Attempt& attempt) {
   attempt.set_stage("comparing outputs");
   const v1::RunTask& task = attempt.lease.task().run();
   v1::Validation validation;
-  validation.set_device("emulator");
+  validation.set_device(task.simulated() ? "cpu" : "emulator");
   validation.set_emulated(true);
   for (int number = 0; number < task.runs_size(); ++number) {
     const v1::BinaryRun& run = task.runs(number);

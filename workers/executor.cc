@@ -68,7 +68,8 @@ v1::TaskResult Try(const StepExecutor& executor, const Attempt& attempt, bool ag
   v1::TaskResult failed;
   if (std::optional<v1::Diagnosis> failure = StepFailure(outcome, confinement)) {
     // Of these failures only a crash has no cause. A shortcut may be to blame, but a check takes none.
-    const bool checks = attempt.lease.task().has_run() || attempt.lease.task().has_llm_generate();
+    const v1::Task& task = attempt.lease.task();
+    const bool checks = task.has_run() || task.has_llm_generate() || task.has_llm_perplexity();
     if (failure->cause().empty() && !checks && !again) return Try(executor, attempt, true);
     *failed.mutable_failure() = *std::move(failure);
     return failed;

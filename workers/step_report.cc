@@ -18,7 +18,8 @@ using google::protobuf::FieldDescriptor;
 
 // With a digest added to each file, a result still fits one message to the server.
 constexpr size_t kMaxLineBytes = 2 << 20;
-constexpr int kMaxFiles = 20'000;
+// A reference's tensors, and its labels.
+constexpr int kMaxFiles = 20'001;
 constexpr size_t kMaxStageBytes = 200;
 constexpr size_t kMaxTextBytes = 4096;
 constexpr size_t kMaxCauseBytes = 64;
@@ -68,6 +69,8 @@ v1::TaskResult::ReportCase ReportFor(const v1::Task& task) {
   if (task.has_compile() || task.has_llm_compile()) return v1::TaskResult::kCompile;
   if (task.has_run()) return v1::TaskResult::kValidation;
   if (task.has_llm_generate()) return v1::TaskResult::kGeneration;
+  if (task.has_llm_perplexity()) return v1::TaskResult::kPerplexity;
+  if (task.has_search()) return v1::TaskResult::kSearch;
   if (task.has_repair()) return v1::TaskResult::kRepair;
   if (task.has_layers()) return v1::TaskResult::kLayers;
   return task.has_reference() ? v1::TaskResult::kReference : v1::TaskResult::REPORT_NOT_SET;

@@ -33,6 +33,10 @@ absl::Status SetSpec(const CompileFlags& flags, v1::CompileSpec& spec) {
     HF_ASSIGN_OR_RETURN(const absl::Duration time, Annotate(ParseDuration(*flags.repair_time), "--repair-time"));
     *spec.mutable_repair_time() = ToProto(time);
   }
+  if (flags.search_time) {
+    HF_ASSIGN_OR_RETURN(const absl::Duration time, Annotate(ParseDuration(*flags.search_time), "--search-time"));
+    *spec.mutable_search_time() = ToProto(time);
+  }
   HF_RETURN_IF_ERROR(SetCheck(flags, spec));
   return SetOptions(flags.options, *spec.mutable_options());
 }
@@ -69,13 +73,13 @@ absl::Status AddCalibration(absl::string_view value, JobRequest& request) {
   }
   graph.set_calibration_stand_in(FindStandIn(value));
   if (graph.calibration_stand_in() != v1::CALIBRATION_STAND_IN_UNSPECIFIED) return absl::OkStatus();
-  return Annotate(request.Attach(std::string(value), *graph.mutable_calibration()), "--calibration");
+  return Annotate(request.AttachSamples(std::string(value), *graph.mutable_calibration()), "--calibration");
 }
 
 absl::Status AddInputs(absl::string_view value, JobRequest& request) {
   v1::Graph& graph = TakeGraph(value, request);
   if (graph.has_inputs()) return GivenTwice("--inputs", graph);
-  return Annotate(request.Attach(std::string(value), *graph.mutable_inputs()), "--inputs");
+  return Annotate(request.AttachSamples(std::string(value), *graph.mutable_inputs()), "--inputs");
 }
 
 absl::Status AddGraphs(const CompileFlags& flags, JobRequest& request) {
@@ -90,7 +94,11 @@ absl::Status AddGraphs(const CompileFlags& flags, JobRequest& request) {
   }
   for (const std::string& value : flags.calibration) HF_RETURN_IF_ERROR(AddCalibration(value, request));
   for (const std::string& value : flags.inputs) HF_RETURN_IF_ERROR(AddInputs(value, request));
-  return absl::OkStatus();
+  v1::CompileSpec& spec = *request.job.mutable_compile();
+  for (v1::Graph& graph : *spec.mutable_graphs()) HF_RETURN_IF_ERROR(SetWaysToRead(flags.samples, graph, request));
+  if (flags.recipe) HF_RETURN_IF_ERROR(Annotate(request.Attach(*flags.recipe, *spec.mutable_recipe()), "--recipe"));
+  if (!flags.encodings) return absl::OkStatus();
+  return Annotate(request.Attach(*flags.encodings, *spec.mutable_graphs(0)->mutable_encodings()), "--encodings");
 }
 
 }  // namespace
@@ -99,7 +107,9 @@ void AddCompileFlags(const FlagGroup& group, CompileFlags& flags) {
   group.Add("MODEL", "", flags.model, "A .pt2 from torch.export.save, or an .onnx").Required();
   group.Add("--soc", "SOC[,SOC]", flags.socs, "The SoCs to compile for: see hexforge socs").Required();
   group.Add("--calibration", "[GRAPH:]F.npz", flags.calibration,
-            "Samples to take quantization ranges from; or example, or random");
+            "Samples to take ranges from: arrays, a folder of pictures or text; or example, or random");
+  AddPictureFlags(group, flags.samples);
+  group.Add("--tokenizer", "F", flags.samples.tokenizer, "For a text with a sample on each line: its tokenizer.json");
   group.Add("--shape", "[GRAPH:]NAME=1x3x8", flags.shapes, "The shape of a dynamic input");
   group.Add("--graph", "NAME=MODEL", flags.graphs, "A further graph in the same binary; MODEL itself is `forward`");
   group.Switch("--require-npu", flags.require_npu, "Fail if any operator falls back to the CPU");

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/cli/option_flags.h"
+#include "client/cli/sample_flags.h"
 #include "client/cli/submission.h"
 
 namespace hexforge {
@@ -21,9 +22,13 @@ struct CompileFlags {
   bool one_binary = false;
   bool require_npu = false;
   std::optional<std::string> repair_time;
+  std::optional<std::string> search_time;
+  std::optional<std::string> recipe;
+  std::optional<std::string> encodings;
   // Unset for the default check.
   std::optional<bool> validate;
   bool debug_accuracy = false;
+  SampleFlags samples;
   OptionFlags options;
   ValidationFlags validation;
   SubmissionFlags submission;

@@ -107,12 +107,15 @@ absl::StatusOr<v1::InputShape> ParseShape(absl::string_view text) {
   return shape;
 }
 
-absl::StatusOr<double> ParseDecibels(absl::string_view text) {
-  double decibels = 0;
+absl::StatusOr<double> ParseNumber(absl::string_view text, absl::string_view unit, absl::string_view form) {
+  double number = 0;
   const std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
-  if (absl::SimpleAtod(absl::StripSuffix(lower, "db"), &decibels) && std::isfinite(decibels)) return decibels;
-  return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not a number of decibels, as in --min-sqnr 30"));
+  if (absl::SimpleAtod(absl::StripSuffix(lower, unit), &number) && std::isfinite(number)) return number;
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", text, "' is not a number", unit == "db" ? " of decibels" : "", ", as in ", form));
 }
+
+absl::StatusOr<double> ParseDecibels(absl::string_view text) { return ParseNumber(text, "db", "--min-sqnr 30"); }
 
 absl::StatusOr<double> ParseAgreement(absl::string_view text) {
   absl::string_view number = absl::StripAsciiWhitespace(text);

@@ -37,6 +37,8 @@ absl::Status ParseLabels(const std::vector<std::string>& values,
 // "x=1x3x224x224" or "x=1,3,224,224", with or without brackets.
 absl::StatusOr<v1::InputShape> ParseShape(absl::string_view text);
 
+// A finite number, which `unit` may follow.
+absl::StatusOr<double> ParseNumber(absl::string_view text, absl::string_view unit, absl::string_view form);
 // "30", "30.5 dB".
 absl::StatusOr<double> ParseDecibels(absl::string_view text);
 

@@ -62,6 +62,13 @@ void AddReport(const v1::CompileReport& report, Rows& rows) {
   rows.push_back({"delegated",
                   absl::StrCat(Count(report.delegated_nodes(), "node"), " in ", Count(report.partitions(), "partition"),
                                "; ", report.fallbacks_size(), " on the CPU")});
+  if (report.multiply_adds_size() > 1) {
+    const std::map<std::string, int64_t> counts(report.multiply_adds().begin(), report.multiply_adds().end());
+    const auto share = [&](std::string* text, const auto& count) {
+      absl::StrAppend(text, ShareAt(report, count.first), " at ", count.first);
+    };
+    rows.push_back({"multiply-adds", absl::StrJoin(counts, ", ", share)});
+  }
   for (const v1::Repair& repair : report.repairs()) {
     rows.push_back(
         {"repaired", absl::StrCat(repair.name(), " in ", Count(repair.count(), "place"), ": ", repair.reason())});

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "common/qnn/accuracy/figures.h"
 #include "common/text/units.h"
 
 namespace hexforge {
@@ -57,6 +58,10 @@ void AddLanguageModel(const v1::Job& job, const v1::Target& target, Rows& rows) 
   if (target.has_llm_build()) AddBuild(target.llm_build(), rows);
   if (!target.has_generation()) return;
   AddGeneration(job.has_llm() ? job.llm().generation() : job.run().generation(), target.generation(), rows);
+  if (!target.has_perplexity()) return;
+  rows.push_back(
+      {"perplexity", absl::StrFormat("%s, on the emulator; the gate is %g%%", PerplexityText(target.perplexity()),
+                                     target.perplexity().max_increase_percent())});
 }
 
 }  // namespace hexforge

@@ -95,6 +95,8 @@ absl::Status SetOptions(const OptionFlags& flags, v1::CompileOptions& options) {
 
 void AddValidationFlags(const FlagGroup& group, ValidationFlags& flags) {
   group.Add("--min-sqnr", "DB", flags.min_sqnr, "The least SQNR that every output must reach (25 for fp16, else 20)");
+  group.Add("--min-cosine", "COSINE", flags.min_cosine, "For embeddings: the least mean cosine to the float model's");
+  group.Add("--max-accuracy-drop", "POINTS", flags.max_accuracy_drop, "How far accuracy may fall on labelled samples");
   group.Add("--on", "WHERE", flags.on, "hardware, emulator, or a device's label or serial");
   group.Switch("--profile", flags.profile, "Measure it too. Latency needs hardware");
   group.Add("--iterations", "N", flags.iterations, "Timed inferences of a profile (50)").Within(1, 1000);
@@ -113,6 +115,14 @@ absl::Status SetValidation(const ValidationFlags& flags, v1::ValidationSpec& val
   if (flags.min_agreement) {
     HF_ASSIGN_OR_RETURN(const double share, ParseAgreement(*flags.min_agreement));
     validation.set_min_agreement(share);
+  }
+  if (flags.min_cosine) {
+    HF_ASSIGN_OR_RETURN(const double cosine, ParseNumber(*flags.min_cosine, "", "--min-cosine 0.999"));
+    validation.set_min_cosine(cosine);
+  }
+  if (flags.max_accuracy_drop) {
+    HF_ASSIGN_OR_RETURN(const double points, ParseNumber(*flags.max_accuracy_drop, "%", "--max-accuracy-drop 1.5"));
+    validation.set_max_accuracy_drop(points);
   }
   if (!flags.min_sqnr) return absl::OkStatus();
   HF_ASSIGN_OR_RETURN(const double gate, ParseDecibels(*flags.min_sqnr));

@@ -49,11 +49,13 @@ void AddOptionFlags(const FlagGroup& group, OptionFlags& flags);
 absl::Status SetOptions(const OptionFlags& flags, v1::CompileOptions& options);
 
 struct ValidationFlags {
-  bool given() const { return min_sqnr || min_agreement || on || profiles(); }
+  bool given() const { return min_sqnr || min_agreement || min_cosine || max_accuracy_drop || on || profiles(); }
   bool profiles() const { return profile || iterations > 0 || warm_up > 0 || rounds > 0; }
 
   std::optional<std::string> min_sqnr;
   std::optional<std::string> min_agreement;
+  std::optional<std::string> min_cosine;
+  std::optional<std::string> max_accuracy_drop;
   std::optional<std::string> on;
   bool profile = false;
   int iterations = 0;

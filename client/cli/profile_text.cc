@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kOperatorsShown = 5;
 // On each side of the first bad layer.
 constexpr int kLayersShown = 4;
+constexpr int kSharesShown = 8;
 
 std::string Subject(const v1::Job& job, const v1::Target& target, const v1::Profile& profile) {
   std::string subject = profile.graph();
@@ -64,6 +65,13 @@ void AddProfiles(const v1::Job& job, const v1::Target& target, Rows& rows) {
 }
 
 void AddLayers(const v1::LayerReport& report, Rows& rows) {
+  for (int i = 0; i < std::min(report.shares_size(), kSharesShown); ++i) {
+    const v1::LayerShare& share = report.shares(i);
+    const double all = share.values_share() + share.weights_share();
+    rows.push_back({"own error", absl::StrFormat("%5.1f%% %s%s, mostly by its %s", 100 * all, share.node(),
+                                                 share.layer().empty() ? "" : " in " + share.layer(),
+                                                 share.weights_share() > share.values_share() ? "weights" : "values")});
+  }
   const auto& layers = report.layers();
   const auto bad =
       static_cast<int>(std::ranges::find(layers, report.first_bad_node(), &v1::LayerAccuracy::node) - layers.begin());

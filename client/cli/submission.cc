@@ -1,6 +1,7 @@
 #include "client/cli/submission.h"
 
 #include "client/cli/flag_values.h"
+#include "client/cli/picture_folder.h"
 #include "client/cli/target_folder.h"
 #include "client/connection/jobs.h"
 #include "common/os/digest.h"
@@ -74,6 +75,16 @@ absl::Status JobRequest::Attach(const std::filesystem::path& path, v1::File& fil
   file = local->file;
   files.push_back(*std::move(local));
   return absl::OkStatus();
+}
+
+absl::Status JobRequest::AttachSamples(const std::filesystem::path& path, v1::File& file) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) return Attach(path, file);
+  HF_ASSIGN_OR_RETURN(TempFolder folder, TempFolder::Create());
+  const std::filesystem::path zip = folder.path() / "pictures.zip";
+  scratch.push_back(std::make_shared<TempFolder>(std::move(folder)));
+  HF_RETURN_IF_ERROR(PackPictures(path, zip));
+  return Attach(zip, file, Printable(std::filesystem::canonical(path, error).filename().string(), 240) + ".zip");
 }
 
 void AddSubmissionFlags(const FlagGroup& parent, SubmissionFlags& flags) {

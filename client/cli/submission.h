@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "client/cli/command.h"
 #include "client/cli/flags.h"
 #include "client/cli/remote.h"
+#include "common/os/file.h"
 
 namespace hexforge {
 
@@ -19,10 +21,14 @@ struct JobRequest {
   // Hashes a file, describes it in `file`, and notes it for upload. By default it goes by its base name.
   // A large one is not hashed unless the server would take it. CANCELLED after a stop.
   absl::Status Attach(const std::filesystem::path& path, v1::File& file, const std::string& name = "");
+  // The same, but it also takes a folder of pictures.
+  absl::Status AttachSamples(const std::filesystem::path& path, v1::File& file);
 
   const Context* context;
   v1::Job job;
   std::vector<LocalFile> files;
+  // They hold those of `files` that were made for it.
+  std::vector<std::shared_ptr<TempFolder>> scratch;
 };
 
 // Each field is the flag of that name, as typed.

@@ -25,7 +25,8 @@ bool IsInput(const v1::Job& job, const fs::path& path) {
   std::vector<v1::File> inputs(job.llm().files().begin(), job.llm().files().end());
   inputs.push_back(job.llm().calibration());
   for (const v1::Graph& graph : job.compile().graphs()) {
-    inputs.insert(inputs.end(), {graph.model(), graph.calibration(), graph.inputs()});
+    inputs.insert(inputs.end(),
+                  {graph.model(), graph.calibration(), graph.inputs(), graph.tokenizer(), graph.encodings()});
     inputs.insert(inputs.end(), graph.external_data().begin(), graph.external_data().end());
   }
   return absl::c_any_of(inputs,

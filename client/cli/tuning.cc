@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
 #include "common/qnn/accuracy/gates.h"
 #include "common/text/enum_words.h"
@@ -17,7 +18,22 @@ std::string Verdict(const v1::Target& trial, const std::string& chosen) {
   return absl::StrCat(Word(trial.state()), trial.has_diagnosis() ? ": " : "", trial.diagnosis().cause());
 }
 
+std::string WorstSqnr(const v1::Validation& validation) {
+  const std::optional<double> sqnr = WorstSqnrDb(validation);
+  return sqnr ? absl::StrFormat("%.1f dB", *sqnr) : "";
+}
+
 }  // namespace
+
+std::string ShareAt(const v1::CompileReport& report, const std::string& precision) {
+  double all = 0;
+  double own = 0;
+  for (const auto& [name, count] : report.multiply_adds()) {
+    all += static_cast<double>(count);
+    if (name == precision) own = static_cast<double>(count);
+  }
+  return all > 0 ? absl::StrFormat("%.0f%%", 100 * own / all) : "";
+}
 
 v1::Tuning TuningOf(const v1::Job& job) {
   v1::Tuning tuning;
@@ -39,14 +55,18 @@ v1::Tuning TuningOf(const v1::Job& job) {
 std::string FormatTrials(const v1::Target& target) {
   if (target.trials().empty()) return "";
   Rows rows = {{"PRECISION", "SIZE", "SQNR", "LATENCY", "ON CPU", "VERDICT"}};
+  const bool simulated =
+      absl::c_any_of(target.trials(), [](const v1::Target& trial) { return trial.has_simulation(); });
+  if (simulated) rows[0].insert(rows[0].begin() + 2, {"AT 8A8W", "SIMULATED"});
   for (const v1::Target& trial : target.trials()) {
-    const std::optional<double> sqnr = WorstSqnrDb(trial.validation());
     const bool timed = !trial.profiles().empty() && trial.profiles(0).has_latency();
     rows.push_back({trial.candidate(), trial.has_report() ? FormatBytes(trial.report().size_bytes()) : "",
-                    sqnr ? absl::StrFormat("%.1f dB", *sqnr) : "",
+                    WorstSqnr(trial.validation()),
                     timed ? absl::StrFormat("%.2f ms", trial.profiles(0).latency().median_ms()) : "",
                     trial.has_report() ? absl::StrCat(trial.report().fallbacks_size()) : "",
                     Verdict(trial, target.candidate())});
+    if (simulated)
+      rows.back().insert(rows.back().begin() + 2, {ShareAt(trial.report(), "8a8w"), WorstSqnr(trial.simulation())});
   }
   return FormatTable(rows, "  ");
 }

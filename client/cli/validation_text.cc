@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/ids/ids.h"
+#include "common/qnn/accuracy/figures.h"
 
 namespace hexforge {
 namespace {
@@ -17,13 +18,12 @@ std::string Verdict(const v1::Target& target) {
 std::string Figures(const v1::OutputAccuracy& output, double min_agreement) {
   if (output.all_zero()) return "all zeros on both sides, which proves nothing";
   if (output.has_agreement()) {
-    return absl::StrFormat("agreement %.1f%% (gate %g%%), largest error %.3g", 100 * output.agreement(),
-                           100 * min_agreement, output.max_abs_error());
+    return absl::StrFormat("agreement %s, gate %g%%, largest error %.3g", AgreementText(output), 100 * min_agreement,
+                           output.max_abs_error());
   }
-  std::string text = absl::StrFormat("SQNR %.1f dB, cosine %.5f, largest error %.3g", output.sqnr_db(), output.cosine(),
-                                     output.max_abs_error());
-  if (output.has_top1_agreement())
-    absl::StrAppendFormat(&text, ", top-1 agreement %.1f%%", 100 * output.top1_agreement());
+  std::string text = absl::StrFormat("SQNR %.1f dB, cosine %s, largest error %.3g", output.sqnr_db(),
+                                     CosineText(output), output.max_abs_error());
+  if (output.has_top1_agreement()) absl::StrAppend(&text, ", top-1 agreement ", AgreementText(output));
   if (output.has_weakest_part()) {
     absl::StrAppendFormat(&text, "; %.1f dB at %s", output.weakest_part().sqnr_db(), output.weakest_part().place());
   }
@@ -47,6 +47,15 @@ const char* SourceWords(v1::InputSource source) {
   }
 }
 
+void AddOutputs(const char* heading, const v1::Validation& validation, double min_agreement, Rows& rows) {
+  for (const v1::OutputAccuracy& output : validation.outputs()) {
+    const bool named_graph = !output.graph().empty() && output.graph() != "forward";
+    rows.push_back({heading, absl::StrCat(named_graph ? output.graph() + ":" : "", output.name(), ": ",
+                                          Figures(output, min_agreement))});
+    if (output.has_accuracy()) rows.push_back({"", "accuracy " + AccuracyText(output.accuracy())});
+  }
+}
+
 }  // namespace
 
 void AddValidation(const v1::Target& target, Rows& rows) {
@@ -62,11 +71,8 @@ void AddValidation(const v1::Target& target, Rows& rows) {
   rows.push_back(
       {"inputs", absl::StrCat(validation.samples(), validation.samples() == 1 ? " sample of " : " samples of ",
                               SourceWords(validation.input_source()))});
-  for (const v1::OutputAccuracy& output : validation.outputs()) {
-    const bool named_graph = !output.graph().empty() && output.graph() != "forward";
-    rows.push_back({"output", absl::StrCat(named_graph ? output.graph() + ":" : "", output.name(), ": ",
-                                           Figures(output, validation.min_agreement()))});
-  }
+  AddOutputs("output", validation, validation.min_agreement(), rows);
+  AddOutputs("simulated", target.simulation(), validation.min_agreement(), rows);
 }
 
 }  // namespace hexforge

@@ -74,6 +74,7 @@ class Planner {
       : task_(attempt.lease.task().run()),
         run_(run),
         inputs_(attempt),
+        reference_folder_(attempt.inputs / run.reference_folder()),
         plan_{.runner = &runner, .bundles = {kit.bundle}, .invocation = kit.runner, .folder = folder} {}
 
   absl::StatusOr<RunPlan> Plan() && {
@@ -128,7 +129,7 @@ class Planner {
     const bool compares = !reference.inputs_only();
     const auto& tensors = compares ? reference.outputs() : plan_.method.outputs();
     for (int index = 0; compares && index < tensors.size(); ++index) {
-      HF_ASSIGN_OR_RETURN(AccuracyMeter meter, AccuracyMeter::Create(tensors[index]));
+      HF_ASSIGN_OR_RETURN(AccuracyMeter meter, AccuracyMeter::Create(reference, index, reference_folder_));
       plan_.meters.push_back(std::move(meter));
     }
     for (int sample = 0; sample < reference.samples(); ++sample) {
@@ -195,6 +196,7 @@ class Planner {
   const v1::RunTask& task_;
   const v1::BinaryRun& run_;
   const TaskInputs inputs_;
+  const fs::path reference_folder_;
   RunPlan plan_;
 };
 

@@ -46,8 +46,8 @@ class Witness {
   }
 
   std::string Precision() const {
-    if (job_.graphs(0).model().quantized()) return kPrequantized;
-    if (spec_.has_tune()) return target_.candidate();
+    if (IsPrequantized(job_)) return kPrequantized;
+    if (Searches(spec_)) return target_.has_report() ? target_.report().precision() : target_.candidate();
     if (!spec_.options().precision().empty()) return spec_.options().precision();
     return spec_.options().backend() == v1::BACKEND_LPAI ? "8a8w" : kFp16;
   }
@@ -105,8 +105,8 @@ class Witness {
     Note("prequantized", precision == kPrequantized);
     Note("calibrates", Quantizes());
     Note("stand_in", Quantizes() && !absl::c_all_of(spec_.graphs(), has_samples));
-    // A tuning tries the others by itself, and a prequantized model keeps its own.
-    if (spec_.has_tune() || precision == kPrequantized) return;
+    // A search tries the others by itself, and a prequantized model keeps its own.
+    if (Searches(spec_) || precision == kPrequantized) return;
     Note("tunable", Quantizes() && !spec_.one_binary() && !spec_.no_validate());
     std::vector<std::string> wider;
     if (precision != kFp16) wider = {kFp16, "16a16w"};
@@ -125,12 +125,12 @@ class Witness {
 
   void OfCheck() {
     const v1::ValidationSpec& validation = spec_.validation();
-    Note("skippable", !spec_.has_tune() && !spec_.no_validate());
+    Note("skippable", !Searches(spec_) && !spec_.no_validate());
     Note("check_flags", spec_.has_validation());
     const bool may_use_a_phone = spec_.has_validation() && validation.on() != "emulator";
     Note("emulable", may_use_a_phone && !validation.has_profile() && !target_.validation().emulated());
     Note("debuggable", IsForHtp() && spec_.graphs_size() == 1 && !validation.debug_accuracy() && Precision() != kFp16 &&
-                           (spec_.has_tune() || validation.has_min_sqnr_db()));
+                           (Searches(spec_) || validation.has_min_sqnr_db()));
   }
 
   void OfLanguageModel() {

@@ -188,7 +188,8 @@ bool Jobs::Search(Transaction& tx, records::Job& job) {
       if (!is_live(trial) || !AwaitsMends(job.plan(), job.plan().targets(i).trials(n))) continue;
       plan_more([&](PlanBuilder& plan) { kind.Mend(job, plan, trial, *plan.Target(i).mutable_trials(n)); });
     }
-    if (target.trials().empty() || absl::c_any_of(target.trials(), is_live)) continue;
+    if (target.trials().empty() && !HasSearched(job.plan(), job.plan().targets(i))) continue;
+    if (absl::c_any_of(target.trials(), is_live)) continue;
     plan_more([&](PlanBuilder& plan) { kind.Search(job, plan, target, plan.Target(i)); });
   }
   return searched && tx.status().ok();

@@ -101,6 +101,10 @@ class Progress {
 
   void AdvanceTarget(v1::Target& target, const records::TargetPlan& plan) {
     if (!plan.trials().empty()) return AdvanceTrials(target, plan);
+    if (plan.has_searcher()) {
+      if (Need(plan.searcher()) != v1::STATE_QUEUED) target.set_state(v1::STATE_RUNNING);
+      return;
+    }
     if (plan.has_repairer()) TakeKnownRepair(plan);
     if (AwaitsMends(job_.plan(), plan)) return target.set_state(v1::STATE_RUNNING);
     target.clear_diagnosis();
@@ -118,7 +122,7 @@ class Progress {
       break;
     }
     if (target.has_diagnosis()) state = v1::STATE_FAILED;
-    if (plan.has_explainer() && target.diagnosis().cause() == Cause::kAccuracyBelowGate) {
+    if (plan.has_explainer() && kind_.NeedsExplaining(job_, target)) {
       if (IsLive(Need(plan.explainer()))) {
         state = v1::STATE_RUNNING;
       } else {

@@ -9,6 +9,8 @@
 #include <random>
 #include <vector>
 
+#include "common/qnn/accuracy/intervals.h"
+
 namespace hexforge {
 namespace {
 

@@ -26,8 +26,8 @@ std::string WhyMissing(const fs::path& folder, const v1::SuitePath& named) {
   std::error_code error;
   if (named.kind() == v1::PATH_KIND_LANGUAGE_MODEL || fs::is_regular_file(path, error)) return "";
   if (fs::is_directory(path, error)) {
-    return absl::StrCat("'", named.path(), "' is a folder",
-                        named.kind() == v1::PATH_KIND_MODEL ? "; add `llm: true` if it holds a language model" : "");
+    if (named.kind() == v1::PATH_KIND_FILE) return "";
+    return absl::StrCat("'", named.path(), "' is a folder; add `llm: true` if it holds a language model");
   }
   std::vector<std::string> names;
   for (fs::directory_iterator next(path.parent_path(), error), end;
@@ -42,7 +42,7 @@ std::string WhyMissing(const fs::path& folder, const v1::SuitePath& named) {
 
 absl::Status Attach(const Context& context, const fs::path& folder, v1::SuitePath& named, JobRequest& request) {
   const fs::path path = Resolve(folder, named.path());
-  if (named.kind() == v1::PATH_KIND_FILE) return request.Attach(path, *named.add_files());
+  if (named.kind() == v1::PATH_KIND_FILE) return request.AttachSamples(path, *named.add_files());
   if (named.kind() == v1::PATH_KIND_LANGUAGE_MODEL) {
     const std::string model = named.path().starts_with("~/") ? path.string() : named.path();
     HF_ASSIGN_OR_RETURN(const ModelFiles files,
@@ -92,6 +92,7 @@ absl::StatusOr<LocalSuite> LoadSuite(const Context& context, Remote& remote, con
     HF_RETURN_IF_ERROR(Annotate(Attach(context, folder, named, attached), place(named)));
   }
   local.files = std::move(attached.files);
+  local.scratch = std::move(attached.scratch);
   return local;
 }
 

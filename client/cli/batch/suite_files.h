@@ -2,9 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <vector>
 
 #include "client/cli/remote.h"
+#include "common/os/file.h"
 #include "hexforge/v1/batch_service.pb.h"
 
 namespace hexforge {
@@ -12,6 +14,8 @@ namespace hexforge {
 struct LocalSuite {
   v1::Suite suite;
   std::vector<LocalFile> files;
+  // As in `JobRequest`.
+  std::vector<std::shared_ptr<TempFolder>> scratch;
 };
 
 // Has the server check the text, then finds and hashes its files. It prints every mistake before it fails.

@@ -3,8 +3,6 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -33,10 +31,7 @@ class Writer {
   }
 
  private:
-  void AddWord(const std::string& word) {
-    const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("_-.,:/=%", c); };
-    absl::StrAppend(&repeat_.command, " ", absl::c_all_of(word, is_plain) ? word : ShellQuote(word));
-  }
+  void AddWord(const std::string& word) { absl::StrAppend(&repeat_.command, " ", ShellWord(word)); }
 
   // Nothing for an empty value.
   void Add(const std::string& flag, const std::string& value) {
@@ -61,6 +56,8 @@ class Writer {
         AddWord((reflection.GetBool(message, field) ? "--" : "--no-") + name);
       } else if (field->type() == FieldDescriptor::TYPE_INT32) {
         Add("--" + name, absl::StrCat(reflection.GetInt32(message, field)));
+      } else if (field->type() == FieldDescriptor::TYPE_DOUBLE) {
+        Add("--" + name, absl::StrCat(reflection.GetDouble(message, field)));
       } else if (field->type() == FieldDescriptor::TYPE_ENUM) {
         Add("--" + name, EnumWord(*field->enum_type(), reflection.GetEnumValue(message, field)));
       } else if (field->type() == FieldDescriptor::TYPE_STRING) {
@@ -102,8 +99,15 @@ class Writer {
     if (graph.has_inputs()) Add("--inputs", prefix + Place(graph.inputs()));
   }
 
+  void AddWaysToRead(const v1::Graph& graph) {
+    Add("--mean", absl::StrJoin(graph.pictures().mean(), ","));
+    Add("--std", absl::StrJoin(graph.pictures().std(), ","));
+    AddFields(graph.pictures(), "", {"resize"});
+    if (graph.has_tokenizer()) Add("--tokenizer", Place(graph.tokenizer()));
+  }
+
   void AddValidation(const v1::ValidationSpec& validation) {
-    AddFields(validation, "", {"on", "debug_accuracy"});
+    AddFields(validation, "", {"on", "debug_accuracy", "min_cosine", "max_accuracy_drop"});
     if (validation.has_min_sqnr_db()) Add("--min-sqnr", absl::StrCat(validation.min_sqnr_db()));
     if (validation.has_min_agreement()) Add("--min-agreement", absl::StrCat(100 * validation.min_agreement(), "%"));
     AddIf(validation.has_profile(), "--profile");
@@ -129,6 +133,10 @@ class Writer {
     AddSocs(spec.socs());
     const v1::CompileOptions& options = spec.options();
     AddFields(options, "");
+    AddWaysToRead(spec.graphs(0));
+    if (spec.graphs(0).has_encodings()) Add("--encodings", Place(spec.graphs(0).encodings()));
+    if (spec.has_recipe()) Add("--recipe", Place(spec.recipe()));
+    if (spec.has_search_time()) Add("--search-time", absl::StrCat(spec.search_time().seconds(), "s"));
     for (const v1::LayerPrecision& rule : options.layer_precisions()) {
       Add(rule.has_name() ? "--layer-precision" : "--op-precision",
           absl::StrCat(rule.name(), rule.operator_(), "=", rule.precision()));
@@ -165,6 +173,7 @@ class Writer {
     Add("--method", graph.name());
     if (graph.has_model()) Add("--model", Place(graph.model(), graph.external_data()));
     AddSamples(graph, "");
+    AddWaysToRead(graph);
     AddIf(spec.validation().direct(), "--direct");
     AddValidation(spec.validation());
   }
@@ -173,7 +182,9 @@ class Writer {
     AddWord("llm");
     AddWord(PlaceFolder(spec.files()));
     AddSocs(spec.socs());
-    AddFields(spec, "", {"mode", "prefill_len", "context_len", "precision", "shards", "no_validate"});
+    AddFields(spec, "",
+              {"mode", "prefill_len", "context_len", "precision", "shards", "no_validate", "max_perplexity_increase"});
+    if (spec.has_inputs()) Add("--inputs", Place(spec.inputs()));
     if (spec.has_calibration()) Add("--calibration", Place(spec.calibration()));
     AddIf(spec.has_generation() && !spec.generation().farm_optional(), "--validate");
     AddGeneration(spec.generation());

@@ -9,7 +9,10 @@ namespace {
 void AddFlags(const FlagGroup& group, CompileFlags& flags) {
   AddCompileFlags(group, flags);
   group.Add("--precision", "P", flags.options.precision,
-            "fp16 (the default), 8a8w, 16a8w, 16a16w, 16a4w or 16a4w_block");
+            "fp16 (the default), 8a8w, 16a8w, 16a16w, 16a4w or 16a4w_block; auto finds the cheapest mix that passes");
+  group.Add("--search-time", "TIME", flags.search_time, "How long auto may search on the CPU (3m)");
+  group.Add("--recipe", "F", flags.recipe, "The precisions that an earlier search has found");
+  group.Add("--encodings", "F", flags.encodings, "Quantize an .onnx as AIMET's .encodings say");
   group.Switch("--one-binary", flags.one_binary, "Make one binary that serves all the SoCs");
 }
 
@@ -25,6 +28,8 @@ const Registration kCompile(
          {"compile resnet18.pt2 --soc SM8650,SM8550 -o out",
           "compile model.onnx --soc \"Snapdragon 8 Gen 3\" --shape input=1x3x224x224 -o out",
           "compile model.pt2 --soc SM8650 --precision 8a8w --calibration c.npz --inputs held_out.npz --min-sqnr 25",
+          "compile model.pt2 --soc SM8650 --precision auto --calibration c.npz --inputs held_out.npz --min-agreement "
+          "95",
           "compile a.pt2 --graph decode=b.pt2 --shape decode:x=1x1x64 --soc SM8750"},
      .stops_cleanly = true},
     AddFlags, Compile);

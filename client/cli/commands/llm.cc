@@ -23,6 +23,8 @@ void AddFlags(const FlagGroup& group, LlmFlags& flags) {
   const FlagGroup validation = group.Under("Checking against the float model (by default on the emulator, and cached)");
   validation.Switch("--validate", flags.validate, "Run each binary on a farm's device; --no-validate checks nothing");
   AddGenerationFlags(validation, flags.generation);
+  validation.Add("--inputs", "F.txt", flags.inputs, "Held-out text, on which the emulator measures the perplexity");
+  validation.Add("--max-perplexity-increase", "PERCENT", flags.max_perplexity_increase, "The gate for that (50%)");
   validation.Add("--on", "WHERE", flags.on, "hardware, emulator, or a device's label or serial");
   AddSubmissionFlags(group, flags.submission);
 }

@@ -9,7 +9,12 @@ namespace hexforge {
 namespace {
 
 struct RunFlags {
-  bool generates() const { return tokenizer || generation.given(); }
+  bool generates() const {
+    if (generation.prompt || generation.max_new_tokens > 0) return true;
+    std::error_code error;
+    const bool has_model_file = model && std::filesystem::is_regular_file(*model, error) && !model->ends_with(".pth");
+    return !inputs && (samples.tokenizer || (generation.min_agreement && !has_model_file));
+  }
 
   std::string binary;
   std::vector<std::string> others;
@@ -20,7 +25,7 @@ struct RunFlags {
   std::vector<std::string> shapes;
   bool direct = false;
   ValidationFlags validation;
-  std::optional<std::string> tokenizer;
+  SampleFlags samples;
   GenerationFlags generation;
   SubmissionFlags submission;
 };
@@ -28,6 +33,7 @@ struct RunFlags {
 void AddFlags(const FlagGroup& group, RunFlags& flags) {
   group.Add("ARTIFACT", "", flags.binary, "A .pte, or an EPContext .onnx").Required();
   group.Add("--inputs", "F.npz", flags.inputs, "Samples, in the order of its inputs; else random ones are used");
+  AddPictureFlags(group, flags.samples);
   group.Add("--model", "MODEL", flags.model, "The float model to compare with; without one, -o gets the outputs");
   group.Add("--shape", "NAME=1x3x8", flags.shapes, "The shape of a dynamic input of that model");
   group.Add("--soc", "SOC", flags.soc, "For a binary that does not name exactly one SoC");
@@ -36,7 +42,8 @@ void AddFlags(const FlagGroup& group, RunFlags& flags) {
   group.Switch("--direct", flags.direct, "Run ExecuTorch on the Hexagon itself");
   AddValidationFlags(group, flags.validation);
   const FlagGroup llm = group.Under("A language model (--model is then its folder or its Hugging Face name)");
-  llm.Add("--tokenizer", "F", flags.tokenizer, "Its tokenizer.json, or Llama 3's tokenizer.model");
+  llm.Add("--tokenizer", "F", flags.samples.tokenizer,
+          "Its tokenizer.json, or Llama 3's tokenizer.model. With --inputs: what reads that text");
   AddGenerationFlags(llm, flags.generation);
   AddSubmissionFlags(group, flags.submission);
 }
@@ -45,8 +52,10 @@ absl::Status AttachFiles(const RunFlags& flags, JobRequest& request) {
   v1::RunSpec& spec = *request.job.mutable_run();
   HF_RETURN_IF_ERROR(request.Attach(flags.binary, *spec.add_binaries()));
   for (const std::string& other : flags.others) HF_RETURN_IF_ERROR(request.Attach(other, *spec.add_binaries()));
-  if (flags.inputs) HF_RETURN_IF_ERROR(request.Attach(*flags.inputs, *spec.mutable_graph()->mutable_inputs()));
-  if (!flags.model || flags.generates()) return absl::OkStatus();
+  if (flags.inputs) HF_RETURN_IF_ERROR(request.AttachSamples(*flags.inputs, *spec.mutable_graph()->mutable_inputs()));
+  if (flags.generates()) return absl::OkStatus();
+  HF_RETURN_IF_ERROR(SetWaysToRead(flags.samples, *spec.mutable_graph(), request));
+  if (!flags.model) return absl::OkStatus();
   return AttachModel(*flags.model, *spec.mutable_graph(), request);
 }
 
@@ -59,12 +68,15 @@ Outcome Run(const Context& context, const RunFlags& flags) {
     HF_ASSIGN_OR_RETURN(*spec.mutable_graph()->add_shapes(), ParseShape(shape));
   }
   spec.mutable_validation()->set_direct(flags.direct);
-  HF_RETURN_IF_ERROR(SetValidation(flags.validation, *spec.mutable_validation()));
+  // Both kinds of run have that flag.
+  ValidationFlags validation = flags.validation;
+  if (!flags.generates()) validation.min_agreement = flags.generation.min_agreement;
+  HF_RETURN_IF_ERROR(SetValidation(validation, *spec.mutable_validation()));
   HF_RETURN_IF_ERROR(AttachFiles(flags, request));
   if (flags.generates()) {
     spec.mutable_validation()->clear_on();
-    HF_RETURN_IF_ERROR(AttachGeneration(context, flags.generation, flags.validation.on.value_or(""), flags.tokenizer,
-                                        flags.model, request));
+    HF_RETURN_IF_ERROR(AttachGeneration(context, flags.generation, flags.validation.on.value_or(""),
+                                        flags.samples.tokenizer, flags.model, request));
   }
   return CarryOut(context, flags.submission, request);
 }

@@ -28,6 +28,11 @@ absl::Status SetSpec(const LlmFlags& flags, v1::LlmSpec& spec) {
   spec.set_context_len(flags.context_len);
   spec.set_precision(Typed(flags.precision));
   spec.set_shards(flags.shards);
+  if (flags.max_perplexity_increase) {
+    HF_ASSIGN_OR_RETURN(const double percent,
+                        ParseNumber(*flags.max_perplexity_increase, "%", "--max-perplexity-increase 10%"));
+    spec.set_max_perplexity_increase(percent);
+  }
   const bool adjusted = flags.on || flags.generation.given();
   spec.set_no_validate(flags.validate == false);
   if (spec.no_validate() && adjusted) {
@@ -56,6 +61,7 @@ absl::StatusOr<JobRequest> BuildLlmRequest(const Context& context, const LlmFlag
   if (flags.calibration) {
     HF_RETURN_IF_ERROR(Annotate(request.Attach(*flags.calibration, *spec.mutable_calibration()), "--calibration"));
   }
+  if (flags.inputs) HF_RETURN_IF_ERROR(Annotate(request.Attach(*flags.inputs, *spec.mutable_inputs()), "--inputs"));
   HF_ASSIGN_OR_RETURN(const ModelFiles files, FindModelFiles(context, flags.source));
   for (const auto& [name, path] : files) HF_RETURN_IF_ERROR(request.Attach(path, *spec.add_files(), name));
   // The files' names say nothing of which model it is.

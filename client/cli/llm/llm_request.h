@@ -28,6 +28,8 @@ struct LlmFlags {
   std::string precision;
   int shards = 0;
   std::optional<std::string> calibration;
+  std::optional<std::string> inputs;
+  std::optional<std::string> max_perplexity_increase;
   std::optional<bool> validate;
   std::optional<std::string> on;
   GenerationFlags generation;

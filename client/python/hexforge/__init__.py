@@ -20,7 +20,16 @@ from hexforge.errors import (
     UnreachableError,
     WaitTimeoutError,
 )
-from hexforge.options import BatchOptions, Graph, HtpOptions, JobOptions, LpaiOptions, ProfileOptions, TuneOptions
+from hexforge.options import (
+    BatchOptions,
+    Graph,
+    HtpOptions,
+    JobOptions,
+    LpaiOptions,
+    PictureOptions,
+    ProfileOptions,
+    TuneOptions,
+)
 from hexforge.results import Cell, Device, Diagnosis, Target
 
 __version__ = "0.1.0"
@@ -46,6 +55,7 @@ __all__ = [
     "JobOptions",
     "LpaiOptions",
     "NotFoundError",
+    "PictureOptions",
     "ProfileOptions",
     "ServiceError",
     "Target",

@@ -40,6 +40,7 @@ from hexforge.options import (
     JobOptions,
     LpaiOptions,
     Model,
+    PictureOptions,
     ProfileOptions,
     Samples,
     Shapes,
@@ -113,12 +114,19 @@ class Client:
         socs: str | Soc | Device | Iterable[str | Soc | Device],
         precision: str | None = None,
         tune: bool | TuneOptions = False,
+        search_time: float | timedelta | None = None,
+        recipe: StrPath | None = None,
+        encodings: StrPath | None = None,
         calibration: Samples | None = None,
+        pictures: PictureOptions | None = None,
+        tokenizer: Any = None,
         shapes: Shapes | None = None,
         validate: bool | None = None,
         inputs: Samples | None = None,
         min_sqnr_db: float | None = None,
         min_agreement: float | None = None,
+        min_cosine: float | None = None,
+        max_accuracy_drop: float | None = None,
         on: str | Device | None = None,
         profile: bool | ProfileOptions = False,
         debug_accuracy: bool = False,
@@ -145,16 +153,24 @@ class Client:
                 in eval mode. For any other model they fix its shapes, and a check that you ask for or adjust
                 runs on them for want of samples.
             socs: Any names in the catalogue, such as `SM8650` or `Snapdragon 8 Gen 3`.
-            precision: `fp16` (the default), `8a8w`, `16a8w`, `16a16w`, `16a4w` or `16a4w_block`.
+            precision: `fp16` (the default), `8a8w`, `16a8w`, `16a16w`, `16a4w` or `16a4w_block`. `auto` finds the
+                cheapest mix of them that passes the check.
             tune: Give each SoC the smallest precision that passes the check: see `Target.trials`.
+            search_time: How long `auto` may search on the CPU: seconds, by default 180.
+            recipe: The `.recipe.toml` of an earlier search, which gives its binary again.
+            encodings: AIMET's `.encodings` for an ONNX model, by which that is quantized.
             calibration: Samples from which to take quantization ranges: arrays, a `DataLoader` or an `.npz`.
                 Quantizing needs them, or else the word `example` or `random`.
+            pictures: For samples that are a folder of pictures: their `mean` and `std`.
+            tokenizer: For samples that are a text, one on each line: a `tokenizer.json`, or one of transformers.
             shapes: By name, the shapes of dynamic inputs.
             validate: By default, each binary is checked against the float model on a worker's emulator. True checks it
                 on a farm's device, as `on` and `profile` do. False checks nothing.
             inputs: Held-out samples to check on.
             min_sqnr_db: The gate: by default 25 dB for fp16, and 20 dB when quantized.
             min_agreement: The gate for integer and boolean outputs and for a classifier's choice, from 0 to 1.
+            min_cosine: The gate for embeddings: the least mean cosine to the float model's.
+            max_accuracy_drop: The gate for labelled samples, in percentage points.
             on: `hardware`, `emulator`, a label, a serial or a device.
             profile: Measure it too. Latency needs hardware.
             debug_accuracy: If it misses the gate, compare layer by layer.
@@ -176,6 +192,8 @@ class Client:
             "profile": switched(profile),
             "min_sqnr_db": min_sqnr_db,
             "min_agreement": share("min_agreement", min_agreement),
+            "min_cosine": min_cosine,
+            "max_accuracy_drop": max_accuracy_drop,
             "debug_accuracy": debug_accuracy or None,
         }
         validation = check_fields(validate, wishes, has_inputs=any(part.inputs is not None for _, part in parts))
@@ -184,12 +202,15 @@ class Client:
             for key, choices in (("name", layer_precisions), ("operator", op_precisions))
             for layer, choice in (choices or {}).items()
         ]
+        files = Inputs(self._remote.blobs.check_size)
         spec = message(
             "CompileSpec",
             socs=soc_names(socs),
             one_binary=one_binary,
             require_npu=require_npu,
             repair_time=repair_time,
+            search_time=search_time,
+            recipe=files.add_optional("recipe", recipe),
             validation=validation,
             no_validate=opts_out(validate),
             tune=switched(tune),
@@ -204,10 +225,10 @@ class Client:
                 "lpai": lpai,
             },
         )
-        files = Inputs(self._remote.blobs.check_size)
+        ways_to_read = files.add_ways_to_read(pictures, tokenizer)
         for key, part in parts:
-            fields = files.add_graph(part, name=name)
-            spec.graphs.append(message("Graph", name=key, **fields))
+            spec.graphs.append(message("Graph", name=key, **files.add_graph(part, name=name), **ways_to_read))
+        spec.graphs[0].MergeFrom(message("Graph", encodings=files.add_optional("encodings", encodings)))
         request.job.compile.CopyFrom(spec)
         return Job(self._remote, self._submit(request, files).job, files)
 
@@ -219,8 +240,12 @@ class Client:
         model: Model | None = None,
         example_inputs: Any = None,
         shapes: Shapes | None = None,
+        pictures: PictureOptions | None = None,
+        tokenizer: Any = None,
         min_sqnr_db: float | None = None,
         min_agreement: float | None = None,
+        min_cosine: float | None = None,
+        max_accuracy_drop: float | None = None,
         on: str | Device | None = None,
         profile: bool | ProfileOptions = False,
         against: Sequence[StrPath | Job | Target | File] = (),
@@ -244,6 +269,7 @@ class Client:
         request, files = self._start_job(self.run, options), Inputs(self._remote.blobs.check_size)
         validation = {"on": place(on), "min_sqnr_db": min_sqnr_db, "profile": switched(profile), "direct": direct}
         validation["min_agreement"] = share("min_agreement", min_agreement)
+        validation |= {"min_cosine": min_cosine, "max_accuracy_drop": max_accuracy_drop}
         others = against if isinstance(against, list | tuple) else [against]
         binaries = [_binary_fields(item, files) for item in (binary, *others)]
         if model is not None:
@@ -252,6 +278,7 @@ class Client:
             raise InputError("example_inputs and shapes are for the float model: give `model`, or use `inputs`")
         else:
             graph = {"inputs": files.add_samples("inputs", inputs, {})}
+        graph |= files.add_ways_to_read(pictures, tokenizer)
         soc = soc or (binary.soc if isinstance(binary, Target) else None)
         spec = message("RunSpec", binaries=binaries, soc=soc, graph={**graph, "name": method}, validation=validation)
         request.job.run.CopyFrom(spec)
@@ -273,6 +300,8 @@ class Client:
         prompt: str | None = None,
         max_new_tokens: int | None = None,
         min_agreement: float | None = None,
+        inputs: StrPath | None = None,
+        max_perplexity_increase: float | None = None,
         on: str | Device | None = None,
         **options: Unpack[JobOptions],
     ) -> Job:
@@ -286,6 +315,8 @@ class Client:
             validate: By default, a few tokens of each binary are checked against the float model on a worker's
                 emulator: see `Target.generation`. True uses a farm's device, as `on` does. False checks nothing.
             min_agreement: The gate: the share of tokens, from 0 to 1, that must be the float model's. 0.5 by default.
+            inputs: A file of held-out text, on which the emulator measures `Target.perplexity`.
+            max_perplexity_increase: The gate for that, in percent. 50 by default.
         """
         request, files = self._start_job(self.llm, options), Inputs(self._remote.blobs.check_size)
         trial = {"prompt": prompt, "max_new_tokens": max_new_tokens, "on": place(on)}
@@ -298,7 +329,9 @@ class Client:
             context_len=context_len,
             precision=precision and str(precision).lower(),
             shards=shards,
-            calibration=None if calibration is None else files.add_file(_path_of("calibration", calibration)),
+            calibration=files.add_optional("calibration", calibration),
+            inputs=files.add_optional("inputs", inputs),
+            max_perplexity_increase=max_perplexity_increase,
             generation=generation and generation | {"any_agreement": min_agreement == 0},
             no_validate=opts_out(validate),
         )

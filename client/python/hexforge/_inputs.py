@@ -8,13 +8,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from hexforge import _export, _samples
+import numpy as np
+
+from hexforge import _export, _pictures, _samples
 from hexforge._blobs import LocalFile, describe_file, is_safe_name
 from hexforge._language_model import find_files
 from hexforge._model_file import read_model_file
 from hexforge._text import printable
 from hexforge.errors import InputError
-from hexforge.options import Graph
+from hexforge.options import Graph, PictureOptions
 
 # The fields of a `File` message.
 FileFields = dict[str, Any]
@@ -46,6 +48,32 @@ class Inputs:
         self.files.append(describe_file(path, name or " ".join(printable(path.name).split()) or "file"))
         return vars(self.files[-1].file)
 
+    def add_file_or_pictures(self, path: Path) -> FileFields:
+        if not os.path.isdir(path):
+            return self.add_file(path)
+        _pictures.pack(path, packed := self.new_folder() / f"{path.resolve().name[:200]}.zip")
+        return self.add_file(packed)
+
+    def add_optional(self, what: str, given: object) -> FileFields | None:
+        if given is None:
+            return None
+        if (path := as_path(given)) is None:
+            raise InputError(f"{what} takes a path, not {type(given).__name__}")
+        return self.add_file(path)
+
+    def add_ways_to_read(self, pictures: PictureOptions | None, tokenizer: Any) -> dict[str, Any]:
+        """Gives those fields of a `Graph` message."""
+        if hasattr(tokenizer, "save_pretrained"):
+            tokenizer.save_pretrained(folder := self.new_folder())
+            tokenizer = folder
+        if (path := as_path(tokenizer)) and os.path.isdir(path):
+            tokenizer = path / "tokenizer.json"
+        numbers = {key: np.ravel(each).tolist() for key, each in (pictures or {}).items() if key in ("mean", "std")}
+        return {
+            "pictures": pictures and {**pictures, **numbers},
+            "tokenizer": self.add_optional("tokenizer", tokenizer),
+        }
+
     def add_model(self, path: Path, name: str = "") -> tuple[list[FileFields], dict[str, int]]:
         """Gives the model and then its external data, and the ranks of its inputs."""
         files = [self.add_file(path, name)]
@@ -68,7 +96,7 @@ class Inputs:
             if (path := as_path(samples)) is None:
                 path = self.new_folder() / f"{what}.npz"
                 _samples.save(_samples.collect(samples, ranks), path)
-            return self.add_file(path)
+            return self.add_file_or_pictures(path)
         except InputError as error:
             raise InputError(f"{what}: {error}") from None
 

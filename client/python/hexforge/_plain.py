@@ -21,7 +21,7 @@ def read_field(message: Message, name: str) -> Any:
     """None for an unset message, an unset optional number and an unspecified enum."""
     field, value = message.DESCRIPTOR.fields_by_name[name], getattr(message, name)
     if isinstance(value, Mapping):
-        return dict(sorted(value.items()))
+        return {key: _convert(field.message_type.fields_by_name["value"], value[key]) for key in sorted(value)}
     if not isinstance(value, str | bytes | int | float) and not hasattr(value, "DESCRIPTOR"):
         return [_convert(field, item) for item in value]
     if (field.message_type or field.containing_oneof) and not message.HasField(name):

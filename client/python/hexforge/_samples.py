@@ -1,5 +1,6 @@
 """From samples as programs hold them to the arrays of an `.npz`."""
 
+import contextlib
 import numbers
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -29,17 +30,21 @@ def name_arrays(sample: Any, ranks: Mapping[str, int]) -> dict[str, Array]:
 def collect(samples: Any, ranks: Mapping[str, int]) -> dict[str, Array]:
     """One array for each input, with all its samples."""
     columns: dict[str, list[Array]] = {}
+    labels = [_label(samples, ranks)] if isinstance(samples, Mapping | tuple) else []
     if isinstance(samples, Mapping) and all(_is_list_of_arrays(value) for value in samples.values()):
         lists = _inputs_among(samples, ranks)
         columns = {name: [_array(name, item) for item in items] for name, items in lists.items()}
     elif _is_array(samples) or isinstance(samples, Mapping | tuple):
         columns = {name: [array] for name, array in name_arrays(samples, ranks).items()}
-        if isinstance(samples, tuple) and 0 < len(ranks) < sum(hasattr(item, "shape") for item in samples):
+        if isinstance(samples, tuple) and 0 < len(ranks) < sum(hasattr(item, "shape") for item in samples) - (
+            labels[0] is not None
+        ):
             raise InputError(f"a tuple has one array for each input ({', '.join(ranks)}): give samples in a list")
         if columns:
-            return {name: array for name, (array,) in columns.items()}
+            return {name: array for name, (array,) in columns.items()} | _joined_labels(labels)
     elif isinstance(samples, Iterable) and not isinstance(samples, bytes):
         for sample in samples:
+            labels.append(_label(sample, ranks))
             for name, array in name_arrays(sample, ranks).items():
                 # A generator may fill one buffer again and again.
                 columns.setdefault(name, []).append(array.copy())
@@ -47,7 +52,7 @@ def collect(samples: Any, ranks: Mapping[str, int]) -> dict[str, Array]:
         raise InputError(f"samples are a path, arrays, or an iterable of samples, not {type(samples).__name__}")
     if not columns:
         raise InputError("there are no samples; an iterator can be read only once")
-    return {name: _join(name, arrays, ranks.get(name)) for name, arrays in columns.items()}
+    return {name: _join(name, arrays, ranks.get(name)) for name, arrays in columns.items()} | _joined_labels(labels)
 
 
 def save(arrays: Mapping[str, Array], path: Path) -> None:
@@ -56,6 +61,25 @@ def save(arrays: Mapping[str, Array], path: Path) -> None:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
                 np.save(entry, np.asarray(array, order="C"), allow_pickle=False)
+
+
+def _label(sample: Any, ranks: Mapping[str, int]) -> Array | None:
+    given = None
+    if isinstance(sample, Mapping):
+        given = next((sample[key] for key in ("labels", "label") if key in sample and key not in ranks), None)
+    elif isinstance(sample, tuple | list) and len(sample) == len(ranks) + 1 and not _is_array(sample):
+        given = sample[-1]
+    with contextlib.suppress(InputError):
+        if ranks and "labels" not in ranks and (array := _array("labels", given)).dtype.kind in "iu":
+            return array.flatten()
+    return None
+
+
+def _joined_labels(labels: list[Array | None]) -> dict[str, Array]:
+    """A number that never changes is one of the model's constant arguments."""
+    known = [each for each in labels if each is not None]
+    joined = np.concatenate(known) if known and len(known) == len(labels) else np.array([])
+    return {"labels": joined} if len(np.unique(joined)) > 1 else {}
 
 
 def _inputs_among(named: Mapping[Any, Any], ranks: Mapping[str, int]) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def _add(inputs: Inputs, entry: Message, base: Path) -> list[FileFields]:
     kind, path = read_field(entry, "kind"), base / os.path.expanduser(entry.path)
     if kind == "language_model":
         return inputs.add_language_model(entry.path, base=base)
-    return inputs.add_model(path)[0] if kind == "model" else [inputs.add_file(path)]
+    return inputs.add_model(path)[0] if kind == "model" else [inputs.add_file_or_pictures(path)]
 
 
 def _read(path: Path) -> bytes:

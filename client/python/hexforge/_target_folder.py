@@ -57,7 +57,7 @@ def _stale_files(job: Message, target: Target, folder: Path) -> set[str]:
 def _is_input(job: Message, path: Path) -> bool:
     inputs = [*job.llm.files, job.llm.calibration]
     for graph in job.compile.graphs:
-        inputs += [graph.model, graph.calibration, graph.inputs, *graph.external_data]
+        inputs += [graph.model, graph.calibration, graph.inputs, graph.tokenizer, graph.encodings, *graph.external_data]
     digests = {file.sha256 for file in inputs if file.size_bytes == path.stat().st_size}
     return bool(digests) and describe_file(path, path.name).file.sha256 in digests
 

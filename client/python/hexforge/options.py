@@ -12,8 +12,9 @@ Model: TypeAlias = object
 """An `nn.Module`, an `ExportedProgram`, an ONNX `ModelProto`, or the path of a `.pt2` or an `.onnx`."""
 
 Samples: TypeAlias = StrPath | Mapping[str, Any] | Iterable[Any]
-"""The path of an `.npz`; an array or a tensor; a tuple or a mapping of those, with one for each input; or an iterable
-of samples, such as a list or a `DataLoader`."""
+"""The path of an `.npz`, a folder of pictures or a text; an array or a tensor; a tuple or a mapping of those,
+with one for each input; or an iterable of samples, such as a list or a `DataLoader`. A sample's class is its
+entry `labels`, or a last integer item that no input takes."""
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 """By input name."""
@@ -61,6 +62,16 @@ class BatchOptions(TypedDict, total=False):
     priority: int
     submitter: str
     request_id: str
+
+
+class PictureOptions(TypedDict, total=False):
+    """How a folder of pictures becomes samples."""
+
+    mean: float | Sequence[float]
+    std: float | Sequence[float]
+    """Both are for pixels from 0 to 1, in RGB order. A float input needs them."""
+    resize: int
+    """The shorter side before the middle is cut out. By default, the input's."""
 
 
 class TuneOptions(TypedDict, total=False):

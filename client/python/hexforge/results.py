@@ -107,6 +107,8 @@ class CompileReport:
     missing_kernels: list[str]
     """The CPU kernels that it calls and a phone's runtime lacks."""
     repairs: list[Repair]
+    multiply_adds: dict[str, int]
+    """By precision, for a model that was quantized here."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,24 @@ class OutputPart:
 
 
 @dataclass(frozen=True)
+class Interval:
+    """Where a figure would lie on more samples like these, with 95% confidence."""
+
+    low: float
+    high: float
+    count: int
+
+
+@dataclass(frozen=True)
+class LabelAccuracy:
+    """How often the top class is the samples' label."""
+
+    float_percent: float
+    percent: float
+    drop_interval: Interval
+
+
+@dataclass(frozen=True)
 class OutputAccuracy:
     name: str
     graph: str
@@ -125,6 +145,7 @@ class OutputAccuracy:
     cosine: float
     max_abs_error: float
     top1_agreement: float | None
+    """Only for a classifier's scores."""
     agreement: float | None
     """Of an integer or boolean output, which is judged by this: the share of values that are the float model's."""
     all_zero: bool
@@ -132,6 +153,10 @@ class OutputAccuracy:
     weakest_part: OutputPart | None
     float_model_nan: bool
     dtype: str
+    agreement_interval: Interval | None
+    mean_cosine: float | None
+    cosine_interval: Interval | None
+    accuracy: LabelAccuracy | None
 
 
 @dataclass(frozen=True)
@@ -141,6 +166,8 @@ class Validation:
     passed: bool
     min_sqnr_db: float
     min_agreement: float
+    min_cosine: float | None
+    max_accuracy_drop: float | None
     outputs: list[OutputAccuracy]
     device: str
     emulated: bool
@@ -175,9 +202,40 @@ class LayerAccuracy:
 
 
 @dataclass(frozen=True)
+class LayerShare:
+    """What one node adds to the outputs' error by itself, as shares of all the error."""
+
+    node: str
+    operator: str
+    layer: str
+    source: str
+    values_share: float
+    weights_share: float
+
+
+@dataclass(frozen=True)
+class LayerPrecision:
+    name: str
+    precision: str
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A few `layer_precisions` to add. The figures are simulated on the calibration samples."""
+
+    rules: list[LayerPrecision]
+    sqnr_db_before: float
+    sqnr_db: float
+    holds: bool
+
+
+@dataclass(frozen=True)
 class LayerReport:
     layers: list[LayerAccuracy]
     first_bad_node: str
+    shares: list[LayerShare]
+    """The worst first."""
+    remedy: Remedy | None
 
 
 @dataclass(frozen=True)
@@ -245,6 +303,17 @@ class Generation:
 
 
 @dataclass(frozen=True)
+class Perplexity:
+    """How well a binary on the emulator, and its float model, predict a text."""
+
+    float_perplexity: float
+    perplexity: float
+    increase_percent: float
+    interval: Interval
+    max_increase_percent: float
+
+
+@dataclass(frozen=True)
 class LlmBuild:
     recipe: str
     precision: str
@@ -263,14 +332,17 @@ class Target:
     artifacts: list[File]
     report: CompileReport | None
     validation: Validation | None
+    simulation: Validation | None
+    """For `auto`: the quantized model on the CPU, on the same samples. It has no gates."""
     profiles: list[Profile]
     layers: LayerReport | None
     generation: Generation | None
+    perplexity: Perplexity | None
     llm_build: LlmBuild | None
     diagnosis: Diagnosis | None
     notices: list[Notice]
     trials: list[Target]
-    """For a tuning: what came of each precision."""
+    """For a search: what came of each precision or mix."""
     candidate: str
     """A trial's precision; for its target, that of the chosen trial."""
     binary_names: list[str]
@@ -308,6 +380,10 @@ class Target:
             parts.append(f"{self.validation.agreement:.1%} of values agree")
         if self.validation and (zeros := [output.name for output in self.validation.outputs if output.all_zero]):
             parts.append(f"only zeros in {' and '.join(zeros)}")
+        for accuracy in (out.accuracy for out in (self.validation.outputs if self.validation else ()) if out.accuracy):
+            parts.append(f"accuracy {accuracy.percent:.1f}% against {accuracy.float_percent:.1f}% in float")
+        if self.perplexity:
+            parts.append(f"perplexity {self.perplexity.increase_percent:+.1f}%")
         if self.report and self.state == "succeeded" and not self.checked:
             parts.append("not checked")
         if self.latency_ms is not None:
@@ -411,6 +487,12 @@ class Measurements:
     token_agreement: float | None
     tokens_per_second: float | None
     time_to_first_token_ms: float | None
+    agreement: float | None
+    cosine: float | None
+    accuracy_percent: float | None
+    accuracy_drop: float | None
+    perplexity_increase: float | None
+    intervals: dict[str, Interval]
     run_latencies_ms: list[float]
     device: str
     emulated: bool

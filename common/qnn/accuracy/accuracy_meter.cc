@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <fstream>
 #include <limits>
+#include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "common/ids/ids.h"
+#include "common/os/file.h"
 #include "common/os/status.h"
+#include "common/qnn/accuracy/intervals.h"
 
 namespace hexforge {
 namespace {
@@ -58,12 +63,30 @@ absl::StatusOr<AccuracyMeter> AccuracyMeter::Create(const v1::Tensor& output) {
   return AccuracyMeter(output, golden_type, output_type);
 }
 
+absl::StatusOr<AccuracyMeter> AccuracyMeter::Create(const v1::Reference& reference, int index,
+                                                    const std::filesystem::path& folder) {
+  HF_ASSIGN_OR_RETURN(AccuracyMeter meter, Create(reference.outputs(index)));
+  std::vector<int64_t> labels;
+  if (reference.has_labelled_output() && reference.labelled_output() == index) {
+    HF_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(folder / "labels.raw"));
+    labels.resize(bytes.size() / sizeof(int64_t));
+    if (!labels.empty()) std::memcpy(labels.data(), bytes.data(), labels.size() * sizeof(int64_t));
+  }
+  meter.classifier_ = absl::c_linear_search(reference.classifiers(), index);
+  int64_t classes = 1;
+  for (const int64_t size : meter.tensor_.shape()) {
+    if (meter.classifier_ && size > 1) classes = size;
+  }
+  if (meter.classifier_ || !labels.empty()) meter.choices_.emplace(classes, std::move(labels));
+  return meter;
+}
+
 AccuracyMeter::AccuracyMeter(v1::Tensor tensor, ElementType golden_type, ElementType output_type)
     : tensor_(std::move(tensor)),
       golden_type_(golden_type),
       output_type_(output_type),
       parts_({tensor_.shape().begin(), tensor_.shape().end()}) {
-  if (golden_type_.is_float && tensor_.shape_size() == 2 && tensor_.shape(1) > 1) classes_ = tensor_.shape(1);
+  if (golden_type_.is_float && tensor_.shape_size() == 2 && tensor_.shape(1) > 1) choices_.emplace(tensor_.shape(1));
 }
 
 int64_t AccuracyMeter::OutputBytes(int64_t golden_bytes) const {
@@ -71,9 +94,10 @@ int64_t AccuracyMeter::OutputBytes(int64_t golden_bytes) const {
 }
 
 absl::Status AccuracyMeter::CheckSizes(int64_t golden_bytes, int64_t output_bytes) const {
-  if (golden_bytes % golden_type_.bytes != 0 || (classes_ > 0 && golden_bytes / golden_type_.bytes % classes_ != 0)) {
+  const int64_t row = choices_ ? choices_->classes() : 1;
+  if (golden_bytes % golden_type_.bytes != 0 || golden_bytes / golden_type_.bytes % row != 0) {
     return absl::InvalidArgumentError(absl::StrCat("the golden values' ", golden_bytes, " bytes are not whole ",
-                                                   golden_type_.name, classes_ > 0 ? " rows" : " elements"));
+                                                   golden_type_.name, row > 1 ? " rows" : " elements"));
   }
   if (output_bytes != OutputBytes(golden_bytes)) {
     return absl::InvalidArgumentError(absl::StrCat("the output has ", output_bytes, " bytes, but ",
@@ -86,6 +110,7 @@ absl::Status AccuracyMeter::CheckSizes(int64_t golden_bytes, int64_t output_byte
 absl::Status AccuracyMeter::Add(absl::string_view golden, absl::string_view output) {
   HF_RETURN_IF_ERROR(CheckSizes(std::ssize(golden), std::ssize(output)));
   AddElements(golden.data(), output.data(), static_cast<int64_t>(golden.size() / golden_type_.bytes));
+  EndSample();
   return absl::OkStatus();
 }
 
@@ -104,6 +129,7 @@ absl::Status AccuracyMeter::AddFiles(const std::filesystem::path& golden, const 
     HF_RETURN_IF_ERROR(ReadExactly(output_file, output, count * output_type_.bytes, output_piece));
     AddElements(golden_piece.data(), output_piece.data(), count);
   }
+  EndSample();
   return absl::OkStatus();
 }
 
@@ -112,7 +138,7 @@ void AccuracyMeter::AddElements(const char* golden, const char* output, int64_t 
     const long double expected = golden_type_.read(golden);
     long double actual = output_type_.read(output);
     if (tensor_.scale() > 0) actual = (actual - tensor_.zero_point()) * tensor_.scale();
-    if (classes_ > 0) AddToRow(expected, actual);
+    if (choices_) choices_->Add(expected, actual);
     if (!std::isfinite(expected) || !std::isfinite(actual)) {
       golden_has_nan_ |= std::isnan(expected);
       incomparable_ |= expected != actual;
@@ -125,10 +151,9 @@ void AccuracyMeter::AddElements(const char* golden, const char* output, int64_t 
     } else {
       AddInteger(expected, actual);
     }
-    golden_energy_ += expected * expected;
-    output_energy_ += actual * actual;
+    sums_.Add(expected, actual);
+    sample_.Add(expected, actual);
     error_energy_ += error * error;
-    dot_product_ += expected * actual;
     largest_error_ = std::max(largest_error_, error);
   }
 }
@@ -139,19 +164,40 @@ void AccuracyMeter::AddInteger(long double golden, long double output) {
   if (golden != 0 || output != 0) not_zero_ = {not_zero_.values + 1, not_zero_.equal + equal};
 }
 
-void AccuracyMeter::Top::See(long double candidate, int64_t candidate_column) {
-  if (candidate_column == 0 || candidate > value) *this = {candidate, candidate_column};
+void AccuracyMeter::Sums::Add(long double golden, long double output) {
+  golden_energy += golden * golden;
+  output_energy += output * output;
+  dot_product += golden * output;
 }
 
-void AccuracyMeter::AddToRow(long double golden, long double output) {
-  golden_top_.See(golden, column_);
-  output_top_.See(output, column_);
-  row_has_nan_ |= std::isnan(golden) || std::isnan(output);
-  if (++column_ < classes_) return;
-  ++rows_;
-  if (!row_has_nan_ && golden_top_.column == output_top_.column) ++agreeing_rows_;
-  column_ = 0;
-  row_has_nan_ = false;
+double AccuracyMeter::Sums::Cosine() const {
+  const long double norms = std::sqrt(golden_energy) * std::sqrt(output_energy);
+  if (norms > 0) return Clamp(dot_product / norms, 1);
+  return golden_energy == output_energy ? 1 : 0;
+}
+
+void AccuracyMeter::EndSample() {
+  const double cosine = std::exchange(sample_, {}).Cosine();
+  const double distance = cosine - mean_cosine_;
+  mean_cosine_ += distance / static_cast<double>(++samples_);
+  squared_distances_ += distance * (cosine - mean_cosine_);
+}
+
+// The values of one sample go together, so it counts once. Only the rows of a batch of scores count each.
+void AccuracyMeter::SetIntervals(v1::OutputAccuracy& result) const {
+  if (result.has_agreement()) {
+    *result.mutable_agreement_interval() = ShareInterval(result.agreement(), samples_);
+    return;
+  }
+  if (result.has_top1_agreement()) {
+    const int64_t batch = tensor_.shape_size() == 2 ? std::max<int64_t>(tensor_.shape(0), 1) : 1;
+    *result.mutable_agreement_interval() = ShareInterval(result.top1_agreement(), samples_ * batch);
+  }
+  result.set_mean_cosine(incomparable_ ? 0 : mean_cosine_);
+  if (samples_ < 2 || incomparable_) return;
+  v1::Interval& interval = *result.mutable_cosine_interval() = MeanInterval(mean_cosine_, squared_distances_, samples_);
+  interval.set_low(std::max(interval.low(), -1.0));
+  interval.set_high(std::min(interval.high(), 1.0));
 }
 
 // A mask or a map of classes that is mostly zero would agree well with a binary that gives nothing else.
@@ -159,7 +205,7 @@ void AccuracyMeter::SetAgreement(v1::OutputAccuracy& result) const {
   result.set_agreement(static_cast<double>(all_.equal) / static_cast<double>(all_.values));
   if (2 * not_zero_.equal >= not_zero_.values) return;
   result.mutable_weakest_part()->set_place("the values that are not zero");
-  result.mutable_weakest_part()->set_sqnr_db(SqnrDb(golden_energy_, error_energy_));
+  result.mutable_weakest_part()->set_sqnr_db(SqnrDb(sums_.golden_energy, error_energy_));
 }
 
 v1::OutputAccuracy AccuracyMeter::Result() const {
@@ -167,10 +213,12 @@ v1::OutputAccuracy AccuracyMeter::Result() const {
   result.set_name(tensor_.name());
   result.set_dtype(tensor_.dtype());
   result.set_float_model_nan(golden_has_nan_);
-  result.set_all_zero(!incomparable_ && golden_energy_ == 0 && output_energy_ == 0);
+  result.set_all_zero(!incomparable_ && sums_.golden_energy == 0 && sums_.output_energy == 0);
   if (result.all_zero()) return result;
-  if (rows_ > 0) result.set_top1_agreement(static_cast<double>(agreeing_rows_) / static_cast<double>(rows_));
+  result.set_classifier(classifier_);
+  if (choices_) choices_->Report(result);
   if (all_.values > 0) SetAgreement(result);
+  SetIntervals(result);
   if (incomparable_) {
     result.set_sqnr_db(-kSqnrLimitDb);
     result.set_max_abs_error(std::numeric_limits<double>::max());
@@ -178,10 +226,9 @@ v1::OutputAccuracy AccuracyMeter::Result() const {
     result.set_sqnr_db(kSqnrLimitDb);
     result.set_cosine(1);
   } else {
-    result.set_sqnr_db(SqnrDb(golden_energy_, error_energy_));
+    result.set_sqnr_db(SqnrDb(sums_.golden_energy, error_energy_));
     if (std::optional<v1::OutputPart> part = parts_.Weakest()) *result.mutable_weakest_part() = *std::move(part);
-    const long double norms = std::sqrt(golden_energy_) * std::sqrt(output_energy_);
-    result.set_cosine(norms > 0 ? Clamp(dot_product_ / norms, 1) : 0);
+    result.set_cosine(sums_.Cosine());
     result.set_max_abs_error(Clamp(largest_error_, std::numeric_limits<double>::max()));
   }
   return result;
@@ -190,9 +237,9 @@ v1::OutputAccuracy AccuracyMeter::Result() const {
 absl::string_view AccuracyMeter::Caveat() const {
   if (golden_has_nan_) return "the float model itself gives NaN on these inputs";
   if (incomparable_) return "the binary gives NaN, or it and the float model differ in an infinity";
-  if (golden_energy_ > 0) return "";
-  return output_energy_ > 0 ? "the float model gives no finite value but zero on these inputs"
-                            : "both sides give no finite value but zero on these inputs, which proves nothing";
+  if (sums_.golden_energy > 0) return "";
+  return sums_.output_energy > 0 ? "the float model gives no finite value but zero on these inputs"
+                                 : "both sides give no finite value but zero on these inputs, which proves nothing";
 }
 
 void AccuracyMeter::AddResult(const std::string& graph, v1::Validation& validation) const {

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/qnn/accuracy/choice_meter.h"
 #include "common/qnn/accuracy/element_type.h"
 #include "common/qnn/accuracy/part_finder.h"
 #include "hexforge/v1/model.pb.h"
@@ -39,6 +41,9 @@ class AccuracyMeter {
   // The golden values have the output's type, or are float32 if the output is quantized (it has a scale). Top-1
   // agreement is measured if they are floats of shape [rows, classes], and agreement if they are no floats.
   static absl::StatusOr<AccuracyMeter> Create(const v1::Tensor& output);
+  // For an output of a reference whose files are in `folder`. That also knows which are a classifier's, and the labels.
+  static absl::StatusOr<AccuracyMeter> Create(const v1::Reference& reference, int index,
+                                              const std::filesystem::path& folder);
 
   // The size of the output that goes with golden values of this size.
   int64_t OutputBytes(int64_t golden_bytes) const;
@@ -55,29 +60,30 @@ class AccuracyMeter {
   void AddResult(const std::string& graph, v1::Validation& validation) const;
 
  private:
-  // The first of the largest values so far in a row.
-  struct Top {
-    void See(long double candidate, int64_t candidate_column);
-    long double value = 0;
-    int64_t column = 0;
-  };
-
   AccuracyMeter(v1::Tensor tensor, ElementType golden_type, ElementType output_type);
   absl::Status CheckSizes(int64_t golden_bytes, int64_t output_bytes) const;
   void AddElements(const char* golden, const char* output, int64_t count);
-  void AddToRow(long double golden, long double output);
+  void EndSample();
   void AddInteger(long double golden, long double output);
   void SetAgreement(v1::OutputAccuracy& result) const;
+  void SetIntervals(v1::OutputAccuracy& result) const;
 
   v1::Tensor tensor_;
   ElementType golden_type_;
   ElementType output_type_;
 
   // Wide enough for the square of any double.
-  long double golden_energy_ = 0;
-  long double output_energy_ = 0;
+  struct Sums {
+    void Add(long double golden, long double output);
+    double Cosine() const;
+
+    long double golden_energy = 0;
+    long double output_energy = 0;
+    long double dot_product = 0;
+  };
+  Sums sums_;
+  Sums sample_;
   long double error_energy_ = 0;
-  long double dot_product_ = 0;
   long double largest_error_ = 0;
   bool golden_has_nan_ = false;
   bool incomparable_ = false;
@@ -91,14 +97,14 @@ class AccuracyMeter {
   Matches all_;
   Matches not_zero_;
 
-  // 0 unless the output is shaped like a classifier's.
-  int64_t classes_ = 0;
-  int64_t column_ = 0;
-  Top golden_top_;
-  Top output_top_;
-  bool row_has_nan_ = false;
-  int64_t rows_ = 0;
-  int64_t agreeing_rows_ = 0;
+  int64_t samples_ = 0;
+  // Of the samples' own cosines.
+  double mean_cosine_ = 0;
+  double squared_distances_ = 0;
+
+  // Set if the output may be a classifier's.
+  std::optional<ChoiceMeter> choices_;
+  bool classifier_ = false;
 };
 
 }  // namespace hexforge

@@ -12,6 +12,7 @@
 #include "common/qnn/models/limits.h"
 #include "common/qnn/models/npy_header.h"
 #include "common/qnn/models/problem.h"
+#include "common/qnn/models/raw_samples.h"
 #include "common/qnn/models/sample_values.h"
 #include "common/qnn/models/zip_archive.h"
 #include "common/text/printable.h"
@@ -108,10 +109,13 @@ class SampleChecker {
   std::vector<v1::Diagnosis> Check(absl::string_view bytes) && {
     if (HasNpyMagic(bytes)) {
       CheckNpy(bytes);
+      CheckLabels({});
     } else if (ZipArchive::HasMagic(bytes)) {
       CheckNpz(bytes);
+    } else if (const ForeignFile file = *RecognizeForeignFile(bytes); use_.has_tokenizer && !file.failed_download) {
+      Add(CheckSentences(file_, inputs_));
     } else {
-      ReportForeign(*RecognizeForeignFile(bytes));
+      ReportForeign(file);
     }
     CheckCounts();
     CheckTotal();
@@ -123,6 +127,19 @@ class SampleChecker {
     problems_.push_back(MakeDiagnosis(cause, summary, fix));
   }
 
+  void Add(const std::optional<v1::Diagnosis>& problem) {
+    if (problem) problems_.push_back(*problem);
+  }
+
+  void CheckLabels(const std::vector<std::string>& arrays) {
+    const auto has_labels = [](const std::string& name) {
+      return absl::EqualsIgnoreCase(name, "labels") || absl::EqualsIgnoreCase(name, "label");
+    };
+    if (!use_.needs_labels || std::ranges::any_of(arrays, has_labels)) return;
+    Report(Cause::kNoLabels, absl::StrCat(file_, " has no array 'labels', which --max-accuracy-drop needs."),
+           "Save each sample's class under that name with np.savez, or use --min-agreement.");
+  }
+
   std::string HowToSave() const {
     std::vector<std::string> names;
     for (const v1::Tensor& input : inputs_) names.push_back(input.name());
@@ -132,7 +149,8 @@ class SampleChecker {
 
   void ReportForeign(const ForeignFile& file) {
     if (file.failed_download) return Report(file.cause, absl::StrCat(file_, " is ", file.what, "."), file.fix);
-    Report(Cause::kNotSamples, absl::StrCat(file_, " is no .npz or .npy file: it is ", file.what, "."), HowToSave());
+    Report(Cause::kNotSamples, absl::StrCat(file_, " is no .npz or .npy file: it is ", file.what, "."),
+           HowToSave() + " Pictures go in a folder, and text needs --tokenizer.");
   }
 
   void ReportUnreadable(absl::string_view subject, const absl::Status& error) {
@@ -161,7 +179,9 @@ class SampleChecker {
     if (!archive.ok()) return ReportUnreadable(file_, archive.status());
     const std::vector<std::string> arrays = ArrayNames(*archive);
     std::vector<std::string> missing;
+    if (arrays.empty() && HasPictures(*archive)) return Add(CheckPictures(file_, inputs_, use_.has_mean_and_std));
     if (arrays.empty() && !archive->entries().empty()) return ReportForeign(RecognizeArchive(*archive));
+    CheckLabels(arrays);
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const ZipEntry* entry = FindArray(*archive, inputs_[i].name(), i);
       if (entry == nullptr) {

@@ -27,6 +27,11 @@ struct SampleUse {
   bool validates = false;
   // And so does each of the float model's outputs.
   bool has_float_model = false;
+  // Pictures need the first, and text the second.
+  bool has_mean_and_std = false;
+  bool has_tokenizer = false;
+  // A gate needs them.
+  bool needs_labels = false;
 };
 
 // Whether `bytes`, the file `name`, holds samples for `inputs`, laid out as `Graph` says.

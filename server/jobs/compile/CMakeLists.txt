@@ -1,1 +1,3 @@
+find_package(tomlplusplus CONFIG REQUIRED)
 hexforge_library(hexforge_compile_kind hexforge_kind)
+target_link_libraries(hexforge_compile_kind PRIVATE tomlplusplus::tomlplusplus)

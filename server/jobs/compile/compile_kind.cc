@@ -5,8 +5,10 @@
 #include "common/os/status.h"
 #include "common/text/units.h"
 #include "server/jobs/compile/layers.h"
+#include "server/jobs/compile/options.h"
 #include "server/jobs/compile/outcome.h"
 #include "server/jobs/compile/plan.h"
+#include "server/jobs/compile/recipe.h"
 #include "server/jobs/compile/repair.h"
 #include "server/jobs/kind/preflight.h"
 #include "server/jobs/kind/spec_checks.h"
@@ -65,6 +67,7 @@ absl::Status CompileJobs::Clean(v1::Job& job, const SocCatalogue& socs) const {
     HF_RETURN_IF_ERROR(
         Require(!spec.options().no_repair(), "a job cannot both have a time for repairs and forbid them"));
   }
+  HF_RETURN_IF_ERROR(Require(!spec.has_search_time() || IsAuto(spec), "only the precision auto takes a search time"));
   if (spec.validation().direct()) spec.mutable_options()->set_direct(true);
   if (spec.has_validation()) spec.mutable_validation()->set_direct(spec.options().direct());
   return spec.has_validation() ? CleanValidation(*spec.mutable_validation()) : absl::OkStatus();
@@ -73,12 +76,14 @@ absl::Status CompileJobs::Clean(v1::Job& job, const SocCatalogue& socs) const {
 Files CompileJobs::InputFiles(const v1::Job& job) const {
   Files files;
   for (const v1::Graph& graph : job.compile().graphs()) files.MergeFrom(FilesOf(graph));
+  if (job.compile().has_recipe()) *files.Add() = job.compile().recipe();
   return files;
 }
 
 absl::Status CompileJobs::Preflight(Database& database, BlobStore& store, const SocCatalogue&,
                                     records::Job& job) const {
   const v1::CompileSpec& spec = job.view().compile();
+  if (spec.has_recipe()) HF_RETURN_IF_ERROR(TakeRecipe(store, job));
   for (const v1::Graph& graph : spec.graphs()) HF_RETURN_IF_ERROR(CheckGraph(database, store, graph, job));
   for (const std::string& soc : spec.socs()) {
     v1::Target& target = *job.mutable_view()->add_targets();
@@ -95,6 +100,10 @@ void CompileJobs::Show(const records::Job& job, const records::Node& node, v1::T
   if (node.work().task().has_run()) ShowValidated(job.view().compile(), node, target);
   if (node.work().task().has_layers()) ShowLayers(node, target);
   if (node.work().task().has_repair()) ShowRepair(node, target);
+}
+
+bool CompileJobs::NeedsExplaining(const records::Job& job, const v1::Target& target) const {
+  return LayersMayExplain(job.view().compile(), target);
 }
 
 bool CompileJobs::NeedsRepair(const records::Job& job, const v1::Target& target) const {

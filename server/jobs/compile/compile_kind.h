@@ -14,6 +14,7 @@ class CompileJobs : public JobKind {
                          records::Job& job) const override;
   void Plan(records::Job& job, PlanBuilder& plan) const override;
   void Show(const records::Job& job, const records::Node& node, v1::Target& target) const override;
+  bool NeedsExplaining(const records::Job& job, const v1::Target& target) const override;
   bool NeedsRepair(const records::Job& job, const v1::Target& target) const override;
   void Mend(const records::Job& job, PlanBuilder& plan, v1::Target& target, records::TargetPlan& stages) const override;
 };

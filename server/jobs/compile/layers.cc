@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
 #include "common/ids/ids.h"
 #include "common/qnn/accuracy/gates.h"
 #include "common/qnn/diagnosis/advice.h"
+#include "common/text/shell.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/kind/results.h"
 
@@ -17,9 +19,11 @@ constexpr double kLeastNormalFp16 = 6.1e-5;
 // The HTP rounds otherwise than the CPU does, but that costs less than this.
 constexpr double kRoundingDb = 10;
 
-std::string NameOf(const v1::LayerAccuracy& layer) { return layer.layer().empty() ? layer.node() : layer.layer(); }
+constexpr int kSharesNamed = 3;
 
-void Blame(const v1::LayerAccuracy& layer, v1::Diagnosis& diagnosis) {
+std::string NameOf(const auto& layer) { return layer.layer().empty() ? layer.node() : layer.layer(); }
+
+void Blame(const auto& layer, v1::Diagnosis& diagnosis) {
   diagnosis.set_operator_(layer.operator_());
   diagnosis.set_source(layer.source());
 }
@@ -39,6 +43,31 @@ bool ExplainRange(const v1::LayerReport& report, int last, v1::Diagnosis& diagno
   return false;
 }
 
+bool IsMiscompiled(const v1::LayerAccuracy& layer, double gate) {
+  return layer.simulated_sqnr_db() >= std::max(gate, layer.sqnr_db() + kRoundingDb);
+}
+
+void ExplainShares(const v1::LayerReport& report, v1::Diagnosis& diagnosis) {
+  Blame(report.shares(0), diagnosis);
+  std::string& summary = *diagnosis.mutable_summary();
+  for (int i = 0; i < std::min(report.shares_size(), kSharesNamed); ++i) {
+    const v1::LayerShare& share = report.shares(i);
+    absl::StrAppendFormat(&summary, "%s%.0f%% %sfrom %s", i == 0 ? " Simulated on the CPU, " : ", ",
+                          100 * (share.values_share() + share.weights_share()), i == 0 ? "of the error comes " : "",
+                          NameOf(share));
+  }
+  summary += ".";
+  const v1::Remedy& remedy = report.remedy();
+  if (remedy.rules().empty()) return;
+  std::string fix = "Add";
+  for (const v1::LayerPrecision& rule : remedy.rules()) {
+    absl::StrAppend(&fix, " --layer-precision ", ShellWord(absl::StrCat(rule.name(), "=", rule.precision())));
+  }
+  diagnosis.set_fix(absl::StrFormat("%s : simulated on the calibration samples, that goes from %.1f to %.1f dB%s.", fix,
+                                    remedy.sqnr_db_before(), remedy.sqnr_db(),
+                                    remedy.holds() ? "" : ", which is not enough. --precision auto goes further"));
+}
+
 void ExplainLayer(const v1::LayerAccuracy& layer, double gate, v1::Diagnosis& diagnosis) {
   std::string& summary = *diagnosis.mutable_summary();
   if (layer.dtype() == "float64") {
@@ -49,7 +78,7 @@ void ExplainLayer(const v1::LayerAccuracy& layer, double gate, v1::Diagnosis& di
     diagnosis.set_fix(
         "Qualcomm's toolchain computes that operator wrongly, or a cast or a move just before it, unless it magnifies "
         "rounding errors or overflows inside. Write it another way.");
-  } else if (layer.simulated_sqnr_db() >= std::max(gate, layer.sqnr_db() + kRoundingDb)) {
+  } else if (IsMiscompiled(layer, gate)) {
     absl::StrAppendFormat(&summary, " Quantizing is not the cause: simulated on the CPU, it reaches %.1f dB.",
                           layer.simulated_sqnr_db());
     diagnosis.set_fix(GeneralAdvice("miscompiled_layer"));
@@ -60,6 +89,13 @@ void ExplainLayer(const v1::LayerAccuracy& layer, double gate, v1::Diagnosis& di
 }
 
 }  // namespace
+
+bool LayersMayExplain(const v1::CompileSpec& spec, const v1::Target& target) {
+  constexpr Cause kOnRequest[] = {Cause::kAccuracyDropped, Cause::kAgreementBelowGate, Cause::kCosineBelowGate};
+  const std::string& cause = target.diagnosis().cause();
+  return cause == Cause::kAccuracyBelowGate ||
+         (spec.validation().debug_accuracy() && absl::c_linear_search(kOnRequest, cause));
+}
 
 void ShowLayers(const records::Node& layers, v1::Target& target) {
   if (layers.result().has_failure()) {
@@ -72,8 +108,12 @@ void ShowLayers(const records::Node& layers, v1::Target& target) {
   const double gate = target.validation().min_sqnr_db();
   const auto bad = std::ranges::find_if(report.layers(), [&](const auto& layer) { return layer.sqnr_db() < gate; });
   const bool found = bad != report.layers().end();
+  if (found) report.set_first_bad_node(bad->node());
+  if (report.has_remedy() && !report.shares().empty() && !(found && IsMiscompiled(*bad, gate))) {
+    return ExplainShares(report, diagnosis);
+  }
+  if (diagnosis.cause() != Cause::kAccuracyBelowGate) return;
   if (found) {
-    report.set_first_bad_node(bad->node());
     Blame(*bad, diagnosis);
     absl::StrAppendFormat(diagnosis.mutable_summary(), " The first layer below it is %s, at %.1f dB.", NameOf(*bad),
                           bad->sqnr_db());

@@ -60,7 +60,7 @@ std::string FlagsToQuantize(const v1::CompileSpec& spec) {
 
 void SettlePrecision(const records::Job& job, SettledOptions& settled) {
   v1::CompileOptions& options = settled.options;
-  if (job.graphs(0).model().quantized()) {
+  if (IsPrequantized(job)) {
     if (!options.precision().empty() && options.precision() != kPrequantized) {
       AddNotice(Notice::kAlreadyQuantized,
                 absl::StrCat("The model is already quantized: it keeps its own precision instead of ",
@@ -83,7 +83,7 @@ void SettlePrecision(const records::Job& job, SettledOptions& settled) {
                                         : "Give the float model, or drop the layer precisions.");
   }
   const v1::CompileSpec& spec = job.view().compile();
-  if (!spec.has_tune() && absl::c_any_of(spec.graphs(), AsksToCalibrate)) {
+  if (!Searches(spec) && absl::c_any_of(spec.graphs(), AsksToCalibrate)) {
     AddNotice(Notice::kCalibrationUnused,
               absl::StrCat("Nothing is calibrated: the precision is ", options.precision(), "."), settled.notices);
   }
@@ -165,8 +165,7 @@ std::string Who(const v1::Soc& soc) { return absl::StrCat(soc.name(), " (HTP v",
 void CheckHtp(const v1::Soc& soc, SettledOptions& settled) {
   const std::string who = Who(soc);
   for (const std::string& precision : PrecisionsUsed(settled.options)) {
-    const bool optional = precision == kFp16 || precision == "16a16w" || precision == "16a4w_block";
-    if (!optional || HasCapability(soc, precision)) continue;
+    if (HasPrecision(soc, precision)) continue;
     Refuse(settled, Cause::kPrecisionUnsupported, absl::StrCat(who, " cannot run ", precision, "."),
            precision != settled.options.precision()
                ? "Give those layers a precision that it has, or choose another SoC."
@@ -206,6 +205,15 @@ void SettleSharing(const std::vector<v1::Soc>& socs, SettledOptions& settled) {
 }
 
 }  // namespace
+
+bool IsPrequantized(const records::Job& job) {
+  return job.graphs(0).model().quantized() || job.view().compile().graphs(0).has_encodings();
+}
+
+bool HasPrecision(const v1::Soc& soc, const std::string& precision) {
+  const bool optional = precision == kFp16 || precision == "16a16w" || precision == "16a4w_block";
+  return !optional || HasCapability(soc, precision);
+}
 
 bool AsksToCalibrate(const v1::Graph& graph) {
   return graph.has_calibration() || graph.calibration_stand_in() != v1::CALIBRATION_STAND_IN_UNSPECIFIED;
@@ -252,6 +260,10 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::CompileOpti
     Refuse(settled, Cause::kOptionConflict,
            "The graphs of one binary must have one format, and be all float or all quantized.",
            "Export them the same way, or compile them apart.");
+  }
+  if (spec.graphs(0).has_encodings() && (model.format() != v1::MODEL_FORMAT_ONNX || model.quantized())) {
+    Refuse(settled, Cause::kOptionConflict, "Encodings go with the float ONNX model that AIMET exported beside them.",
+           model.quantized() ? "This model has its quantize nodes: drop --encodings." : "Give that .onnx.");
   }
   const auto compiler =
       absl::c_find_if(toolchain.compilers(), [&](const v1::Compiler& c) { return c.format() == model.format(); });

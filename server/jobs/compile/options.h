@@ -12,6 +12,13 @@ namespace hexforge {
 
 inline constexpr char kFp16[] = "fp16";
 inline constexpr char kPrequantized[] = "prequantized";
+inline constexpr char kAuto[] = "auto";
+
+inline bool IsAuto(const v1::CompileSpec& spec) { return spec.options().precision() == kAuto; }
+// It tries several precisions.
+inline bool Searches(const v1::CompileSpec& spec) { return spec.has_tune() || IsAuto(spec); }
+// Its models have quantize nodes, or come with their encodings.
+bool IsPrequantized(const records::Job& job);
 
 struct SettledOptions {
   // With every default filled in, so that two ways to ask for one thing have one key.
@@ -25,6 +32,9 @@ struct SettledOptions {
 // For a job whose files are all models. The default of weight sharing is left to `SettleForSocs`.
 SettledOptions SettleForToolchain(const records::Job& job, const v1::CompileOptions& asked,
                                   const v1::Toolchain& toolchain);
+
+// Every HTP has those that the catalogue does not list.
+bool HasPrecision(const v1::Soc& soc, const std::string& precision);
 
 bool AsksToCalibrate(const v1::Graph& graph);
 

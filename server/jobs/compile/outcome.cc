@@ -10,7 +10,9 @@
 #include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/source_format.h"
 #include "server/jobs/compile/options.h"
+#include "server/jobs/compile/recipe.h"
 #include "server/jobs/kind/results.h"
+#include "server/jobs/kind/verdict.h"
 #include "server/scheduler/failure.h"
 
 namespace hexforge {
@@ -44,15 +46,21 @@ void NameBinary(const v1::CompileSpec& spec, v1::ModelFormat format, v1::Target&
 }
 
 void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1::Target& target) {
-  const std::string binary = BinaryName(compile.work().task().compile().graphs(0).format());
+  const v1::ModelFormat format = compile.work().task().compile().graphs(0).format();
+  const std::string binary = BinaryName(format);
   target.set_cache_hit(compile.cache_hit());
   v1::CompileReport& report = *target.mutable_report() = compile.result().compile();
   report.set_binary(NameAfterModel(spec, binary));
   target.clear_artifacts();
   // The binary to deploy comes first.
   v1::File& first = *target.add_artifacts();
-  for (const v1::File& file : compile.result().files())
+  for (v1::File file : compile.result().files()) {
+    if (file.name() == kRecipeName && !Searches(spec)) continue;
+    if (file.name() == kRecipeName || file.name().ends_with(QuantizedModelName(format))) {
+      file.set_name(NameAfterModel(spec, "model." + file.name()));
+    }
     (file.name() == binary ? first : *target.add_artifacts()) = file;
+  }
   first.set_name(report.binary());
   report.set_size_bytes(first.size_bytes());
   AddNotices(compile.result(), target);
@@ -64,6 +72,9 @@ void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1:
 }
 
 void ShowValidated(const v1::CompileSpec& spec, const records::Node& run, v1::Target& target) {
+  if (run.work().task().run().simulated()) {
+    return KeepTopClassesOfClassifiers(spec.validation(), *target.mutable_simulation() = run.result().validation());
+  }
   ShowRun(spec.validation(), target.report().precision() == kFp16, run.result(), target);
   target.mutable_validation()->set_twin(run.twin());
 }

@@ -1,13 +1,14 @@
 #include "server/jobs/compile/plan.h"
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
 #include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/source_format.h"
 #include "server/jobs/compile/options.h"
+#include "server/jobs/compile/quantizing.h"
+#include "server/jobs/compile/recipe.h"
 #include "server/jobs/compile/twin.h"
 #include "server/jobs/kind/device_run.h"
 #include "server/jobs/kind/draft_step.h"
@@ -17,7 +18,7 @@
 namespace hexforge {
 namespace {
 
-constexpr int kFirstHtpWithAllWideOperators = 73;
+constexpr int64_t kSecondsForShares = 60;
 constexpr int64_t kDefaultRepairSeconds = 600;
 
 void Reject(const std::vector<v1::Diagnosis>& problems, v1::Target& target) {
@@ -40,13 +41,13 @@ void NeedPools(const std::vector<v1::Soc>& socs, DraftStep& step) {
 class Planner {
  public:
   Planner(const records::Job& job, PlanBuilder& plan, const v1::CompileOptions& options, std::vector<v1::Soc> socs,
-          const v1::RepairReport& repair = v1::RepairReport::default_instance())
+          const google::protobuf::RepeatedPtrField<v1::Mend>& mends)
       : job_(job),
         spec_(job.view().compile()),
         plan_(plan),
         socs_(std::move(socs)),
         settled_(SettleForSocs(options, socs_)),
-        repair_(repair) {}
+        mends_(mends) {}
 
   void AddTarget(const v1::Soc& soc, v1::Target& target, records::TargetPlan& stages) {
     for (const v1::Notice& notice : settled_.notices) AddOnce(notice, *target.mutable_notices());
@@ -59,6 +60,7 @@ class Planner {
     stages.add_stages(compile);
     if (!stages.mended() && Repairs()) stages.set_repairer(AddRepair());
     if (spec_.no_validate()) return NoteNotChecked(target);
+    if (IsAuto(spec_) && settled_.quantizes()) stages.add_stages(AddSimulation());
     int binary = compile;
     if (twin) {
       AddNotice(Notice::kEmulatorTwin,
@@ -76,7 +78,7 @@ class Planner {
   UserGraph Graph(int index) const { return {spec_.graphs(index), job_.graphs(index)}; }
   UserGraph MendedGraph(int index) const {
     UserGraph graph = Graph(index);
-    for (const v1::Mend& mend : repair_.mends()) {
+    for (const v1::Mend& mend : mends_) {
       if (mend.graph() == graph.given.name()) graph.mends.emplace_back(mend).clear_graph();
     }
     return graph;
@@ -88,26 +90,20 @@ class Planner {
   bool ComparesLayers() const {
     if (spec_.validation().debug_accuracy()) return true;
     if (settled_.options.backend() != v1::BACKEND_HTP || spec_.graphs_size() > 1) return false;
-    return settled_.options.precision() == kFp16 || !(spec_.has_tune() || spec_.validation().has_min_sqnr_db());
+    return settled_.options.precision() == kFp16 || !(Searches(spec_) || spec_.validation().has_min_sqnr_db());
   }
 
-  // Only the HTP has an emulator to try parts on.
+  // A step of ours makes the model that the compiler takes.
+  bool Converts() const { return settled_.quantizes() || spec_.graphs(0).has_encodings(); }
+
+  // Only the HTP has an emulator to try parts on. A recipe's mends are the user's, and so are encodings.
   bool Repairs() const {
+    if (!job_.mends().empty() || spec_.graphs(0).has_encodings()) return false;
     const auto can = [&](const v1::Compiler& compiler) {
       return compiler.format() == Format() && absl::c_linear_search(compiler.options(), "repair");
     };
     return !settled_.options.no_repair() && settled_.options.backend() == v1::BACKEND_HTP &&
            absl::c_any_of(plan_.toolchain().compilers(), can);
-  }
-
-  // As `QuantizeTask.htp_version`. All SoCs that it makes no difference to share one quantized model.
-  int NarrowHtpVersion() const {
-    const v1::CompileOptions& options = settled_.options;
-    const auto is_wide = [](const auto& choice) { return absl::StartsWith(choice.precision(), "16a"); };
-    const int oldest = std::ranges::min(socs_, {}, &v1::Soc::htp_version).htp_version();
-    const bool matters = !options.no_repair() && options.backend() == v1::BACKEND_HTP &&
-                         (is_wide(options) || absl::c_any_of(options.layer_precisions(), is_wide));
-    return matters && oldest < kFirstHtpWithAllWideOperators ? oldest : 0;
   }
 
   bool UsesFarm(const v1::Soc& soc) const {
@@ -143,19 +139,13 @@ class Planner {
 
   int AddQuantize(const UserGraph& graph) {
     DraftStep step;
-    v1::QuantizeTask& task = *step.task().mutable_quantize();
-    *task.mutable_graph() = step.AddModelToCalibrate(graph);
-    task.set_precision(settled_.options.precision());
-    *task.mutable_layer_precisions() = settled_.options.layer_precisions();
-    task.set_backend(settled_.options.backend());
-    task.set_no_repair(settled_.options.no_repair());
-    task.set_htp_version(NarrowHtpVersion());
+    *step.task().mutable_quantize() = DraftQuantizing(step, graph, settled_.options, socs_);
     return std::move(step).AddTo(plan_, v1::STEP_KIND_QUANTIZE);
   }
 
   // Gives the step the model that the compiler takes: the user's, or the quantized one.
   v1::TaskGraph AddCompilerInput(DraftStep& step, const UserGraph& graph, const std::string& folder) {
-    if (!settled_.quantizes()) return step.AddModel(graph, folder);
+    if (!Converts()) return step.AddModel(graph, folder);
     v1::TaskGraph quantized = graph.Describe();
     quantized.set_model(absl::StrCat(folder, "/", QuantizedModelName(Format())));
     AddSource(step.node(), AddQuantize(graph), folder);
@@ -169,6 +159,8 @@ class Planner {
     DraftStep step;
     v1::CompileTask& task = *step.task().mutable_compile();
     *task.mutable_options() = options;
+    task.set_recipe(FormatRecipe(options, mends_));
+    task.set_gives_models(Converts());
     for (int i = 0; i < spec_.graphs_size(); ++i) {
       v1::TaskGraph& graph = *task.add_graphs() = AddCompilerInput(step, MendedGraph(i), absl::StrCat("graph", i));
       graph.set_name(spec_.graphs(i).name());
@@ -189,30 +181,42 @@ class Planner {
       // A search must not run on the samples that judge it, but seeded values may be like them.
       graph.set_example(absl::StrCat(i, "/inputs.npz"));
       AddInput(step.node(), given.inputs(), graph.example());
+      step.AddWaysToRead(given, absl::StrCat(i, "/"), graph);
     }
     for (const v1::Soc& soc : socs_) {
       v1::Soc& hardware = *task.add_socs() = HardwareOf(soc);
       if (HasCapability(soc, kFp16)) hardware.add_capabilities(kFp16);
     }
     *task.mutable_options() = settled_.options;
-    task.set_htp_version(NarrowHtpVersion());
+    task.set_htp_version(NarrowHtpVersion(settled_.options, socs_));
     task.set_compile_only(spec_.no_validate());
     task.set_seconds(spec_.has_repair_time() ? spec_.repair_time().seconds() : kDefaultRepairSeconds);
     NeedPools(socs_, step);
     return std::move(step).AddTo(plan_, v1::STEP_KIND_REPAIR);
   }
 
+  void AddRunOf(int index, const std::string& binary, records::Node& node) {
+    v1::BinaryRun& run = *node.mutable_work()->mutable_task()->mutable_run()->add_runs();
+    run.set_binary(binary);
+    run.set_format(Format());
+    run.set_graph(spec_.graphs(index).name());
+    run.set_reference_folder(absl::StrCat("reference", index));
+    AddSource(node, AddReferenceStep(plan_, Graph(index), settled_.quantizes()), run.reference_folder());
+  }
+
   // Makes the node's RunTask run every graph of the binary.
   void AddRuns(int compile, records::Node& node) {
     AddSource(node, compile, "binary", BinaryName(Format()));
+    for (int i = 0; i < spec_.graphs_size(); ++i) AddRunOf(i, absl::StrCat("binary/", BinaryName(Format())), node);
+  }
+
+  int AddSimulation() {
+    DraftStep step;
+    step.task().mutable_run()->set_simulated(true);
     for (int i = 0; i < spec_.graphs_size(); ++i) {
-      v1::BinaryRun& run = *node.mutable_work()->mutable_task()->mutable_run()->add_runs();
-      run.set_binary(absl::StrCat("binary/", BinaryName(Format())));
-      run.set_format(Format());
-      run.set_graph(spec_.graphs(i).name());
-      run.set_reference_folder(absl::StrCat("reference", i));
-      AddSource(node, AddReferenceStep(plan_, Graph(i), settled_.quantizes()), run.reference_folder());
+      AddRunOf(i, AddCompilerInput(step, MendedGraph(i), absl::StrCat("graph", i)).model(), step.node());
     }
+    return std::move(step).AddTo(plan_, v1::STEP_KIND_SIMULATE);
   }
 
   int AddRun(int compile, const v1::Soc& soc, DeviceRun device) {
@@ -235,7 +239,10 @@ class Planner {
     v1::LayersTask& task = *step.task().mutable_layers();
     const UserGraph graph = MendedGraph(0);
     *task.mutable_float_graph() = step.AddModelToValidate(graph, settled_.quantizes());
-    *task.mutable_graph() = settled_.quantizes() ? AddCompilerInput(step, graph, "compiled") : task.float_graph();
+    *task.mutable_graph() = Converts() ? AddCompilerInput(step, graph, "compiled") : task.float_graph();
+    if (settled_.quantizes()) {
+      *task.mutable_search() = DraftSearch(step, graph, settled_.options, socs_, spec_.validation(), kSecondsForShares);
+    }
     *task.mutable_soc() = HardwareOf(soc);
     *task.mutable_options() = settled_.options;
     step.node().mutable_work()->mutable_needs()->set_pool(soc.name());
@@ -247,7 +254,7 @@ class Planner {
   PlanBuilder& plan_;
   const std::vector<v1::Soc> socs_;
   const SettledOptions settled_;
-  const v1::RepairReport& repair_;
+  const google::protobuf::RepeatedPtrField<v1::Mend>& mends_;
 };
 
 }  // namespace
@@ -272,7 +279,7 @@ void PlanCompile(records::Job& job, PlanBuilder& plan) {
   std::vector<v1::Soc> by_name = socs;
   absl::c_sort(by_name, [](const v1::Soc& a, const v1::Soc& b) { return a.name() < b.name(); });
   for (int i = 0; i < std::ssize(socs); ++i) {
-    Planner(job, plan, common.options, view.compile().one_binary() ? by_name : std::vector{socs[i]})
+    Planner(job, plan, common.options, view.compile().one_binary() ? by_name : std::vector{socs[i]}, job.mends())
         .AddTarget(socs[i], *view.mutable_targets(i), plan.AddTarget());
   }
 }
@@ -284,7 +291,7 @@ void PlanTrial(const records::Job& job, PlanBuilder& plan, const v1::CompileOpti
   const SettledOptions settled = SettleForToolchain(job, options, plan.toolchain());
   *trial.mutable_notices() = settled.notices;
   if (!settled.problems.empty()) return Reject(settled.problems, trial);
-  Planner(job, plan, settled.options, {*soc}).AddTarget(*soc, trial, stages);
+  Planner(job, plan, settled.options, {*soc}, job.mends()).AddTarget(*soc, trial, stages);
 }
 
 void PlanMended(const records::Job& job, PlanBuilder& plan, v1::Target& target, records::TargetPlan& stages) {
@@ -295,6 +302,7 @@ void PlanMended(const records::Job& job, PlanBuilder& plan, v1::Target& target, 
   target.clear_artifacts();
   target.clear_report();
   target.clear_validation();
+  target.clear_simulation();
   target.clear_diagnosis();
   target.clear_profiles();
   target.clear_layers();
@@ -307,7 +315,7 @@ void PlanMended(const records::Job& job, PlanBuilder& plan, v1::Target& target, 
     socs.push_back(*soc);
   }
   const v1::Soc own = *std::ranges::find(socs, target.soc(), &v1::Soc::name);
-  Planner(job, plan, task.options(), socs, repairer.result().repair()).AddTarget(own, target, stages);
+  Planner(job, plan, task.options(), socs, repairer.result().repair().mends()).AddTarget(own, target, stages);
 }
 
 }  // namespace hexforge

@@ -23,7 +23,7 @@ constexpr double kRoundingDb = 10;
 bool QuantizingMayExplain(const v1::CompileSpec& spec, const v1::Target& target) {
   if (target.report().precision() == kFp16) return false;
   // Whoever tunes expects some precisions to miss.
-  if (!target.has_layers()) return spec.has_tune();
+  if (!target.has_layers()) return Searches(spec);
   return !target.layers().first_bad_node().empty() && absl::c_none_of(target.layers().layers(), [](const auto& layer) {
     return layer.sqnr_db() < std::min(kRightDb, layer.simulated_sqnr_db() - kRoundingDb);
   });
@@ -39,7 +39,10 @@ bool NodesMayBeAtFault(const v1::CompileSpec& spec, const v1::Target& target) {
   if (absl::c_linear_search(kFailures, cause)) return true;
   const bool inexact = (cause == Cause::kAccuracyBelowGate || cause == Cause::kOutputPartLost) &&
                        WorstSqnrDb(target.validation()).value_or(0) < kRightDb;
-  return (inexact || cause == Cause::kAgreementBelowGate) && !QuantizingMayExplain(spec, target);
+  // Top classes change with the usual rounding.
+  const bool disagrees = cause == Cause::kAgreementBelowGate &&
+                         absl::c_any_of(target.validation().outputs(), [](const auto& o) { return o.has_agreement(); });
+  return (inexact || disagrees) && !QuantizingMayExplain(spec, target);
 }
 
 void ShowRepair(const records::Node& repair, v1::Target& target) {

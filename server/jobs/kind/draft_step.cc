@@ -21,6 +21,13 @@ v1::TaskGraph UserGraph::Describe() const {
   return graph;
 }
 
+void DraftStep::AddWaysToRead(const v1::Graph& given, const std::string& prefix, v1::TaskGraph& described) {
+  if (given.has_pictures()) *described.mutable_pictures() = given.pictures();
+  if (!given.has_tokenizer()) return;
+  described.set_tokenizer(prefix + "tokenizer.json");
+  AddInput(node_, given.tokenizer(), described.tokenizer());
+}
+
 v1::TaskGraph DraftStep::AddModelToRun(const UserGraph& graph, const v1::File* samples, const std::string& prefix) {
   v1::TaskGraph described = AddModel(graph, prefix + "graph");
   if (samples == nullptr) {
@@ -32,6 +39,7 @@ v1::TaskGraph DraftStep::AddModelToRun(const UserGraph& graph, const v1::File* s
   } else {
     described.set_samples(prefix + "samples.npz");
     AddInput(node_, *samples, described.samples());
+    AddWaysToRead(graph.given, prefix, described);
   }
   return described;
 }

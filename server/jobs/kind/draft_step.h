@@ -34,6 +34,8 @@ class DraftStep {
   // The same with the samples of calibration, or of validation. No sample is in both.
   v1::TaskGraph AddModelToCalibrate(const UserGraph& graph, const std::string& prefix = "");
   v1::TaskGraph AddModelToValidate(const UserGraph& graph, bool calibrated);
+  // For samples that are pictures or text. Those three do it by themselves.
+  void AddWaysToRead(const v1::Graph& given, const std::string& prefix, v1::TaskGraph& described);
   // For a model that a source makes.
   void ReserveMemory(const UserGraph& graph);
 

@@ -32,14 +32,17 @@ class JobKind {
   // is shown even if it failed.
   virtual void Show(const records::Job& job, const records::Node& node, v1::Target& target) const = 0;
 
+  // For a kind that plans explainers: whether a failed target or trial needs its own.
+  virtual bool NeedsExplaining(const records::Job& /*job*/, const v1::Target& /*target*/) const { return false; }
+
   // For a kind that plans repairers: whether a failed target or trial needs its own. If that finds mends, `Mend` plans
   // the stages anew with them.
   virtual bool NeedsRepair(const records::Job& /*job*/, const v1::Target& /*target*/) const { return false; }
   virtual void Mend(const records::Job& /*job*/, PlanBuilder& /*plan*/, v1::Target& /*target*/,
                     records::TargetPlan& /*stages*/) const {}
 
-  // For a kind that plans trials instead of stages, whenever all of a live target's trials have ended. It looks at
-  // them, and either plans more or ends the target.
+  // For a kind that plans trials instead of stages, whenever a live target's searcher and trials have all ended. It
+  // looks at them, and either plans more or ends the target.
   virtual void Search(const records::Job& /*job*/, PlanBuilder& /*plan*/, v1::Target& /*target*/,
                       records::TargetPlan& /*trials*/) const {}
 };

@@ -29,6 +29,7 @@ v1::Target& AddTrial(const std::string& candidate, v1::Target& target) {
 
 std::vector<int> GoalsOf(const records::TargetPlan& target, bool sure_only) {
   std::vector<int> goals(target.stages().begin(), target.stages().end());
+  if (target.has_searcher()) goals.push_back(target.searcher());
   if (target.has_explainer() && !sure_only) goals.push_back(target.explainer());
   if (target.has_repairer() && !sure_only) goals.push_back(target.repairer());
   for (const records::TargetPlan& trial : target.trials())
@@ -38,6 +39,12 @@ std::vector<int> GoalsOf(const records::TargetPlan& target, bool sure_only) {
 
 bool AwaitsMends(const records::Plan& plan, const records::TargetPlan& target) {
   return target.has_repairer() && !target.mended() && !plan.nodes(target.repairer()).result().repair().mends().empty();
+}
+
+bool HasSearched(const records::Plan& plan, const records::TargetPlan& target) {
+  if (!target.has_searcher()) return false;
+  const v1::State state = plan.nodes(target.searcher()).state();
+  return state == v1::STATE_SUCCEEDED || state == v1::STATE_FAILED;
 }
 
 v1::Diagnosis UnknownSoc(const absl::Status& not_found) {

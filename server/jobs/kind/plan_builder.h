@@ -21,6 +21,8 @@ v1::Target& AddTrial(const std::string& candidate, v1::Target& target);
 std::vector<int> GoalsOf(const records::TargetPlan& target, bool sure_only = false);
 // Its repairer has found mends, and its stages are still those without them.
 bool AwaitsMends(const records::Plan& plan, const records::TargetPlan& target);
+// It has a searcher, which has ended.
+bool HasSearched(const records::Plan& plan, const records::TargetPlan& target);
 
 // For a SoC that has left the catalogue since the job was accepted.
 v1::Diagnosis UnknownSoc(const absl::Status& not_found);

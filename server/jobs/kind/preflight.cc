@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/model_info.h"
@@ -56,6 +57,8 @@ Files FilesOf(const v1::Graph& graph) {
   if (graph.has_calibration()) *files.Add() = graph.calibration();
   if (graph.has_inputs()) *files.Add() = graph.inputs();
   if (graph.has_example()) *files.Add() = graph.example();
+  if (graph.has_tokenizer()) *files.Add() = graph.tokenizer();
+  if (graph.has_encodings()) *files.Add() = graph.encodings();
   return files;
 }
 
@@ -76,13 +79,30 @@ absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& g
   checked.mutable_inputs()->Add(fixed.inputs.begin(), fixed.inputs.end());
 
   const v1::CompileSpec& compile = job.view().compile();
+  const v1::ValidationSpec& gates = job.view().has_compile() ? compile.validation() : job.view().run().validation();
+  // Of several graphs, one with labels will do.
+  const bool needs_labels = gates.has_max_accuracy_drop() && compile.graphs_size() <= 1;
+  const bool has_own_inputs = graph.has_inputs() && graph.inputs().sha256() != graph.calibration().sha256();
   if (graph.has_calibration()) {
-    const SampleUse use = {.calibrates = Quantizes(compile, model)};
+    SampleUse use = UseOfSamples(graph);
+    use.calibrates = Quantizes(compile, model);
+    use.needs_labels = needs_labels && !has_own_inputs;
     HF_RETURN_IF_ERROR(CheckSampleFile(store, graph.calibration(), fixed.inputs, use, job));
+  } else if (needs_labels && !has_own_inputs) {
+    *job.mutable_view()->add_problems() =
+        MakeDiagnosis(Cause::kNoLabels, "--max-accuracy-drop needs labelled samples, and there are none.",
+                      "Give --inputs with an array 'labels'.");
   }
-  if (!graph.has_inputs() || graph.inputs().sha256() == graph.calibration().sha256()) return absl::OkStatus();
-  const SampleUse use = {.validates = !compile.no_validate(), .has_float_model = true};
+  if (!has_own_inputs) return absl::OkStatus();
+  SampleUse use = UseOfSamples(graph);
+  use.validates = !compile.no_validate();
+  use.has_float_model = true;
+  use.needs_labels = needs_labels;
   return CheckSampleFile(store, graph.inputs(), fixed.inputs, use, job);
+}
+
+SampleUse UseOfSamples(const v1::Graph& graph) {
+  return {.has_mean_and_std = !graph.pictures().mean().empty(), .has_tokenizer = graph.has_tokenizer()};
 }
 
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,
@@ -93,7 +113,8 @@ absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::
   hash.UpdateField(job.project());
   hash.UpdateField(file.SerializeAsString());
   for (const v1::Tensor& input : inputs) hash.UpdateField(input.SerializeAsString());
-  hash.UpdateField(absl::StrCat(use.calibrates, use.validates, use.has_float_model));
+  hash.UpdateField(absl::StrCat(use.calibrates, use.validates, use.has_float_model, use.has_mean_and_std,
+                                use.has_tokenizer, use.needs_labels));
   const std::string key = hash.Finish();
   if (passed.Find(key)) return absl::OkStatus();
   HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({job.project(), file.sha256()}));

@@ -16,6 +16,8 @@ std::string GraphPrefix(const v1::Graph& graph);
 
 // Adds one to the job's `graphs`, and what is wrong to its `problems`.
 absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& graph, records::Job& job);
+// With only what the graph says of how to read them.
+SampleUse UseOfSamples(const v1::Graph& graph);
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,
                              const SampleUse& use, records::Job& job);
 

@@ -28,6 +28,20 @@ absl::Status CleanProfile(v1::ProfileSpec& profile) {
   return within("rounds", profile.rounds(), 20);
 }
 
+absl::Status CheckPictureSpec(const v1::PictureSpec& pictures) {
+  constexpr int kLongestSide = 16384;
+  HF_RETURN_IF_ERROR(Require(pictures.mean().empty() == pictures.std().empty(), "--mean and --std go together"));
+  for (const auto* numbers : {&pictures.mean(), &pictures.std()}) {
+    HF_RETURN_IF_ERROR(Require(numbers->size() <= 1 || numbers->size() == 3,
+                               "--mean and --std take one number or three, not ", numbers->size()));
+    HF_RETURN_IF_ERROR(Require(absl::c_all_of(*numbers, [](double number) { return std::isfinite(number); }),
+                               "--mean and --std take finite numbers"));
+  }
+  HF_RETURN_IF_ERROR(
+      Require(absl::c_all_of(pictures.std(), [](double number) { return number > 0; }), "--std must be above 0"));
+  return Require(pictures.resize() >= 0 && pictures.resize() <= kLongestSide, "--resize goes up to ", kLongestSide);
+}
+
 }  // namespace
 
 absl::Status CheckText(absl::string_view what, const std::string& text) {
@@ -80,6 +94,9 @@ absl::Status CleanValidation(v1::ValidationSpec& validation) {
   HF_RETURN_IF_ERROR(Require(std::isfinite(validation.min_sqnr_db()), "the SQNR gate must be a finite number"));
   HF_RETURN_IF_ERROR(Require(validation.min_agreement() >= 0 && validation.min_agreement() <= 1,
                              "the gate on agreement goes from 0 to 1"));
+  HF_RETURN_IF_ERROR(Require(std::abs(validation.min_cosine()) <= 1, "the gate on the cosine goes from -1 to 1"));
+  HF_RETURN_IF_ERROR(Require(validation.max_accuracy_drop() >= 0 && validation.max_accuracy_drop() <= 100,
+                             "the gate on the drop in accuracy goes from 0 to 100 points"));
   if (validation.has_profile()) HF_RETURN_IF_ERROR(CleanProfile(*validation.mutable_profile()));
   return CleanDeviceChoice(*validation.mutable_on());
 }
@@ -98,7 +115,7 @@ absl::Status CleanGraph(v1::Graph& graph) {
   HF_RETURN_IF_ERROR(CheckCount("external data files", graph.external_data_size(), kMaxExternalFiles));
   HF_RETURN_IF_ERROR(CheckCount("shapes", graph.shapes_size(), kMaxListItems));
   for (const v1::InputShape& shape : graph.shapes()) HF_RETURN_IF_ERROR(CheckText("an input's name", shape.name()));
-  return absl::OkStatus();
+  return CheckPictureSpec(graph.pictures());
 }
 
 }  // namespace hexforge

@@ -14,4 +14,8 @@ void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target);
 // For a failure of the stage that runs a twin. `twin` is as in Validation.
 void BlameTwin(const std::string& twin, v1::Diagnosis& diagnosis);
 
+// An embedding has a largest value too, but no class. Only a user who sets a gate on agreement, for a model that has
+// nothing else to agree on, says otherwise.
+void KeepTopClassesOfClassifiers(const v1::ValidationSpec& spec, v1::Validation& validation);
+
 }  // namespace hexforge

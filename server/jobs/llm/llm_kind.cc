@@ -11,6 +11,7 @@
 #include "server/jobs/llm/build.h"
 #include "server/jobs/llm/generation.h"
 #include "server/jobs/llm/model_checks.h"
+#include "server/jobs/llm/perplexity.h"
 #include "server/jobs/llm/plan.h"
 #include "server/scheduler/failure.h"
 
@@ -51,12 +52,14 @@ class Kind : public JobKind {
     if (spec.mode() == v1::LLM_MODE_UNSPECIFIED) spec.set_mode(v1::LLM_MODE_HYBRID);
     spec.set_precision(CleanPrecision(spec.precision()));
     HF_RETURN_IF_ERROR(Require(!spec.no_validate() || !spec.has_generation(), "no_validate rules out a generation"));
+    HF_RETURN_IF_ERROR(CheckPerplexity(spec));
     return spec.has_generation() ? CleanGeneration(*spec.mutable_generation()) : absl::OkStatus();
   }
 
   Files InputFiles(const v1::Job& job) const override {
     Files files = job.llm().files();
     if (job.llm().has_calibration()) *files.Add() = job.llm().calibration();
+    if (job.llm().has_inputs()) *files.Add() = job.llm().inputs();
     return files;
   }
 
@@ -80,6 +83,7 @@ class Kind : public JobKind {
   void Show(const records::Job& job, const records::Node& node, v1::Target& target) const override {
     if (node.work().task().has_llm_compile()) ShowCompiled(node, target);
     if (node.work().task().has_llm_generate()) ShowChecked(job, node, target);
+    if (node.work().task().has_llm_perplexity()) ShowPerplexity(job.view().llm(), node.result(), target);
   }
 };
 

@@ -8,11 +8,14 @@
 #include "server/jobs/llm/build.h"
 #include "server/jobs/llm/generation.h"
 #include "server/jobs/llm/model_checks.h"
+#include "server/jobs/llm/perplexity.h"
 #include "server/jobs/llm/sizing.h"
 #include "server/scheduler/failure.h"
 
 namespace hexforge {
 namespace {
+
+constexpr char kTwin[] = "without shared weights or buffers";
 
 bool CanShareWeights(const v1::Toolchain& toolchain) {
   return absl::c_any_of(toolchain.compilers(), [](const v1::Compiler& compiler) {
@@ -25,7 +28,13 @@ class Planner {
  public:
   Planner(const records::Job& job, const SettledBuild& settled, PlanBuilder& plan, const v1::Soc& soc,
           v1::Target& target)
-      : spec_(job.view().llm()), model_(job.llm()), settled_(settled), plan_(plan), soc_(soc), target_(target) {}
+      : job_(job),
+        spec_(job.view().llm()),
+        model_(job.llm()),
+        settled_(settled),
+        plan_(plan),
+        soc_(soc),
+        target_(target) {}
 
   // Gives what stands in its way, if anything does.
   std::optional<v1::Diagnosis> Plan(records::TargetPlan& stages) {
@@ -51,9 +60,12 @@ class Planner {
     const int compile = AddCompile(sharing);
     stages.add_stages(compile);
     records::Node run;
-    AddSource(run, generation.emulated() && sharing ? AddTwin(run) : compile, "binary",
-              BinaryName(kLanguageModelFormat));
+    if (generation.emulated() && sharing) run.set_twin(kTwin);
+    AddSource(run, run.twin().empty() ? compile : AddTwin(), "binary", BinaryName(kLanguageModelFormat));
     stages.add_stages(generation.AddRun(steps_, std::move(run), reference, model_));
+    if (spec_.has_inputs()) {
+      stages.add_stages(AddPerplexity(steps_, job_, settled_.build, soc_.name(), sharing ? AddTwin() : compile));
+    }
     return steps_.problem();
   }
 
@@ -109,16 +121,16 @@ class Planner {
     return steps_.Add(v1::STEP_KIND_COMPILE, std::move(node), CompileMemory(model_, settled_.build), "Compiling");
   }
 
-  int AddTwin(records::Node& run) {
-    run.set_twin("without shared weights or buffers");
+  int AddTwin() {
     AddNotice(Notice::kEmulatorTwin,
               absl::StrCat("The emulator cannot run shared weights, so it runs a twin of the binary: the same "
                            "calibration, compiled ",
-                           run.twin(), "."),
+                           kTwin, "."),
               target_);
     return AddCompile(/*sharing=*/false, /*for_emulator=*/true);
   }
 
+  const records::Job& job_;
   const v1::LlmSpec& spec_;
   const records::LlmModel& model_;
   const SettledBuild& settled_;

@@ -103,8 +103,9 @@ absl::Status CheckBareInputs(BlobStore& store, const v1::Method& method, records
       inputs[i].set_name(names.size() == inputs.size() ? names[i] : absl::StrCat("input_", i));
   }
   job.add_graphs()->mutable_inputs()->Add(inputs.begin(), inputs.end());
-  return graph.has_inputs() ? CheckSampleFile(store, graph.inputs(), inputs, {.validates = true}, job)
-                            : absl::OkStatus();
+  SampleUse use = UseOfSamples(graph);
+  use.validates = true;
+  return graph.has_inputs() ? CheckSampleFile(store, graph.inputs(), inputs, use, job) : absl::OkStatus();
 }
 
 }  // namespace

@@ -40,7 +40,10 @@ class Kind : public JobKind {
     HF_RETURN_IF_ERROR(CheckCount("binaries", spec.binaries_size(), kMaxBinaries));
     HF_RETURN_IF_ERROR(Require(!spec.graph().has_calibration() && !spec.validation().debug_accuracy(),
                                "calibration and comparing layers are part of compiling, not of a run"));
-    const bool has_gate = spec.validation().has_min_sqnr_db() || spec.validation().has_min_agreement();
+    HF_RETURN_IF_ERROR(Require(!spec.graph().has_encodings(), "encodings are part of compiling, not of a run"));
+    const v1::ValidationSpec& gates = spec.validation();
+    const bool has_gate =
+        gates.has_min_sqnr_db() || gates.has_min_agreement() || gates.has_min_cosine() || gates.has_max_accuracy_drop();
     HF_RETURN_IF_ERROR(Require(spec.graph().has_model() || (!has_gate && spec.graph().shapes().empty()),
                                "a gate and shapes need the float model to compare with: add --model"));
     if (!spec.soc().empty()) {

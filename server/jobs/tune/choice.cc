@@ -1,26 +1,19 @@
 #include "server/jobs/tune/choice.h"
 
-#include <set>
 #include <tuple>
+#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "common/ids/ids.h"
-#include "common/os/status.h"
 #include "common/qnn/accuracy/gates.h"
-#include "common/text/printable.h"
-#include "server/jobs/kind/spec_checks.h"
 
 namespace hexforge {
 namespace {
 
-// By the bits of weights, and then of activations.
-constexpr const char* kPrecisions[] = {"16a4w", "16a4w_block", "8a8w", "16a8w", "16a16w", "fp16"};
 // Sizes closer than this count as equal: two compiles of one model differ a little.
 constexpr double kSizeTolerance = 1.05;
 
-auto Rank(const v1::Target& trial) { return absl::c_find(kPrecisions, trial.candidate()); }
 bool Passed(const v1::Target& trial) { return trial.state() == v1::STATE_SUCCEEDED; }
 
 const v1::Target* Smallest(const v1::Target& target) {
@@ -50,36 +43,18 @@ v1::Diagnosis WhyNonePasses(const v1::Target& target) {
 
 }  // namespace
 
-absl::Status CleanTune(v1::TuneSpec& spec) {
-  std::set<std::string> wanted;
-  for (const std::string& typed : spec.precisions()) {
-    const std::string& precision = *wanted.insert(CleanPrecision(typed)).first;
-    HF_RETURN_IF_ERROR(Require(absl::c_linear_search(kPrecisions, precision), "'", Printable(typed, 100),
-                               "' is not a precision: choose among ", absl::StrJoin(kPrecisions, ", ")));
-  }
-  spec.clear_precisions();
-  for (const char* precision : kPrecisions) {
-    if (wanted.empty() || wanted.contains(precision)) spec.add_precisions(precision);
-  }
-  return absl::OkStatus();
-}
-
-std::vector<std::string> NextPrecisions(const v1::TuneSpec& spec, const v1::Target& target) {
-  std::vector<std::string> left(spec.precisions().begin() + target.trials_size(), spec.precisions().end());
-  if (!spec.stop_early() || left.empty()) return left;
-  if (Smallest(target) != nullptr) return {};
-  // Those up to 8a8w compete by size, so they go together.
-  const auto bytes = absl::c_find(left, "8a8w");
-  left.erase((bytes == left.end() ? left.begin() : bytes) + 1, left.end());
-  return left;
-}
-
 void ChoosePrecision(v1::Target& target) {
   const v1::Target* chosen = Smallest(target);
-  if (chosen != nullptr) target.MergeFrom(*chosen);
+  if (chosen != nullptr) {
+    const Notices of_the_search = std::exchange(*target.mutable_notices(), {});
+    target.MergeFrom(*chosen);
+    for (const v1::Notice& notice : of_the_search) AddOnce(notice, *target.mutable_notices());
+  }
+  // The trials are in the order of choice.
+  bool outranked = false;
   const auto hidden = absl::c_find_if(target.trials(), [&](const v1::Target& trial) {
-    const bool outranked = chosen != nullptr && Rank(trial) > Rank(*chosen) && trial.candidate() != "8a8w";
-    return trial.diagnosis().fault() == v1::FAULT_MACHINE && !outranked;
+    outranked |= &trial == chosen;
+    return trial.diagnosis().fault() == v1::FAULT_MACHINE && (!outranked || trial.candidate() == "8a8w");
   });
   if (hidden != target.trials().end()) {
     v1::Diagnosis& diagnosis = *target.mutable_diagnosis() = hidden->diagnosis();

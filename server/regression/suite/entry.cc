@@ -64,6 +64,11 @@ void ReadCompile(ValueReader& values, SuitePaths& paths, const Fields& model, co
     *graph.mutable_calibration() = paths.Use(*settings.calibration, v1::PATH_KIND_FILE)[0];
   }
   if (settings.inputs) *graph.mutable_inputs() = paths.Use(*settings.inputs, v1::PATH_KIND_FILE)[0];
+  if (settings.tokenizer) *graph.mutable_tokenizer() = paths.Use(*settings.tokenizer, v1::PATH_KIND_FILE)[0];
+  if (settings.pictures.ByteSizeLong() > 0) *graph.mutable_pictures() = settings.pictures;
+  if (const Field* file = Find(model, "encodings"))
+    *graph.mutable_encodings() = paths.Use(*file, v1::PATH_KIND_FILE)[0];
+  if (const Field* file = Find(model, "recipe")) *spec.mutable_recipe() = paths.Use(*file, v1::PATH_KIND_FILE)[0];
   if (const Field* shapes = Find(model, "shapes")) ReadShapes(values, *shapes, graph);
   *spec.mutable_options() = settings.options;
   spec.set_no_validate(!settings.validate);
@@ -73,6 +78,9 @@ void ReadCompile(ValueReader& values, SuitePaths& paths, const Fields& model, co
   validation.set_farm_optional(true);
   validation.set_on(settings.on);
   if (settings.gates.contains(kSqnr)) validation.set_min_sqnr_db(settings.gates.at(kSqnr));
+  if (settings.gates.contains(kAgreement)) validation.set_min_agreement(settings.gates.at(kAgreement));
+  if (settings.gates.contains(kCosine)) validation.set_min_cosine(settings.gates.at(kCosine));
+  if (settings.gates.contains(kAccuracyDrop)) validation.set_max_accuracy_drop(settings.gates.at(kAccuracyDrop));
   const bool wanted = AnyFrom(settings.gates, Source::kProfile) || AnyFrom(settings.tolerances, Source::kProfile) ||
                       settings.runs > 0 || settings.iterations > 0;
   if (!settings.profile.value_or(wanted)) return;
@@ -100,11 +108,19 @@ void ReadLlmOptions(ValueReader& values, const Field& llm, v1::LlmSpec& spec) {
 }
 
 void ReadLlm(ValueReader& values, SuitePaths& paths, const Fields& model, const Settings& settings, v1::LlmSpec& spec) {
-  for (const char* key : {"shapes", "inputs", "options", "profile", "runs", "iterations"}) {
+  for (const char* key :
+       {"shapes", "options", "profile", "runs", "iterations", "pictures", "tokenizer", "recipe", "encodings"}) {
     if (model.contains(key)) values.Complain(model.at(key).line, absl::StrCat("a language model takes no ", key));
   }
   *spec.mutable_files() = paths.Use(model.at("path"), v1::PATH_KIND_LANGUAGE_MODEL);
   if (settings.calibration) *spec.mutable_calibration() = paths.Use(*settings.calibration, v1::PATH_KIND_FILE)[0];
+  // Those of the whole suite are other models' arrays.
+  if (model.contains("inputs") && settings.inputs) {
+    *spec.mutable_inputs() = paths.Use(*settings.inputs, v1::PATH_KIND_FILE)[0];
+  }
+  if (settings.gates.contains(kPerplexityIncrease)) {
+    spec.set_max_perplexity_increase(settings.gates.at(kPerplexityIncrease));
+  }
   v1::GenerationSpec& generation = *spec.mutable_generation();
   generation.set_on(settings.on);
   generation.set_farm_optional(true);

@@ -62,12 +62,13 @@ SettingsReader::SettingsReader(ValueReader& values, const SuiteContext& context)
       for (const std::string& precision : compiler.precisions()) AddOnce(precision, precisions_);
     }
   }
-  for (const char* precision : {"prequantized", kDefaultPrecision, kTunedPrecision}) AddOnce(precision, precisions_);
+  for (const char* precision : {"prequantized", "auto", kDefaultPrecision, kTunedPrecision})
+    AddOnce(precision, precisions_);
 }
 
 std::vector<std::string> SettingsReader::Keys(std::vector<std::string> others) {
   others.insert(others.end(), {"socs", "precisions", "toolchains", "gates", "tolerances", "calibration", "inputs",
-                               "validate", "profile", "runs", "iterations", "on", "options"});
+                               "validate", "profile", "runs", "iterations", "on", "options", "tokenizer", "pictures"});
   return others;
 }
 
@@ -80,6 +81,8 @@ void SettingsReader::Read(const Fields& fields, Settings& settings) {
     if (key == "tolerances") ReadTolerances(field, settings);
     if (key == "calibration") settings.calibration = IsNone(field) ? std::nullopt : std::optional(field);
     if (key == "inputs") settings.inputs = IsNone(field) ? std::nullopt : std::optional(field);
+    if (key == "tokenizer") settings.tokenizer = IsNone(field) ? std::nullopt : std::optional(field);
+    if (key == "pictures") ReadPictures(field, settings.pictures);
     if (key == "validate") settings.validate = values_.Switch(field).value_or(true);
     if (key == "profile") settings.profile = values_.Switch(field);
     if (key == "runs") settings.runs = values_.Integer(field, 1, 20).value_or(0);
@@ -129,6 +132,22 @@ std::vector<std::string> SettingsReader::Toolchains(const Field& field) {
     AddOnce(full.value_or(typed), names);
   }
   return names;
+}
+
+void SettingsReader::ReadPictures(const Field& field, v1::PictureSpec& pictures) {
+  pictures.Clear();
+  if (IsNone(field)) return;
+  for (const auto& [key, setting] : values_.Map(field, {"mean", "std", "resize"})) {
+    if (key == "resize") {
+      pictures.set_resize(values_.Integer(setting, 1, 1 << 14).value_or(0));
+      continue;
+    }
+    for (const auto& [line, word] : values_.Words(setting)) {
+      const Yaml number{.kind = Yaml::Kind::kScalar, .line = line, .text = word};
+      (key == "mean" ? pictures.mutable_mean() : pictures.mutable_std())
+          ->Add(values_.Number({key, line, &number}, -kLarge, kLarge).value_or(1));
+    }
+  }
 }
 
 void SettingsReader::ReadGates(const Field& field, Settings& settings) {

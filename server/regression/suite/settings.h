@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/qnn/socs/catalogue.h"
+#include "hexforge/v1/model.pb.h"
 #include "hexforge/v1/options.pb.h"
 #include "server/regression/suite/values.h"
 #include "server/scheduler/toolchains.h"
@@ -33,6 +34,8 @@ struct Settings {
   std::map<std::string, double> tolerances;
   std::optional<Field> calibration;
   std::optional<Field> inputs;
+  std::optional<Field> tokenizer;
+  v1::PictureSpec pictures;
   bool validate = true;
   // If unset, whether anything asks for a latency or memory.
   std::optional<bool> profile;
@@ -59,6 +62,7 @@ class SettingsReader {
   std::vector<std::string> Toolchains(const Field& field);
 
  private:
+  void ReadPictures(const Field& field, v1::PictureSpec& pictures);
   void ReadGates(const Field& field, Settings& settings);
   void ReadTolerances(const Field& field, Settings& settings);
 

@@ -150,9 +150,10 @@ class Expander {
 
   void ReadModel(const Field& item, Settings settings, bool needs_own_socs) {
     const size_t earlier_mistakes = values_.mistakes().size();
-    Fields model = item.value->kind == Yaml::Kind::kScalar
-                       ? Fields{{"path", {"path", item.line, item.value}}}
-                       : values_.Map(item, SettingsReader::Keys({"name", "path", "shapes", "llm"}));
+    Fields model =
+        item.value->kind == Yaml::Kind::kScalar
+            ? Fields{{"path", {"path", item.line, item.value}}}
+            : values_.Map(item, SettingsReader::Keys({"name", "path", "shapes", "llm", "recipe", "encodings"}));
     const bool keys_known = values_.mistakes().size() == earlier_mistakes;
     if (const Field* llm = Find(model, "llm"); llm != nullptr && llm->value->kind == Yaml::Kind::kScalar) {
       if (!values_.Switch(*llm).value_or(true)) model.erase("llm");

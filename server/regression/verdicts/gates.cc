@@ -16,6 +16,10 @@ namespace {
 constexpr Cause kFarmCauses[] = {Cause::kEmulatorUnsupported, Cause::kContextBinarySdkMismatch,
                                  Cause::kContextBinaryWrongSoc};
 
+// The job applies these itself, and its diagnosis says more.
+constexpr const char* kGatesOfTheJob[] = {kSqnr,         kAgreement,      kCosine,
+                                          kAccuracyDrop, kTokenAgreement, kPerplexityIncrease};
+
 void MeasureBinary(const v1::CompileReport& report, v1::Measurements& measured) {
   measured.set_size_bytes(static_cast<double>(report.size_bytes()));
   measured.set_partitions(report.partitions());
@@ -39,6 +43,35 @@ void MeasureRun(const v1::Target& target, const std::string& binary_sha256, v1::
     }
   }
   if (!peaks.empty()) measured.set_peak_memory_bytes(Median(peaks));
+}
+
+// A few stand-ins would make agreement jump from batch to batch, so it counts only where the suite asks.
+void MeasureTask(const records::Entry& entry, const v1::Validation& validation, v1::Measurements& measured) {
+  const auto asks = [&](const char* name) { return entry.gates().count(name) + entry.tolerances().count(name) > 0; };
+  auto& intervals = *measured.mutable_intervals();
+  for (const v1::OutputAccuracy& output : validation.outputs()) {
+    const std::optional<double> agreement = AgreementOf(output);
+    if (asks(kAgreement) && agreement && (!measured.has_agreement() || *agreement < measured.agreement())) {
+      measured.set_agreement(*agreement);
+      intervals[kAgreement] = output.agreement_interval();
+    }
+    if (asks(kCosine) && output.has_mean_cosine() &&
+        (!measured.has_cosine() || output.mean_cosine() < measured.cosine())) {
+      measured.set_cosine(output.mean_cosine());
+      if (output.has_cosine_interval()) intervals[kCosine] = output.cosine_interval();
+    }
+    if (output.has_accuracy() &&
+        (!measured.has_accuracy_drop() || DropOf(output.accuracy()) > measured.accuracy_drop())) {
+      measured.set_accuracy_percent(output.accuracy().percent());
+      measured.set_accuracy_drop(DropOf(output.accuracy()));
+      intervals[kAccuracyDrop] = output.accuracy().drop_interval();
+    }
+  }
+}
+
+void MeasurePerplexity(const v1::Perplexity& perplexity, v1::Measurements& measured) {
+  measured.set_perplexity_increase(perplexity.increase_percent());
+  (*measured.mutable_intervals())[kPerplexityIncrease] = perplexity.interval();
 }
 
 void MeasureGeneration(const v1::Generation& generation, v1::Measurements& measured) {
@@ -81,8 +114,7 @@ void ApplyGate(const Metric& metric, double limit, const v1::Job& job, v1::Cell&
   gate.set_outcome(holds ? v1::OUTCOME_PASSED : v1::OUTCOME_FAILED);
   if (holds) return;
   cell.set_outcome(v1::OUTCOME_FAILED);
-  // The job applies these two itself, and its diagnosis says more.
-  if (cell.has_diagnosis() && (gate.metric() == kSqnr || gate.metric() == kTokenAgreement)) return;
+  if (cell.has_diagnosis() && absl::c_linear_search(kGatesOfTheJob, gate.metric())) return;
   AddToSummary(
       absl::StrCat(metric.title, " ", metric.Format(*value), metric.higher_is_better() ? " is below" : " is above",
                    " the gate of ", metric.Format(limit), "."),
@@ -102,6 +134,8 @@ void TakeResult(const records::Entry& entry, const v1::Job& job, records::Cell& 
     if (file.name() == target.report().binary()) *view.mutable_binary() = file;
   }
   if (target.has_validation()) MeasureRun(target, view.binary().sha256(), *view.mutable_measurements());
+  if (target.has_validation()) MeasureTask(entry, target.validation(), *view.mutable_measurements());
+  if (target.has_perplexity()) MeasurePerplexity(target.perplexity(), *view.mutable_measurements());
   if (target.has_generation()) MeasureGeneration(target.generation(), *view.mutable_measurements());
 
   if (!target.candidate().empty()) AddToSummary(absl::StrCat("Tuning chose ", target.candidate(), "."), view);

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+
+#include "common/qnn/accuracy/intervals.h"
 
 namespace hexforge {
 namespace {
@@ -24,21 +25,6 @@ struct LogMean {
 };
 
 }  // namespace
-
-// For whole degrees of freedom, the distribution is a finite series in the cosine of this angle.
-double StudentTail(double t, int degrees) {
-  const double angle = std::atan(t / std::sqrt(degrees));
-  const double cosine = std::cos(angle);
-  const bool odd = degrees % 2 == 1;
-  double series = 0;
-  double term = odd ? cosine : 1;
-  for (int power = odd ? 1 : 0; power <= degrees - 2; power += 2) {
-    series += term;
-    term *= cosine * cosine * (power + 1) / (power + 2);
-  }
-  series *= std::sin(angle);
-  return (1 - (odd ? (angle + series) * 2 / std::numbers::pi : series)) / 2;
-}
 
 v1::Verdict JudgeLatency(absl::Span<const double> before, absl::Span<const double> after, double tolerance_percent,
                          int cells) {

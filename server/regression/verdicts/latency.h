@@ -18,7 +18,4 @@ inline constexpr int kLeastRuns = 3;
 v1::Verdict JudgeLatency(absl::Span<const double> before, absl::Span<const double> after, double tolerance_percent,
                          int cells);
 
-// The chance that Student's t, with 1 or more degrees of freedom, is above `t`.
-double StudentTail(double t, int degrees);
-
 }  // namespace hexforge

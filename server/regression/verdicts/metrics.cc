@@ -12,12 +12,18 @@ using enum Metric::Source;
 
 constexpr Metric kMetrics[] = {
     {kSqnr, "SQNR", kDecibels, kValidation, "min_sqnr_db", "sqnr_db", 1},
+    {kAgreement, "agreement", kShare, kValidation, "min_agreement", "agreement", 0.02},
+    {kCosine, "cosine", kShare, kValidation, "min_cosine", "cosine", 0.001},
+    {"accuracy_percent", "accuracy", kPercent, kValidation, "min_accuracy_percent", "accuracy_percent", 1},
+    {kAccuracyDrop, "drop in accuracy", kPercent, kValidation, "max_accuracy_drop"},
     {"size_bytes", "size", kBytes, kBinary, "max_size", "size_percent", 2},
     {"delegated_percent", "delegation", kPercent, kBinary, "min_delegated_percent", "delegated_percent", 0.1},
     {"partitions", "partitions", kCount, kBinary, "max_partitions"},
     {kLatency, "latency", kMilliseconds, kProfile, "max_latency_ms", "latency_percent", 5},
     {"peak_memory_bytes", "memory", kBytes, kProfile, "max_memory", "memory_percent", 10},
     {kTokenAgreement, "token agreement", kShare, kGeneration, "min_token_agreement", "token_agreement", 0.05},
+    {kPerplexityIncrease, "rise in perplexity", kPercent, kGeneration, "max_perplexity_increase", "perplexity_increase",
+     2},
     {"tokens_per_second", "speed", kPerSecond, kGeneration, "min_tokens_per_second"},
     {"time_to_first_token_ms", "first token", kMilliseconds, kGeneration, "max_time_to_first_token_ms"},
 };
@@ -44,7 +50,7 @@ std::string Metric::Format(double value) const {
     case kPerSecond:
       return absl::StrFormat("%.1f tokens/s", value);
     case kShare:
-      return absl::StrFormat("%.3g", value);
+      return absl::StrFormat("%.4g", value);
     case kCount:
       break;
   }

@@ -40,6 +40,10 @@ struct Metric {
 };
 
 inline constexpr char kSqnr[] = "sqnr_db";
+inline constexpr char kAgreement[] = "agreement";
+inline constexpr char kCosine[] = "cosine";
+inline constexpr char kAccuracyDrop[] = "accuracy_drop";
+inline constexpr char kPerplexityIncrease[] = "perplexity_increase";
 inline constexpr char kLatency[] = "latency_ms";
 inline constexpr char kTokenAgreement[] = "token_agreement";
 

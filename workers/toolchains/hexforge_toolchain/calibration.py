@@ -14,7 +14,7 @@ _SEED = 0
 def choose(graph: Graph, hints: samples.Hints, step: Step) -> list[samples.Sample]:
     """Says loudly what stands in for calibration data that is missing."""
     if graph.samples:
-        values = samples.read(graph.samples, graph.inputs)
+        values = samples.load(graph, graph.samples).values
         _refuse_infinity(graph, values)
         return samples.hold_out(values)[0] if graph.holds_out else values
     hints = hints.for_graph(graph)

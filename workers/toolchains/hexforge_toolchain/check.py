@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from hexforge_toolchain import samples
-from hexforge_toolchain.messages import Json, TaskError, Tensor
+from hexforge_toolchain.messages import Graph, Json, TaskError, Tensor
 from hexforge_toolchain.step import Step
+from hexforge_toolchain.validation_samples import FloatModel
 
 Emulated = Callable[[samples.Sample], list[samples.Array]]
 
@@ -25,25 +26,47 @@ class Method:
 
 def run(load: Callable[[Method], Emulated], message: Json, files: Path, prefix: str, step: Step) -> None:
     """Does a v1.BinaryRun on the task's `files`, and writes `<prefix>_<sample>_<index>.raw`."""
-    reference, folder = message["reference"], files / message["referenceFolder"]
-    inputs, outputs = ([Tensor.from_json(each) for each in reference.get(key, [])] for key in ("inputs", "outputs"))
+    inputs, outputs = _tensors(message, "inputs"), _tensors(message, "outputs")
     step.set_stage("loading the binary on the emulator")
     try:
         binary = load(Method(files / message["binary"], message["graph"], [tensor.name for tensor in inputs]))
     except Exception as error:
         raise _cannot("load", error) from error
-    for number in range(reference["samples"]):
-        step.set_stage(f"running sample {number + 1} of {reference['samples']} on the emulator")
-        sample = [
-            np.fromfile(folder / f"input_{number}_{index}.raw", tensor.dtype).reshape(tensor.shape)
-            for index, tensor in enumerate(inputs)
-        ]
+
+    def checked(sample: samples.Sample) -> list[samples.Array]:
         try:
             arrays = binary(sample)
         except Exception as error:
             raise _cannot("run", error) from error
         _require_signature(outputs, arrays)
-        for index, array in enumerate(arrays):
+        return arrays
+
+    _run_samples(checked, "the emulator", message, files, prefix, step)
+
+
+def simulate(load: Callable[[Graph], FloatModel], message: Json, files: Path, prefix: str, step: Step) -> None:
+    """The same for a quantized model, on the CPU."""
+    graph = Graph(message["graph"], files / message["binary"], message["format"], _tensors(message, "inputs"), None)
+    _run_samples(load(graph).run, "the CPU", message, files, prefix, step)
+
+
+def _tensors(message: Json, key: str) -> list[Tensor]:
+    return [Tensor.from_json(each) for each in message["reference"].get(key, [])]
+
+
+def _run_samples(model: Emulated, where: str, message: Json, files: Path, prefix: str, step: Step) -> None:
+    count, folder, inputs = (
+        message["reference"]["samples"],
+        files / message["referenceFolder"],
+        _tensors(message, "inputs"),
+    )
+    for number in range(count):
+        step.set_stage(f"running sample {number + 1} of {count} on {where}")
+        sample = [
+            np.fromfile(folder / f"input_{number}_{index}.raw", tensor.dtype).reshape(tensor.shape)
+            for index, tensor in enumerate(inputs)
+        ]
+        for index, array in enumerate(model(sample)):
             array.tofile(step.outputs / f"{prefix}_{number}_{index}.raw")
 
 

@@ -29,4 +29,5 @@ def write(compiled: Compiled, precision: str, step: Step) -> Json:
         "memoryFigures": {name: str(count) for name, count in compiled.memory_figures.items()},
         "missingKernels": compiled.missing_kernels,
         "repairs": step.repairs,
+        "multiplyAdds": {precision: str(count) for precision, count in step.multiply_adds.items()},
     }

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from hexforge_toolchain.check import Emulated, Method
 from hexforge_toolchain.layer_accuracy import Probe
 from hexforge_toolchain.messages import Compiled, Graph, Options, Quantization, Soc
+from hexforge_toolchain.mixing.simulated import Simulated
 from hexforge_toolchain.repair.parts import Dissection
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.step import Step
@@ -30,6 +31,8 @@ class SourceFormat(Part, Generic[Model]):
     load: Callable[[Graph], Model]
     # Writes the quantized model, in the same format, into the step's outputs.
     quantize: Callable[[Graph, Quantization, Step], None]
+    # The model as it is about to be quantized. None if it cannot be simulated.
+    simulate: Callable[[Graph, Quantization, Step], Simulated | None]
     # The model as the compiler or the quantizer gets it, ready to be cut up. It edits the model.
     dissect: Callable[[Model, Context], Dissection]
     # Prints the node that an error was raised at, if the traceback shows one of this format.

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass
 
@@ -23,20 +24,32 @@ class Layer:
 
 
 def assign(layers: list[Layer], rules: list[LayerPrecision], precisions: list[str]) -> dict[str, str]:
-    """Gives the precision of each layer that a rule covers, by the layer's name.
-
-    A rule by name wins over one by operator, an inner module over an outer one, and then the later rule.
-    """
-    assigned = {}
-    for rule in sorted((_as_meant(rule, layers) for rule in rules), key=lambda rule: _specificity(rule, layers)):
+    """Gives the precision of each layer that a rule covers, by the layer's name."""
+    for rule in rules:
         if rule.precision not in precisions:
             fix = f"Use one of: {', '.join(precisions)}."
             raise TaskError("unsupported_precision", f"A layer of this model cannot be {rule.precision!r}.", fix)
-        covered = [layer.name for layer in layers if _covers(rule, layer)]
-        if not covered:
+    return {name: own[-1].precision for name, own in covering(layers, rules).items()}
+
+
+def covering(layers: list[Layer], rules: list[LayerPrecision]) -> dict[str, list[LayerPrecision]]:
+    """By layer, the rules that cover it, with the one that wins last.
+
+    A rule by name wins over one by operator, an inner module over an outer one, and then the later rule.
+    """
+    index, found = Index(layers), defaultdict(list)
+    readings = [(rule, index.as_meant(rule)) for rule in rules]
+    for rule, meant in sorted(readings, key=lambda pair: index.specificity(pair[1])):
+        if not (covered := index.covered(meant)):
             raise _no_match(rule, layers)
-        assigned.update(dict.fromkeys(covered, rule.precision))
-    return assigned
+        for name in covered:
+            found[name].append(rule)
+    return found
+
+
+def enclosing(path: str) -> list[str]:
+    """The path and all that it is inside, the outermost first."""
+    return [*(path[: cut.start()] for cut in re.finditer(r"[./]", path)), path]
 
 
 def named_after(name: str, names: Container[str]) -> str:
@@ -48,30 +61,37 @@ def named_after(name: str, names: Container[str]) -> str:
     return name
 
 
-def _as_meant(rule: LayerPrecision, layers: list[Layer]) -> LayerPrecision:
-    """Any node or operator that a report gives is taken as a name, also from a job at another precision."""
-    text = rule.name or rule.operator or ""
-    readings = [(rule.name, rule.operator), (named_after(rule.name or "", {layer.name for layer in layers}), None)]
-    # A CPU kernel, such as `aten::median.dim_values`, has an overload that no model calls.
-    readings += [(None, text), (None, text.partition(".")[0].replace("::", ".") if "::" in text else None)]
-    candidates = (LayerPrecision(name, operator, rule.precision) for name, operator in readings if name or operator)
-    return next((each for each in candidates if any(_covers(each, layer) for layer in layers)), rule)
+class Index:
+    """The layers that each name and operator stands for."""
 
+    def __init__(self, layers: list[Layer]) -> None:
+        self._nodes = {layer.name for layer in layers}
+        self._modules = {outer for layer in layers for module in layer.modules for outer in enclosing(module)}
+        self._by_name: dict[str, set[str]] = defaultdict(set)
+        self._by_operator: dict[str, set[str]] = defaultdict(set)
+        for layer in layers:
+            for outer in (outer for path in (layer.name, *layer.modules) for outer in enclosing(path)):
+                self._by_name[outer].add(layer.name)
+            for operator in layer.operators:
+                self._by_operator[operator.lower()].add(layer.name)
 
-def _specificity(rule: LayerPrecision, layers: list[Layer]) -> tuple[bool, bool, int]:
-    names_a_node = any(layer.name == rule.name for layer in layers)
-    names_a_module = any(_is_inside(module, rule.name or "") for layer in layers for module in layer.modules)
-    return bool(rule.name), names_a_node and not names_a_module, len(rule.name or "")
+    def named(self, name: str) -> set[str]:
+        return self._by_name.get(name.rstrip("/")) or self._by_name.get(name, set())
 
+    def covered(self, rule: LayerPrecision) -> set[str]:
+        return self.named(rule.name) if rule.name else self._by_operator.get((rule.operator or "").lower(), set())
 
-def _is_inside(path: str, outer: str) -> bool:
-    return f"{path}.".startswith(f"{outer}.") or f"{path}/".startswith(f"{outer.rstrip('/')}/")
+    def as_meant(self, rule: LayerPrecision) -> LayerPrecision:
+        """Any node or operator that a report gives is taken as a name, also from a job at another precision."""
+        text = rule.name or rule.operator or ""
+        readings = [(rule.name, rule.operator), (named_after(rule.name or "", self._nodes), None)]
+        # A CPU kernel, such as `aten::median.dim_values`, has an overload that no model calls.
+        readings += [(None, text), (None, text.partition(".")[0].replace("::", ".") if "::" in text else None)]
+        candidates = (LayerPrecision(name, operator, rule.precision) for name, operator in readings if name or operator)
+        return next(filter(self.covered, candidates), rule)
 
-
-def _covers(rule: LayerPrecision, layer: Layer) -> bool:
-    if rule.name:
-        return any(_is_inside(path, rule.name) for path in (layer.name, *layer.modules))
-    return (rule.operator or "").lower() in (operator.lower() for operator in layer.operators)
+    def specificity(self, rule: LayerPrecision) -> tuple[bool, bool, int]:
+        return bool(rule.name), rule.name in self._nodes and rule.name not in self._modules, len(rule.name or "")
 
 
 def _no_match(rule: LayerPrecision, layers: list[Layer]) -> TaskError:

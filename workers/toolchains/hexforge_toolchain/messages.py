@@ -1,5 +1,6 @@
 """The messages of task.proto, to and from protobuf JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -44,6 +45,13 @@ class Tensor:
 
 
 @dataclass(frozen=True)
+class PictureSpec:
+    mean: Sequence[float] = (0,)
+    std: Sequence[float] = (1,)
+    resize: int = 0
+
+
+@dataclass(frozen=True)
 class Graph:
     name: str
     model: Path
@@ -57,6 +65,9 @@ class Graph:
     example: Path | None = None
     # By node: the form that a repair has found for it.
     mends: dict[str, str] = field(default_factory=dict)
+    pictures: PictureSpec = PictureSpec()
+    tokenizer: Path | None = None
+    encodings: Path | None = None
 
     @classmethod
     def from_json(cls, message: Json, folder: Path) -> Self:
@@ -71,6 +82,9 @@ class Graph:
             stand_in=_STAND_INS.get(message.get("calibrationStandIn", ""), ""),
             example=folder / message["example"] if message.get("example") else None,
             mends={mend["node"]: mend["form"] for mend in message.get("mends", [])},
+            pictures=PictureSpec(**{key: value for key, value in message.get("pictures", {}).items() if value}),
+            tokenizer=folder / message["tokenizer"] if message.get("tokenizer") else None,
+            encodings=folder / message["encodings"] if message.get("encodings") else None,
         )
 
     def check_input_names(self, names: list[str]) -> None:
@@ -107,6 +121,9 @@ class LayerPrecision:
     def from_json(cls, message: Json) -> Self:
         return cls(message.get("name"), message.get("operator"), message["precision"])
 
+    def to_json(self) -> Json:
+        return {**({"name": self.name} if self.name else {"operator": self.operator}), "precision": self.precision}
+
 
 @dataclass(frozen=True)
 class Quantization:
@@ -119,6 +136,8 @@ class Quantization:
     no_repair: bool
     # Of an HTP that lacks 16-bit activations in some operators, or else 0.
     htp_version: int = 0
+    # For a simulation: some layers may get 8-bit activations, though no rule says so.
+    may_narrow: bool = False
 
     @classmethod
     def from_json(cls, message: Json) -> Self:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hexforge_toolchain import samples, validation_samples
+from hexforge_toolchain import classifiers, samples, validation_samples
 from hexforge_toolchain.messages import Graph, Json, TaskError, Tensor
 from hexforge_toolchain.step import Step
 
@@ -15,6 +15,7 @@ def write(model: validation_samples.FloatModel, graph: Graph, step: Step) -> Jso
     chosen, reference = _write_inputs(graph, model, step)
     step.set_stage("running the float model")
     outputs: list[Tensor] = []
+    has_labels, choices = chosen.source_file and chosen.source_file.file.labels is not None, []
     for number, golden in enumerate(chosen.outputs or map(model.run, chosen.values)):
         _write_arrays(step, f"golden_{number}", golden)
         found = [Tensor(name, a.dtype.name, a.shape) for name, a in zip(model.output_names(), golden, strict=True)]
@@ -28,9 +29,33 @@ def write(model: validation_samples.FloatModel, graph: Graph, step: Step) -> Jso
             )
         outputs = found
         _notice_nan(step, outputs, golden)
+        if has_labels:
+            choices.append(list(map(classifiers.choices, golden)))
     if model.draws_random_numbers():
         step.notice("draws_random_numbers", f"{graph.name} draws random numbers, so no two runs give the same values.")
-    return {**reference, "outputs": [tensor.to_json() for tensor in outputs]}
+    reference |= {"outputs": [tensor.to_json() for tensor in outputs], "classifiers": classifiers.find(model, golden)}
+    if chosen.source_file and has_labels:
+        by_output = [np.concatenate(each) for each in zip(*choices, strict=True)]
+        reference |= _write_labels(chosen.source_file, chosen.values, golden, by_output, reference["classifiers"], step)
+    return reference
+
+
+def _write_labels(
+    file: samples.Loaded,
+    values: list[samples.Sample],
+    golden: list[samples.Array],
+    choices: list[samples.Array],
+    known: list[int],
+    step: Step,
+) -> Json:
+    try:
+        index, labels = classifiers.fit(classifiers.labels_of(file, values), file.file.classes, golden, choices, known)
+    except classifiers.UnfitLabelsError as error:
+        step.notice("labels_unused", f"No accuracy is measured on the samples' labels: {error}.")
+        return {}
+    labels.tofile(step.outputs / "labels.raw")
+    has_scores = classifiers.count_classes(golden[index]) > 1
+    return {"labelledOutput": index, "classifiers": sorted({*known, index}) if has_scores else known}
 
 
 def write_without_model(graph: Graph, step: Step) -> Json:

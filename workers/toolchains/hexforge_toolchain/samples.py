@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexforge_toolchain.messages import Graph, TaskError, Tensor
+from hexforge_toolchain.raw_samples import pictures, sentences
+from hexforge_toolchain.raw_samples.labelled import Labelled
 
 Array = NDArray[Any]
 # One array for each input of a model, in order: C-contiguous, with the input's own shape and type.
@@ -40,7 +42,7 @@ class Hints:
         """With the example that came beside the model, unless that only told the shapes and fits no input."""
         with contextlib.suppress(TaskError):
             if graph.example:
-                return self.like(graph.inputs, read(graph.example, graph.inputs)[0])
+                return self.like(graph.inputs, load(graph, graph.example).values[0])
         return self
 
     def example_for(self, inputs: list[Tensor]) -> Sample | None:
@@ -68,9 +70,32 @@ def hold_out(values: list[Sample]) -> tuple[list[Sample], list[Sample]]:
     return kept, [distinct[key] for key in held]
 
 
+@dataclass(frozen=True)
+class Loaded:
+    values: list[Sample]
+    file: Labelled
+
+
+def load(graph: Graph, path: Path) -> Loaded:
+    """Reads arrays, pictures or text, as `Graph` in model.proto says."""
+    with path.open("rb") as file:
+        has_arrays = file.read(6).startswith((b"PK\3\4", b"\x93NUMPY"))
+    if names := pictures.names_in(path):
+        found = pictures.read(path, names, graph.inputs[0], graph.pictures)
+    elif graph.tokenizer and not has_arrays:
+        found = sentences.read(path, graph.tokenizer, graph.inputs)
+    else:
+        found = _load(path, graph.inputs)
+    return Loaded(_samples(found.arrays, graph.inputs), found)
+
+
 def read(path: Path, inputs: list[Tensor]) -> list[Sample]:
-    """Reads a `.npz` or `.npy` laid out as `Graph` in model.proto says."""
-    columns = [_split(_cast(array, tensor), tensor) for array, tensor in zip(_load(path, inputs), inputs, strict=True)]
+    """Only for a `.npz` or `.npy`."""
+    return _samples(_load(path, inputs).arrays, inputs)
+
+
+def _samples(arrays: list[Array], inputs: list[Tensor]) -> list[Sample]:
+    columns = [_split(_cast(array, tensor), tensor) for array, tensor in zip(arrays, inputs, strict=True)]
     if len({len(column) for column in columns}) > 1:
         counts = ", ".join(f"{len(column)} for {tensor.name}" for tensor, column in zip(inputs, columns, strict=True))
         raise _refusal(f"The inputs have different numbers of samples: {counts}.")
@@ -81,12 +106,18 @@ def _refusal(summary: str, fix: str = _LAYOUT) -> TaskError:
     return TaskError("bad_samples", summary, fix)
 
 
-def _load(path: Path, inputs: list[Tensor]) -> list[Array]:
-    """Reads only the inputs' arrays: others, such as labels, may be anything."""
+def _load(path: Path, inputs: list[Tensor]) -> Labelled:
+    """Arrays that no input takes may be anything."""
     try:
         loaded = np.load(path, allow_pickle=False)
         with contextlib.nullcontext({"arr_0": loaded}) if isinstance(loaded, np.ndarray) else loaded as arrays:
-            return [np.asarray(arrays[_key(list(arrays), tensor, index)]) for index, tensor in enumerate(inputs)]
+            keys = [_key(list(arrays), tensor, index) for index, tensor in enumerate(inputs)]
+            labels = None
+            for key in (key for key in arrays if key.lower() in ("labels", "label") and key not in keys):
+                labels = np.array([], object)
+                with contextlib.suppress(ValueError):
+                    labels = np.asarray(arrays[key])
+            return Labelled([np.asarray(arrays[key]) for key in keys], labels)
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise _refusal("The samples are not a whole .npz or .npy file of plain numeric arrays.") from error
 

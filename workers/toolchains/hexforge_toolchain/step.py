@@ -1,5 +1,6 @@
 """What a running task tells the world besides its files: its stage, notices, repairs and failing node."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,8 @@ class Step:
     tuned: bool = False
     notices: list[Json] = field(default_factory=list)
     repairs: list[Json] = field(default_factory=list)
+    # By precision.
+    multiply_adds: Counter[str] = field(default_factory=Counter)
 
     def notice(self, notice_id: str, text: str) -> None:
         """Adds a Notice to the result, once, and prints it."""

@@ -10,12 +10,20 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from hexforge_toolchain import check, compile_report, layer_accuracy, reference, toolchain, validation_samples
+from hexforge_toolchain import (
+    check,
+    compile_report,
+    layer_accuracy,
+    quantized_models,
+    reference,
+    toolchain,
+    validation_samples,
+)
 from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc, TaskError
+from hexforge_toolchain.mixing import search, shares
 from hexforge_toolchain.registry import COMPILERS, PARTS
 from hexforge_toolchain.repair import task as repair
 from hexforge_toolchain.repair.probes import with_mends
-from hexforge_toolchain.rewrites import driver
 from hexforge_toolchain.step import Step
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
@@ -39,7 +47,7 @@ def run(task: Json, inputs: Path, outputs: Path, set_stage: Callable[[str], None
 
     `again`: a first try has failed or crashed, so this one takes no shortcut.
     """
-    checks = "run" in task or "llmGenerate" in task
+    checks = any(kind in task for kind in ("run", "llmGenerate", "llmPerplexity"))
     step = Step(outputs.absolute(), set_stage, tuned=toolchain.is_tuned() and not checks and not again)
     if again:
         print("[hexforge] trying again on the plain path", flush=True)
@@ -104,7 +112,7 @@ def _is_machines_fault(error: BaseException | None) -> bool:
 def _quantize(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
     COMPILERS[graph.format].source.quantize(graph, with_mends(Quantization.from_json(message), graph), step)
-    driver.save_repairs(step)
+    quantized_models.save_notes(step)
     return {}
 
 
@@ -115,8 +123,12 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
     if options.lpai and len(socs) > 1:
         raise TaskError("unsupported_option", "A binary for the LPAI serves one SoC.", "Leave out --one-binary.")
     for quantized in graphs if options.precision not in ("fp16", "prequantized") else ():
-        driver.load_repairs(quantized, step)
+        quantized_models.load_notes(quantized, step)
     compiled = COMPILERS[graphs[0].format].runtime.compile(graphs, socs, options, step)
+    if message.get("givesModels"):
+        quantized_models.give_back(graphs, step)
+    if message.get("recipe"):
+        (step.outputs / "recipe.toml").write_text(message["recipe"], encoding="utf-8")
     return {"compile": compile_report.write(compiled, options.precision, step)}
 
 
@@ -129,7 +141,11 @@ def _reference(message: Json, inputs: Path, step: Step) -> Json:
 
 def _run(message: Json, inputs: Path, step: Step) -> Json:
     for number, each in enumerate(message["runs"]):
-        check.run(COMPILERS[each["format"]].runtime.emulate, each, inputs, f"output_{number}", step)
+        compiler = COMPILERS[each["format"]]
+        if message.get("simulated"):
+            check.simulate(compiler.source.load, each, inputs, f"output_{number}", step)
+        else:
+            check.run(compiler.runtime.emulate, each, inputs, f"output_{number}", step)
     return {"validation": {}}
 
 
@@ -142,7 +158,9 @@ def _layers(message: Json, inputs: Path, step: Step) -> Json:
     float_model = compiler.source.load(float_graph)
     values = validation_samples.choose(float_graph, float_model).values
     probe = compiler.runtime.probe(float_model, graph, Soc.from_json(message["soc"]), options, step)
-    return {"layers": layer_accuracy.compare(probe, values, step)}
+    report = layer_accuracy.compare(probe, values, step)
+    del probe, float_model
+    return {"layers": report | (shares.run(message["search"], inputs, step) if "search" in message else {})}
 
 
 def _llm(kind: str, message: Json, inputs: Path, step: Step) -> Json:
@@ -166,6 +184,10 @@ _KINDS: dict[str, Callable[[Json, Path, Step], Json]] = {
     "reference": _reference,
     "run": _run,
     "layers": _layers,
+    "search": lambda message, inputs, step: {"search": search.run(message, inputs, step)},
     "repair": lambda message, inputs, step: {"repair": repair.run(message, inputs, step)},
-    **{kind: functools.partial(_llm, kind) for kind in ("llmCalibrate", "llmCompile", "llmReference", "llmGenerate")},
+    **{
+        kind: functools.partial(_llm, kind)
+        for kind in ("llmCalibrate", "llmCompile", "llmReference", "llmGenerate", "llmPerplexity")
+    },
 }

@@ -12,7 +12,7 @@ from hexforge_toolchain.messages import Json
 from hexforge_toolchain.registry import COMPILERS, PARTS
 
 # Every package whose code can change a result.
-_PACKAGES = ("numpy", "tokenizers", *(package for part in PARTS for package in part.packages))
+_PACKAGES = ("numpy", "pillow", "tokenizers", *(package for part in PARTS for package in part.packages))
 # The versions whose internals `tuned` knows. Any others compile by upstream's plain path.
 TUNED_FOR = {"executorch": "1.6.0", "torch": "2.15.0", "torchao": "0.18.0", "onnxruntime": "1.32.0"}
 

@@ -30,6 +30,9 @@ class FloatModel(Protocol):
 
     def output_names(self) -> list[str]: ...
 
+    def ends_in_a_layer(self) -> list[bool]:
+        """By output: whether a linear layer or a convolution gives it, with at most a softmax or a pool after that."""
+
     def run(self, sample: samples.Sample) -> list[samples.Array]: ...
 
     def restart(self) -> None:
@@ -48,6 +51,8 @@ class Chosen:
     notices: dict[str, str] = dataclasses.field(default_factory=dict)
     # What the model gave for `values`, if it ran on those and no others.
     outputs: list[list[samples.Array]] | None = None
+    # The user's file, if `values` are among its samples.
+    source_file: samples.Loaded | None = None
 
 
 def choose(graph: Graph, model: FloatModel | None) -> Chosen:
@@ -56,17 +61,19 @@ def choose(graph: Graph, model: FloatModel | None) -> Chosen:
     if not graph.samples:
         example = None if graph.stand_in == "example" else hints.example_for(graph.inputs)
         return _stand_ins(graph, model, hints, example)
-    given = samples.read(graph.samples, graph.inputs)
+    loaded = samples.load(graph, graph.samples)
+    given = loaded.values
     if not graph.holds_out:
-        return _without_calibration(graph, given)
+        return dataclasses.replace(_without_calibration(graph, given), source_file=loaded)
     if held := samples.hold_out(given)[1]:
         text = f"{graph.name} is checked on {len(held)} of the {len(given)} calibration samples, which calibration "
-        return Chosen(held, "INPUT_SOURCE_HELD_OUT", {"samples_held_out": text + "leaves out. --inputs gives others."})
+        notices = {"samples_held_out": text + "leaves out. --inputs gives others."}
+        return Chosen(held, "INPUT_SOURCE_HELD_OUT", notices, source_file=loaded)
     return _stand_ins(graph, model, hints.like(graph.inputs, given[0]), None)
 
 
 def _without_calibration(graph: Graph, given: list[samples.Sample]) -> Chosen:
-    seen = set(map(samples.digest, samples.read(graph.calibration, graph.inputs))) if graph.calibration else set()
+    seen = set(map(samples.digest, samples.load(graph, graph.calibration).values)) if graph.calibration else set()
     fresh = [sample for sample in given if not seen or samples.digest(sample) not in seen]
     if not fresh:
         summary = "Every sample of --inputs is also a calibration sample, and those flatter the model."

@@ -2,7 +2,7 @@
 import { toJson, type JsonObject } from "@bufbuild/protobuf";
 import type { CompileSpec, Job, RunSpec, ValidationSpec } from "@proto/job";
 import { LlmMode, type GenerationSpec, type LlmSpec } from "@proto/llm";
-import { CalibrationStandIn, type InputShape } from "@proto/model";
+import { CalibrationStandIn, type Graph, type InputShape } from "@proto/model";
 import { Backend, CompileOptionsSchema, type CompileOptions } from "@proto/options";
 import { msOf } from "./units";
 import { sortedEntries, wordOf } from "./words";
@@ -48,11 +48,21 @@ const optionFlags = (options: CompileOptions): Part[] => [
 const validationFlags = (validation?: ValidationSpec): Part[] => [
   flag("on", validation?.on),
   flag("min-sqnr", validation?.minSqnrDb?.toString()),
+  flag("min-agreement", percentage(validation?.minAgreement)),
+  flag("min-cosine", validation?.minCosine?.toString()),
+  flag("max-accuracy-drop", validation?.maxAccuracyDrop?.toString()),
   flag("debug-accuracy", validation?.debugAccuracy),
   flag("profile", validation?.profile !== undefined),
   flag("iterations", validation?.profile?.iterations),
   flag("warm-up", validation?.profile?.warmUp),
   flag("rounds", validation?.profile?.rounds),
+];
+
+const readingFlags = (graph?: Graph): Part[] => [
+  flag("mean", graph?.pictures?.mean.join(",")),
+  flag("std", graph?.pictures?.std.join(",")),
+  flag("resize", graph?.pictures?.resize),
+  flag("tokenizer", graph?.tokenizer?.name),
 ];
 
 const generationFlags = (generation?: GenerationSpec): Part[] => [
@@ -80,13 +90,16 @@ function compileParts(spec: CompileSpec): Part[] {
         ...graph.shapes.map((input) => flag("shape", prefix + shape(input))),
       ];
     }),
+    ...readingFlags(first),
+    flag("encodings", first?.encodings?.name),
+    flag("recipe", spec.recipe?.name),
+    flag("search-time", spec.searchTime && `${msOf(spec.searchTime) / 1000}s`),
     flag("one-binary", spec.oneBinary),
     flag("require-npu", spec.requireNpu),
     flag("repair-time", spec.repairTime && `${msOf(spec.repairTime) / 1000}s`),
     flag("validate", spec.validation?.farmOptional === false),
     flag("no-validate", spec.noValidate),
     ...validationFlags(spec.validation),
-    flag("min-agreement", percentage(spec.validation?.minAgreement)),
   ];
 }
 
@@ -101,6 +114,7 @@ const runParts = (spec: RunSpec): Part[] => [
   flag("model", spec.generation ? spec.graph?.externalData.some(isWeights) && "." : spec.graph?.model?.name),
   flag("inputs", spec.graph?.inputs?.name),
   ...(spec.graph?.shapes ?? []).map((input) => flag("shape", shape(input))),
+  ...readingFlags(spec.graph),
   flag("direct", spec.validation?.direct),
   flag("tokenizer", spec.tokenizer?.name),
   ...(spec.generation ? generationFlags(spec.generation) : validationFlags(spec.validation)),
@@ -115,6 +129,8 @@ const llmParts = (spec: LlmSpec, model = "."): Part[] => [
   flag("precision", spec.precision),
   flag("shards", spec.shards),
   flag("calibration", spec.calibration?.name),
+  flag("inputs", spec.inputs?.name),
+  flag("max-perplexity-increase", spec.maxPerplexityIncrease?.toString()),
   flag("validate", spec.generation?.farmOptional === false),
   flag("no-validate", spec.noValidate),
   ...generationFlags(spec.generation),

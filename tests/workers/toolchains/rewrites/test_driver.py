@@ -42,5 +42,5 @@ def test_no_repair_leaves_the_model_as_it_is(bench, tmp_path, capsys, suffix, pr
 
 
 def test_a_users_file_beside_a_float_model_is_not_taken_for_repairs(bench, tmp_path):
-    (tmp_path / "repairs.json").write_text("weights")
+    (tmp_path / "report.json").write_text("weights")
     assert bench.compile(graph(onnx_models.save_conv_net(tmp_path / "m.onnx"))).report["repairs"] == []

@@ -1,9 +1,9 @@
 """Cuts the text on which a model is calibrated into sequences that fill its context."""
 
-import codecs
 import itertools
 from pathlib import Path
 
+from hexforge_toolchain import plain_text
 from hexforge_toolchain.llm.tokenizer import Tokenizer
 from hexforge_toolchain.messages import TaskError
 from hexforge_toolchain.step import Step
@@ -56,7 +56,7 @@ def sequences(text_file: Path | None, tokenizer: Tokenizer, length: int, step: S
             "--calibration FILE.",
         )
         return _pack(chats, length)
-    tokens = tokenizer.encode(_read(text_file))
+    tokens = tokenizer.encode(read(text_file, "--calibration"))
     if len(tokens) > MAX_TOKENS or text_file.stat().st_size > _MAX_BYTES:
         step.notice("calibration_cut", f"Only the first {MAX_TOKENS} tokens of the calibration text were used.")
         del tokens[MAX_TOKENS:]
@@ -67,16 +67,12 @@ def sequences(text_file: Path | None, tokenizer: Tokenizer, length: int, step: S
     return _pack([*pieces, chats[0]], length)
 
 
-def _read(path: Path) -> str:
+def read(path: Path, flag: str) -> str:
+    """As much of its start as can be used."""
     with path.open("rb") as file:
-        data = file.read(_MAX_BYTES)
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        text = codecs.getincrementaldecoder(encoding)().decode(data).replace("\r\n", "\n")
-    except UnicodeError:
-        text = ""
-    if not text.strip() or "\0" in text:
-        raise TaskError("bad_calibration_data", "The calibration file holds no text.", "Save it as UTF-8 text.")
+        text = plain_text.decode(file.read(_MAX_BYTES))
+    if not text:
+        raise TaskError("bad_calibration_data", f"The file of {flag} holds no text.", "Save it as UTF-8 text.")
     return text
 
 

@@ -41,7 +41,8 @@ def open_session(binary: Path, hybrid: bool) -> Session:
 
     bits = constant("get_kv_io_bit_width")
     shape = Shape.read(constant, *(("float32", "float32") if bits == 32 else (f"uint{bits}", "uint16")))
-    return Session(shape, graph(DECODE_GRAPH), graph(PREFILL_GRAPH) if hybrid else None)
+    prefill = graph(PREFILL_GRAPH) if hybrid else None
+    return Session(shape, graph(DECODE_GRAPH), prefill, constant("get_logits_scale") or 1)
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -43,13 +43,18 @@ class Shape:
 class Session:
     """One text, from its first token on."""
 
-    def __init__(self, shape: Shape, decode: Graph, prefill: Graph | None = None) -> None:
+    def __init__(self, shape: Shape, decode: Graph, prefill: Graph | None = None, logit_scale: float = 1) -> None:
+        self.logit_scale = logit_scale
         self._shape = shape
         self._decode = decode
         self._prefill = prefill or decode
         outer = (shape.layers, 1, shape.heads)
         self._keys = np.zeros((*outer, shape.head_dim, shape.context_len), shape.cache_dtype)
         self._values = np.zeros((*outer, shape.context_len, shape.head_dim), shape.cache_dtype)
+        self._position = 0
+
+    def restart(self) -> None:
+        """Begins another text. The masks hide what the cache holds of the last."""
         self._position = 0
 
     def read(self, tokens: list[int]) -> Iterator[Array]:

@@ -1,4 +1,4 @@
-"""Runs the calibrate, compile and reference tasks of llm.proto. Importing it takes seconds."""
+"""Runs the calibrate, compile, reference and perplexity tasks of llm.proto. Importing it takes seconds."""
 
 import sys
 from pathlib import Path
@@ -32,6 +32,11 @@ def run(kind: str, message: Json, inputs: Path, step: Step) -> Json:
     with weight_copies.spared():
         if kind == "llmCompile":
             return {"compile": _compile(message, inputs / "calibrated", build, step)}
+        if kind == "llmPerplexity":
+            # It starts threads, which no other of these needs.
+            from hexforge_toolchain.llm import perplexity
+
+            return {"perplexity": perplexity.measure(message, inputs, build, step)}
         if kind == "llmCalibrate":
             text = inputs / message["text"] if message.get("text") else None
             calibrate.calibrate(inputs / "model", text, build, step)

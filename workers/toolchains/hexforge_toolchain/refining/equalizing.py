@@ -8,8 +8,9 @@ from torch import Tensor
 from hexforge_toolchain.refining.simulation import Chain, Layer, Simulation
 from hexforge_toolchain.samples import Sample
 
-# A channel that is quiet on the samples need not be so on others.
 _MOST_GAIN = 64
+# A channel that is quiet on the samples need not be so on others, so it keeps this much room, by bits.
+_ROOM = {8: 2, 16: 4}
 # Of the estimated noise, below which a chain is worth a change.
 _WORTH = 0.8
 
@@ -66,8 +67,19 @@ def _divisors(chain: Chain, peaks: dict[str, Tensor], powers: dict[str, Tensor])
             total += step**2 * (square * by_group**2).sum() + steps.square().sum(1) @ power
         return float(total)
 
-    best = min(_candidates(peak, torch.stack([each.amax(1).flatten() for each in largest]).amax(0)), key=noise)
+    def with_room(divisors: Tensor) -> Tensor:
+        return torch.maximum(divisors, (possible / (peak / divisors).max()).log2().ceil().exp2())
+
+    possible = (_possible_peaks(chain, peak) * _ROOM[chain.bits]).clamp(max=peak.max())
+    weight_peak = torch.stack([each.amax(1).flatten() for each in largest]).amax(0)
+    best = min(map(with_room, _candidates(peak, weight_peak)), key=noise)
     return best if noise(best) < _WORTH * noise(torch.ones_like(peak)) else None
+
+
+def _possible_peaks(chain: Chain, peak: Tensor) -> Tensor:
+    """A channel that a ReLU has shut on every sample may still reach what others with such weights do."""
+    sizes = chain.sources[0].reshape(len(peak), -1).norm(dim=1)
+    return torch.maximum(peak, sizes * (peak / sizes)[(peak > 0) & (sizes > 0)].median().nan_to_num())
 
 
 def _candidates(peak: Tensor, weight_peak: Tensor) -> Iterator[Tensor]:

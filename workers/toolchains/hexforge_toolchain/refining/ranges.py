@@ -1,11 +1,15 @@
 """Chooses the ranges of computed tensors."""
 
+import dataclasses
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from hexforge_toolchain.refining.simulation import Encoding, Simulation
+from hexforge_toolchain.refining.simulation import Simulation
+from hexforge_toolchain.refining.wiring import Edge, Encoding, Grid, Saturation
 from hexforge_toolchain.samples import Sample
 
 # For unseen samples: how many deviations of the samples' own extremes a range reaches further, and at most what share.
@@ -24,43 +28,81 @@ def extremes(simulation: Simulation, samples: Sequence[Sample]) -> Tensor:
     return found
 
 
-def set_ranges(encodings: list[Encoding], seen: Tensor, shares: Tensor | None = None) -> None:
-    """`seen` is from `extremes`. `shares` has, for each encoding, how much of each end to keep.
+@dataclass(frozen=True)
+class Ranges:
+    """A way to give each encoding its range, for either number of bits."""
 
-    Room costs 16 bits nothing. At 8 bits only an output gets it, where one clipped value is a wrong answer.
-    """
-    ends = seen.abs().amax(0)
-    # One sample, however often it is given, says nothing of the next.
-    spreads = ends if (seen == seen[0]).all() else seen.std(0)
-    for index, encoding in enumerate(encodings):
-        deviations, most = _ROOM[encoding.bits] if encoding.bits > 8 or encoding.is_output else (0, 0)
-        reach = ends[index] + torch.minimum(spreads[index] * deviations, ends[index] * most)
-        low, high = (reach if shares is None else reach * shares[index]).tolist()
-        encoding.low, encoding.high = -low, high
+    simulation: Simulation
+    # From `extremes`.
+    seen: Tensor
+    has_room: bool = True
+    # It ends where its readers saturate.
+    saturates: bool = False
+    # For each encoding, how much of each end 8 bits keep.
+    shares: Tensor | None = None
+
+    def at(self, bits: int) -> dict[Encoding, tuple[float, float]]:
+        """Room costs 16 bits nothing. At 8 bits only an output gets it, where one clipped value is a wrong answer."""
+        encodings, reach = self.simulation.encodings, self.seen.abs().amax(0)
+        if self.has_room:
+            # One sample, however often it is given, says nothing of the next.
+            spreads = reach if (self.seen == self.seen[0]).all() else self.seen.std(0)
+            gets_room = torch.tensor([bits > 8 or each.is_output for each in encodings]).reshape(-1, 1)
+            reach = reach + torch.minimum(spreads * _ROOM[bits][0], reach * _ROOM[bits][1]) * gets_room
+        if self.saturates:
+            reach = torch.minimum(reach, _limits(self.simulation, bits))
+        if self.shares is not None and bits == 8:
+            reach = reach * self.shares
+        return {each: (-below, above) for each, (below, above) in zip(encodings, reach.tolist(), strict=True)}
+
+    def grids(self, bits: dict[Edge, int]) -> dict[Edge, Grid]:
+        ends = {count: self.at(count) for count in _ROOM}
+        return {
+            edge: Grid.over(*(edge.fixed() if edge.fixed else ends[count][edge.encodings[0]]), count)
+            for edge, count in bits.items()
+        }
+
+    def apply(self) -> None:
+        ends = {count: self.at(count) for count in _ROOM}
+        whole = {count: dataclasses.replace(self, saturates=False).at(count) for count in _ROOM}
+        for encoding in self.simulation.encodings:
+            encoding.low, encoding.high = own = ends[encoding.bits][encoding]
+            encoding.saturates = own != whole[encoding.bits][encoding]
 
 
-def clipping(simulation: Simulation, samples: Sequence[Sample]) -> Tensor | None:
-    """The `shares` of today's ranges at which the 8-bit tensors within the model have the least squared error."""
-    narrow = [each for each in simulation.encodings if each.bits == 8 and not each.is_output and each.low < each.high]
-    if not narrow:
+def _limits(simulation: Simulation, bits: int) -> Tensor:
+    """By encoding, how far below and above zero any reader tells its values apart."""
+    readers = defaultdict(list)
+    for edge in simulation.edges:
+        # A pool on the way would mix what was cut off with the rest.
+        own = Saturation() if edge.movers else edge.saturation
+        factor = 1 if own.is_exact or bits == 8 else 2
+        for encoding in edge.encodings:
+            readers[encoding].append([own.below * factor, own.above * factor])
+    limits = [torch.tensor(readers[each] or [[torch.inf] * 2]).amax(0) for each in simulation.encodings]
+    return torch.stack(limits) if limits else torch.zeros(0, 2)
+
+
+def clipping(ranges: Ranges, wanted: list[Encoding], samples: Sequence[Sample]) -> Tensor | None:
+    """The `shares` at which these encodings have the least squared error in 8 bits."""
+    ends = ranges.at(8)
+    counts = {each: torch.zeros(_BINS) for each in wanted if not each.is_output and ends[each][0] < ends[each][1]}
+    if not counts:
         return None
-    owners = {name: each for each in narrow for name in each.tensors}
-    counts = {each: torch.zeros(_BINS) for each in narrow}
+    owners = {name: each for each in counts for name in each.tensors}
 
     def count(name: str, value: Tensor) -> None:
         owner = owners[name]
-        counts[owner] += value.histc(_BINS, owner.low, owner.high)
+        counts[owner] += value.clamp(*ends[owner]).histc(_BINS, *ends[owner])
 
     for sample in samples:
-        simulation.watch(sample, owners, count)
-    return torch.stack(
-        [_best(each, counts[each]) if each in counts else torch.ones(2) for each in simulation.encodings]
-    )
+        ranges.simulation.watch(sample, owners, count)
+    return torch.stack([_best(*ends[each], counts[each]) if each in counts else torch.ones(2) for each in ends])
 
 
-def _best(encoding: Encoding, counts: Tensor) -> Tensor:
-    edges = torch.linspace(encoding.low, encoding.high, _BINS + 1)
-    values, lows, highs = (edges[1:] + edges[:-1]) / 2, _SHARES * encoding.low, _SHARES * encoding.high
+def _best(low: float, high: float, counts: Tensor) -> Tensor:
+    edges = torch.linspace(low, high, _BINS + 1)
+    values, lows, highs = (edges[1:] + edges[:-1]) / 2, _SHARES * low, _SHARES * high
     below, above = ((cut.clamp(min=0) ** 2) @ counts for cut in (lows[:, None] - values, values - highs[:, None]))
     # Zero is exact, and half of what a ReLU gives.
     rounded = counts[(edges[:-1] > 0) | (edges[1:] < 0)].sum()

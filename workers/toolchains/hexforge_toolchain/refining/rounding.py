@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hexforge_toolchain.refining.simulation import Layer, Simulation
+from hexforge_toolchain.refining.simulation import Layer, Rounded, Simulation
 from hexforge_toolchain.samples import Sample
 
 # Errors are passed on within this many inputs, which keeps time and memory in step with the weights.
@@ -74,18 +74,14 @@ def measure(simulation: Simulation, layers: list[Layer], samples: Sequence[Sampl
     return {layer: each for layer, each in moments.items() if each.count}
 
 
-def round_weights(layer: Layer, moments: Moments) -> None:
-    """Leaves them on the grid of `chosen_scales`."""
+def round_weights(layer: Layer, moments: Moments) -> Rounded:
     covariance = moments.covariance()
     exact = moments.blocked(layer.by_input().flatten(2))
     scales = _scales(layer, moments.unblocked(covariance.diagonal(0, 1, 2)[..., None].float().expand_as(exact)))
     steps = moments.blocked(scales.reshape(layer.groups, -1, 1).expand(-1, -1, layer.weight[0].numel()))[:, :1]
     rounded = _with_errors_passed_on(exact / steps, _shares(covariance), layer.levels) * steps
-    if layer.bias is not None:
-        shift = moments.mean()[:, None] @ (exact - rounded)
-        layer.bias += shift.reshape(layer.groups, -1, shift.shape[2]).sum(1).flatten()
-    layer.weight.copy_(moments.unblocked(rounded))
-    layer.chosen_scales = scales
+    shift = (moments.mean()[:, None] @ (exact - rounded)).reshape(layer.groups, -1, exact.shape[2]).sum(1).flatten()
+    return Rounded(moments.unblocked(rounded), None if layer.bias is None else layer.bias + shift, scales)
 
 
 def _patches(layer: Layer, x: Tensor, generator: torch.Generator) -> Tensor:
@@ -104,7 +100,7 @@ def _patches(layer: Layer, x: Tensor, generator: torch.Generator) -> Tensor:
 
 def _scales(layer: Layer, variances: Tensor) -> Tensor:
     """Few bits are better spent if a channel's largest weights are clipped."""
-    whole, weight, importance = layer.scales(), layer.weight.flatten(1), variances.flatten(1).clamp(min=0)
+    whole, weight, importance = layer.scales(layer.levels), layer.weight.flatten(1), variances.flatten(1).clamp(min=0)
     if layer.levels > 7:
         return whole
     candidates = torch.tensor(_CLIPS)[:, None, None] * whole[:, None]

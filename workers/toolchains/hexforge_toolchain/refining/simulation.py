@@ -1,24 +1,16 @@
 """A model that is about to be quantized, as the CPU runs it. Its weights and ranges can be changed in place."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
+from hexforge_toolchain.refining.wiring import Edge, Encoding, Grid, Unit
 from hexforge_toolchain.samples import Sample
 
-
-@dataclass(eq=False)
-class Encoding:
-    """The range that some computed tensors share."""
-
-    tensors: list[str]
-    bits: int
-    is_output: bool
-    low: float = 0.0
-    high: float = 0.0
+Run = Callable[[Sample], list[Tensor]]
 
 
 @dataclass(frozen=True)
@@ -28,6 +20,15 @@ class Window:
     strides: Sequence[int]
     padding: Sequence[int]
     dilations: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """A layer's weight on the grid of its `scales`, and the bias that goes with it."""
+
+    weight: Tensor
+    bias: Tensor | None
+    scales: Tensor
 
 
 @dataclass(eq=False)
@@ -44,17 +45,26 @@ class Layer:
     input: str
     groups: int = 1
     window: Window | None = None
-    # Unless set, the largest weight of each channel decides.
-    chosen_scales: Tensor | None = None
+    # Unless set, each weight goes to the nearest step.
+    refined: Rounded | None = None
 
-    def scales(self) -> Tensor:
-        if self.chosen_scales is not None:
-            return self.chosen_scales
-        return (self.weight.abs().flatten(1).amax(1) / self.levels).clamp(min=torch.finfo().tiny)
+    def scales(self, levels: int) -> Tensor:
+        """The largest weight of each channel decides."""
+        return (self.weight.abs().flatten(1).amax(1) / levels).clamp(min=torch.finfo().tiny)
 
-    def rounded(self) -> Tensor:
-        scales = self.scales().reshape(-1, *[1] * (self.weight.dim() - 1))
-        return (self.weight / scales).round_().clamp_(-self.levels, self.levels).mul_(scales)
+    def rounded(self, levels: int) -> Rounded:
+        if self.refined and levels == self.levels:
+            return self.refined
+        scales = self.scales(levels)
+        steps = scales.reshape(-1, *[1] * (self.weight.dim() - 1))
+        return Rounded((self.weight / steps).round_().mul_(steps), self.bias, scales)
+
+    def take_refined(self) -> None:
+        """Writes them into the model."""
+        if self.refined:
+            self.weight.copy_(self.refined.weight)
+            if self.bias is not None:
+                self.bias.copy_(self.refined.bias)
 
     def by_input(self) -> Tensor:
         """A view of the weight by group, output channel in it, input channel in it, and the kernel's axes."""
@@ -80,6 +90,8 @@ class Simulation(Protocol):
     encodings: list[Encoding]
     layers: list[Layer]
     chains: list[Chain]
+    units: dict[str, Unit]
+    edges: list[Edge]
 
     def extremes(self, sample: Sample) -> Tensor:
         """In float: a row for each encoding, with the least and the greatest of its values."""
@@ -87,7 +99,10 @@ class Simulation(Protocol):
     def watch(self, sample: Sample, tensors: Collection[str], see: Callable[[str, Tensor], None]) -> list[Tensor]:
         """Runs it in float, shows these tensors, and gives the outputs."""
 
-    def quantized(self, *, exact_weights: bool = False) -> Callable[[Sample], list[Tensor]]:
-        """The model with its ranges and weights as they are now."""
+    def rounded(self, grids: Mapping[Edge, Grid], weights: Mapping[Layer, Rounded]) -> Run:
+        """The model with these rounded, and all else exact."""
 
     def weights_changed(self) -> None: ...
+
+    def commit(self) -> None:
+        """Gives the model what has been chosen. It cannot be simulated any more."""

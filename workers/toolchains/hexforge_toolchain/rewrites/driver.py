@@ -7,17 +7,14 @@ A rewrite is a module, named as the report names it, that has:
 """
 
 import importlib
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hexforge_toolchain.messages import Graph, Options, Quantization
+from hexforge_toolchain.messages import Options, Quantization
 from hexforge_toolchain.samples import Sample
 from hexforge_toolchain.step import Step
 
-# Beside a quantized model, so that its repairs are cached and passed on with it.
-_FILE = "repairs.json"
 MOST_NODES = 5
 
 
@@ -56,13 +53,3 @@ class Rewrites:
 
     def may_apply(self, model: Any, context: Context) -> bool:
         return not context.settings.no_repair and any(each.applies(model, context) for each in self._rewrites.values())
-
-
-def save_repairs(step: Step) -> None:
-    if step.repairs:
-        (step.outputs / _FILE).write_text(json.dumps(step.repairs))
-
-
-def load_repairs(quantized: Graph, step: Step) -> None:
-    if (path := quantized.model.with_name(_FILE)).exists():
-        step.repairs += [{**repair, "graph": quantized.name} for repair in json.loads(path.read_bytes())]

@@ -7,6 +7,7 @@ import { Notices } from "../../components/Notices";
 import { Card, Facts } from "../../components/Page";
 import { Emulated, OUTCOMES, Status, VERDICTS } from "../../components/Status";
 import { useView } from "../../components/view";
+import { intervalText } from "../../text/intervals";
 import { CellHistory } from "./CellHistory";
 import { isEmulated, METRICS } from "./standing";
 
@@ -14,9 +15,11 @@ function EmulatedMetric({ name, cell }: { name: string; cell: Cell }) {
   return <Emulated when={METRICS.some((metric) => metric.name === name && isEmulated(metric, cell))} />;
 }
 
-function gateText({ gate, metric, limit, value }: GateResult): string {
+function gateText({ gate, metric, limit, value }: GateResult, { measurements }: Cell): string {
   const text = METRICS.find(({ name }) => name === metric)?.text ?? String;
-  return `${gate} is ${text(limit)}: ${value === undefined ? "not measured" : `got ${text(value)}`}`;
+  const spread = intervalText(measurements?.intervals[metric], text);
+  const got = value === undefined ? "not measured" : `got ${text(value)}${spread && ` (${spread})`}`;
+  return `${gate} is ${text(limit)}: ${got}`;
 }
 
 export function CellDetails({ batch, cell }: { batch: Batch; cell: Cell }) {
@@ -32,7 +35,7 @@ export function CellDetails({ batch, cell }: { batch: Batch; cell: Cell }) {
       </Link>
     );
   const findings = [
-    ...cell.gates.map((gate) => ({ look: OUTCOMES[gate.outcome], text: gateText(gate), metric: gate.metric })),
+    ...cell.gates.map((gate) => ({ look: OUTCOMES[gate.outcome], text: gateText(gate, cell), metric: gate.metric })),
     ...cell.changes
       .filter(({ verdict }) => verdict !== Verdict.SAME)
       .map(({ verdict, text, metric }) => ({ look: VERDICTS[verdict], text, metric })),

@@ -2,6 +2,7 @@
 import { MeasurementsSchema, Outcome, Verdict, type Batch, type Cell, type Measurements } from "@proto/batch";
 import { State } from "@proto/job";
 import { OUTCOMES, STATES, VERDICTS, type Look } from "../../components/Status";
+import { cosine, points, signedPercent } from "../../text/intervals";
 import { bytes, decibels, millis, percent, whole } from "../../text/units";
 
 export const batchLook = ({ state, outcome }: Batch): Look =>
@@ -24,6 +25,11 @@ export interface Metric {
 
 export const METRICS: Metric[] = [
   { name: "sqnr_db", title: "SQNR", text: decibels, fromDevice: true },
+  { name: "agreement", title: "Agreement", text: percent, fromDevice: true },
+  { name: "cosine", title: "Cosine", text: cosine, fromDevice: true },
+  { name: "accuracy_percent", title: "Accuracy", text: (value) => percent(value / 100), fromDevice: true },
+  { name: "accuracy_drop", title: "Drop in accuracy", text: points, fromDevice: true },
+  { name: "perplexity_increase", title: "Perplexity", text: signedPercent, fromDevice: true },
   { name: "token_agreement", title: "Token agreement", text: percent, fromDevice: true },
   { name: "latency_ms", title: "Latency", text: millis, fromDevice: true },
   { name: "tokens_per_second", title: "Tokens a second", text: (rate) => `${rate.toFixed(1)}/s`, fromDevice: true },

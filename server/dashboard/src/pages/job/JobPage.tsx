@@ -22,8 +22,10 @@ import { commandOf, ownLabels } from "../../text/command";
 import { isFinal, precisionOf, ranEmulated, subjectOf } from "../../text/job";
 import { bytes, dateAndTime } from "../../text/units";
 import { sortedEntries } from "../../text/words";
-import { Accuracy, Answer, Layers } from "./Accuracy";
+import { Accuracy } from "./Accuracy";
+import { Answer, Perplexity } from "./Answer";
 import { Downloads } from "./Downloads";
+import { Layers, Shares } from "./Layers";
 import { Logs } from "./Logs";
 import { Profiles } from "./Profiles";
 import { Fallbacks, Repairs, Targets, Trials } from "./Targets";
@@ -138,6 +140,8 @@ function JobView({ job }: { job: Job }) {
               <Trials target={target} />
               <Accuracy target={target} />
               <Answer target={target} />
+              <Perplexity target={target} />
+              <Shares target={target} />
               <Layers target={target} />
               <Profiles job={job} target={target} />
               <Repairs target={target} />

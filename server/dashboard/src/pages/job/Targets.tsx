@@ -15,9 +15,18 @@ export interface Measure {
   emulated?: (target: Target) => boolean | undefined;
 }
 
+/** Of the multiply-adds, in a mix of precisions. */
+function narrowShare({ report }: Target) {
+  const counts = Object.values(report?.multiplyAdds ?? {}).map(Number);
+  if (counts.length < 2) return undefined;
+  return Number(report?.multiplyAdds["8a8w"] ?? 0) / counts.reduce((sum, each) => sum + each);
+}
+
 export const MEASURES: Measure[] = [
   { title: "Worst SQNR", of: worstSqnr, text: decibels, emulated: (target) => target.validation?.emulated },
   { title: "Worst agreement", of: worstAgreement, text: percent, emulated: (target) => target.validation?.emulated },
+  { title: "Simulated SQNR", of: (target) => worstSqnr({ ...target, validation: target.simulation }), text: decibels },
+  { title: "At 8a8w", of: narrowShare, text: percent },
   {
     title: "Token agreement",
     of: (target) => target.generation?.agreement,

@@ -13,7 +13,7 @@ import { Card, Page } from "../../components/Page";
 import { useView } from "../../components/view";
 import { bytes } from "../../text/units";
 import { Files } from "./Files";
-import { BLANK, buildJob, CHECKS, needsStandIn, STAND_INS, TUNE, type Check, type Form } from "./request";
+import { AUTO, BLANK, buildJob, CHECKS, needsStandIn, STAND_INS, TUNE, type Check, type Form } from "./request";
 import { SocPicker } from "./SocPicker";
 
 type FieldOf<T> = { [Name in keyof Form]: Form[Name] extends T ? Name : never }[keyof Form];
@@ -55,7 +55,7 @@ function Options({ form, change }: { form: Form; change: (changes: Partial<Form>
     <>
       <Card title="Compile">
         <div className="padded fields">
-          {select("precision", "Precision", "fp16, or as it is quantized", [...precisions, TUNE])}
+          {select("precision", "Precision", "fp16, or as it is quantized", [...precisions, AUTO, TUNE])}
           {needsStandIn(form) &&
             select(
               "standIn",
@@ -92,6 +92,8 @@ function Options({ form, change }: { form: Form; change: (changes: Partial<Form>
           <fieldset className="fields" disabled={form.check === "none"}>
             {text("gate", "Least SQNR in dB", "25 for fp16, 20 when quantized")}
             {text("agreement", "Least agreement in percent", "95 for fp16, 90 when quantized")}
+            {text("cosine", "Least cosine", "for embeddings, such as 0.999")}
+            {text("drop", "Largest drop in accuracy, in points", "needs samples with labels")}
             {tick("debugAccuracy", "If it misses the gate, compare every layer")}
           </fieldset>
         </div>

@@ -9,6 +9,8 @@ export const ROLES = {
   external: "ONNX external data",
   calibration: "Calibration samples",
   inputs: "Validation inputs",
+  recipe: "Recipe",
+  encodings: "AIMET encodings",
 };
 
 export type Role = keyof typeof ROLES;
@@ -23,6 +25,8 @@ export type Check = keyof typeof CHECKS;
 
 /** Stands among the precisions for the smallest that passes the check. */
 export const TUNE = "tune";
+/** And this for the cheapest mix. */
+export const AUTO = "auto";
 
 export const STAND_INS: Record<string, CalibrationStandIn> = {
   example: CalibrationStandIn.EXAMPLE,
@@ -44,6 +48,8 @@ export const BLANK = {
   on: "",
   gate: "",
   agreement: "",
+  cosine: "",
+  drop: "",
   profile: false,
   debugAccuracy: false,
   requireNpu: false,
@@ -69,6 +75,8 @@ export function attach(attached: Attachment[], files: File[]): Attachment[] {
     if (/\.np[yz]$/i.test(file.name)) {
       const heldOut = has("calibration") || /input|valid|held|test|eval/i.test(file.name);
       all.push({ file, role: heldOut ? "inputs" : "calibration" });
+    } else if (/\.(toml|encodings)$/i.test(file.name)) {
+      all.push({ file, role: /\.toml$/i.test(file.name) ? "recipe" : "encodings" });
     } else {
       all.push({ file, role: isModel(file) || !has("model") ? "model" : "external" });
     }
@@ -97,13 +105,11 @@ function parseShapes(text: string) {
   });
 }
 
-function parseGate(text: string): number | undefined {
-  const number = text
-    .replace(/db\s*$/i, "")
-    .replace(",", ".")
-    .trim();
+/** `unit` may follow it. */
+function parseNumber(text: string, unit: RegExp, what: string): number | undefined {
+  const number = text.trim().replace(unit, "").replace(",", ".").trim();
   if (!number) return undefined;
-  if (!Number.isFinite(Number(number))) throw new Error(`“${text}” is not a number of decibels.`);
+  if (!Number.isFinite(Number(number))) throw new Error(`“${text}” is not ${what}.`);
   return Number(number);
 }
 
@@ -125,10 +131,15 @@ function validationOf(form: Form, hasInputs: boolean) {
     return undefined;
   }
   const { debugAccuracy } = form;
-  const [minSqnrDb, minAgreement] = [parseGate(form.gate), parsePercent(form.agreement)];
-  const gates = { minSqnrDb, minAgreement, debugAccuracy };
+  const limits = {
+    minSqnrDb: parseNumber(form.gate, /db$/i, "a number of decibels"),
+    minAgreement: parsePercent(form.agreement),
+    minCosine: parseNumber(form.cosine, /$/, "a cosine"),
+    maxAccuracyDrop: parseNumber(form.drop, /(%|points?)$/i, "a number of points"),
+  };
+  const gates = { ...limits, debugAccuracy };
   if (form.check === "device") return { ...gates, on: form.on.trim(), profile: form.profile ? {} : undefined };
-  const asksMore = hasInputs || debugAccuracy || minSqnrDb !== undefined || minAgreement !== undefined;
+  const asksMore = hasInputs || debugAccuracy || Object.values(limits).some((limit) => limit !== undefined);
   return asksMore ? { ...gates, farmOptional: true } : undefined;
 }
 
@@ -139,7 +150,7 @@ export async function buildJob(
 ): Promise<MessageInitShape<typeof JobSchema>> {
   const named = (role: Role) => form.files.filter((other) => other.role === role).map(({ file }) => file);
   if (named("model").length === 0) throw new Error("Choose a model: a .pt2 or an .onnx file.");
-  for (const role of ["model", "calibration", "inputs"] as const) {
+  for (const role of ["model", "calibration", "inputs", "recipe", "encodings"] as const) {
     if (named(role).length > 1) throw new Error(`Only one file can have the role “${ROLES[role]}”.`);
   }
   if (form.socs.length === 0) throw new Error("Choose at least one SoC.");
@@ -147,7 +158,7 @@ export async function buildJob(
   const { socs, requireNpu, precision, noCache, toolchain } = form;
   const validation = validationOf(form, named("inputs").length > 0);
 
-  const stored: Record<Role, StoredFile[]> = { model: [], external: [], calibration: [], inputs: [] };
+  const stored: Record<Role, StoredFile[]> = { model: [], external: [], calibration: [], inputs: [], recipe: [], encodings: [] };
   for (const { file, role } of form.files) stored[role].push(await upload(file));
   const graph = {
     model: stored.model[0],
@@ -155,12 +166,14 @@ export async function buildJob(
     calibration: stored.calibration[0],
     calibrationStandIn: needsStandIn(form) ? STAND_INS[form.standIn] : undefined,
     inputs: stored.inputs[0],
+    encodings: stored.encodings[0],
     shapes,
   };
   const spec = {
     graphs: [graph],
     socs,
     ...(precision === TUNE ? { tune: {} } : { options: { precision } }),
+    recipe: stored.recipe[0],
     requireNpu,
     validation,
     noValidate: form.check === "none",

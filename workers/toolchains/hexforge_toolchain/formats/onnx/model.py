@@ -16,6 +16,10 @@ from hexforge_toolchain.messages import Graph, TaskError
 from hexforge_toolchain.runtimes.onnxruntime import provider
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Slice")
+_KEEP_SCORES = (
+    *(*_KEEPS_VALUES, "Softmax", "LogSoftmax", "Sigmoid", "Add", "GlobalAveragePool", "ReduceMean", "Dropout"),
+    *("QuantizeLinear", "DequantizeLinear"),
+)
 _LARGEST_INLINE_BYTES = 1 << 30
 
 
@@ -45,6 +49,17 @@ class Model:
 
     def output_names(self) -> list[str]:
         return [output.name for output in self.proto.graph.output]
+
+    def ends_in_a_layer(self) -> list[bool]:
+        makers = {name: node for node in self.proto.graph.node for name in node.output}
+
+        def ends(name: str) -> bool:
+            while name in makers and makers[name].op_type in _KEEP_SCORES:
+                # An exporter may put a bias first.
+                name = next((each for each in makers[name].input if each in makers), "")
+            return name in makers and makers[name].op_type in ("Gemm", "MatMul", "Conv")
+
+        return list(map(ends, self.output_names()))
 
     def feed(self, sample: samples.Sample) -> dict[str, samples.Array]:
         return {tensor.name: array for tensor, array in zip(self._graph.inputs, sample, strict=True)}

@@ -4,5 +4,9 @@ from hexforge_toolchain.formats.onnx import dissection, model, quantize
 from hexforge_toolchain.interfaces import SourceFormat
 
 FORMAT = SourceFormat(
-    packages=("onnx", "protobuf"), load=model.Model, quantize=quantize.quantize, dissect=dissection.Dissection
+    packages=("onnx", "protobuf"),
+    load=model.Model,
+    quantize=quantize.quantize,
+    simulate=quantize.simulate,
+    dissect=dissection.Dissection,
 )

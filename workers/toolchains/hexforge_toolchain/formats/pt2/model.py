@@ -13,6 +13,11 @@ from hexforge_toolchain.formats.pt2 import archive, nodes
 from hexforge_toolchain.messages import Graph, TaskError
 
 aten = torch.ops.aten
+_LAYERS = ("linear", "addmm", "mm", "matmul", "conv1d", "conv2d", "conv3d", "convolution")
+_KEEP_SCORES = (
+    *("softmax", "_softmax", "log_softmax", "_log_softmax", "sigmoid", "add", "mean", "dropout"),
+    *("adaptive_avg_pool2d", "view", "reshape", "flatten", "squeeze", "select", "contiguous", "clone", "to"),
+)
 _FIRST_SENTENCE = re.compile(r"\. |\n")
 
 
@@ -39,6 +44,10 @@ class Model:
 
     def output_names(self) -> list[str]:
         return self._archive.output_names
+
+    def ends_in_a_layer(self) -> list[bool]:
+        outputs = self._program.graph.output_node().args[0]
+        return [_ends_in_a_layer(node) for node in outputs[len(outputs) - len(self.output_names()) :]]
 
     def run(self, sample: samples.Sample) -> list[samples.Array]:
         if self._module is None:
@@ -98,6 +107,12 @@ class Model:
                 f"The model was not exported for these shapes: {_FIRST_SENTENCE.split(str(error))[0]}.",
                 "Pass a --shape within the exported range, or export the model with a wider one.",
             ) from error
+
+
+def _ends_in_a_layer(node: Any) -> bool:
+    while isinstance(node, torch.fx.Node) and nodes.short_operator(node) in _KEEP_SCORES:
+        node = node.args[0]
+    return isinstance(node, torch.fx.Node) and nodes.short_operator(node) in _LAYERS
 
 
 def has_regions(graph: Any) -> bool:

@@ -13,15 +13,23 @@ from hexforge_toolchain.messages import LayerPrecision
 _RULE = "hexforge_precision"
 
 
-def write(graph: Any, rules: list[LayerPrecision]) -> None:
+def write(graph: Any, rules: list[LayerPrecision]) -> list[layer_precisions.Layer]:
+    """Returns the layers that rules may name."""
     layers = [
-        layer_precisions.Layer(node.name, nodes.module_paths(node), nodes.operator_names(node))
-        for node in nodes.calls(graph)
+        layer_precisions.Layer(node.name, _modules(node), nodes.operator_names(node)) for node in nodes.calls(graph)
     ]
     assigned = layer_precisions.assign(layers, rules, PRECISIONS)
     for node in graph.nodes:
         if node.name in assigned:
             mark(node, assigned[node.name])
+    return layers
+
+
+def _modules(node: Any) -> list[str]:
+    """A convolution also goes by the names of the batch norm that quantizing folds into it."""
+    readers = nodes.readers(node) if nodes.short_operator(node).startswith("conv") else []
+    norms = readers if [nodes.short_operator(each) for each in readers] == ["batch_norm"] else []
+    return [*nodes.module_paths(node), *(name for norm in norms for name in (*nodes.module_paths(norm), norm.name))]
 
 
 def mark(node: Any, precision: str) -> None:

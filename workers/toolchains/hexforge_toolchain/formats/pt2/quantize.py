@@ -15,6 +15,7 @@ from hexforge_toolchain import calibration
 from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, precision_marks, ranges, simulation
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Quantization
+from hexforge_toolchain.mixing.simulated import Simulated
 from hexforge_toolchain.refining.choice import refine
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.encodings import AFTER_ANNOTATION
@@ -28,13 +29,16 @@ _LARGEST_BIAS = 2**30
 _FOR_LPAI = {"backend": QnnExecuTorchBackendType.kLpaiBackend, "soc_model": QcomChipset.SM8850}
 
 
-def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
-    """Writes `quantized.pt2`."""
-    model = Model(graph)
+def simulate(graph: Graph, wanted: Quantization, step: Step) -> Simulated | None:
+    """None for a model that each run changes."""
+    return _calibrated(Model(graph), graph, wanted, step)[1]
+
+
+def _calibrated(model: Model, graph: Graph, wanted: Quantization, step: Step) -> tuple[Any, Simulated | None, Context]:
     chosen = calibration.choose(graph, model.hints(), step)
     module = model.editable()
     lineage.mark(module.graph)
-    precision_marks.write(module.graph, wanted.rules)
+    layers = precision_marks.write(module.graph, wanted.rules)
     context = Context(graph.name, wanted, step, chosen)
     REWRITES.apply(module, context)
     mends.apply(module, graph.mends, context)
@@ -44,10 +48,24 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
         for sample in chosen:
             observed(*to_torch(sample))
     ranges.require_finite(observed, chosen)
-    if not wanted.no_repair and not simulation.has_state(observed):
-        refine(simulated := simulation.Simulation(observed), context, are_real=bool(graph.samples))
-        simulated.commit()
-        simulated.mark_scaled()
+    if simulation.has_state(observed):
+        return observed, None, context
+    return (
+        observed,
+        Simulated(simulation.Simulation(observed, is_older_htp=bool(wanted.htp_version)), layers, context),
+        context,
+    )
+
+
+def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
+    """Writes `quantized.pt2`."""
+    model = Model(graph)
+    observed, simulated, context = _calibrated(model, graph, wanted, step)
+    if simulated:
+        simulated.report(wanted)
+        if not wanted.no_repair:
+            refine(simulated.simulation, context, are_real=bool(graph.samples))
+            simulated.simulation.commit()
     step.set_stage("quantizing")
     AFTER_CALIBRATION.apply(observed, context)
     _make_room_for_biases(observed)

@@ -46,6 +46,7 @@ FORMAT = SourceFormat(
     warm=_warm,
     load=model.Model,
     quantize=quantize.quantize,
+    simulate=quantize.simulate,
     dissect=dissection.Dissection,
     print_failing_node=_print_failing_node,
 )

@@ -17,6 +17,11 @@ REASON = "Before v73 an HTP cannot multiply two 16-bit tensors in a matrix produ
 _FACTOR = {"matmul": 1, "bmm": 1, "mm": 1, "layer_norm": 2, "native_layer_norm": 2}
 
 
+def is_factor(node: Any, operand: Any) -> bool:
+    place = _FACTOR.get(nodes.short_operator(node))
+    return bool(place) and node.args[place] is operand
+
+
 def _factor(node: Any, context: Context) -> Any | None:
     """The operand that has 16 bits and may have 8."""
     place, annotation = _FACTOR.get(nodes.short_operator(node)), node.meta.get(Q_ANNOTATION_KEY)

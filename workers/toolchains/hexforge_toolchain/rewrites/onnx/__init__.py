@@ -20,6 +20,6 @@ REWRITES = Rewrites(
     nodes.source,
     [
         *("fused_operators", "attention_masks", "triangles", "centered_keys", "unfused_activation"),
-        *("padding_value", "channel_prelu", "gemm_bias", "reciprocals", "logarithm_range"),
+        *("padding_value", "channel_prelu", "gemm_bias", "reciprocals", "logarithm_range", "gated_channels"),
     ],
 )
