@@ -2,6 +2,7 @@
 
 import pytest
 import safetensors.torch
+import transformers
 
 from tests.support import language_models
 from tests.support.service import Service
@@ -52,3 +53,18 @@ def test_a_failed_check_of_a_twin_says_that_the_binary_itself_has_not_run(servic
 def test_no_validate_rules_out_a_prompt(service, tiny_llama):
     done = service.cli("llm", tiny_llama, *SHORT, "--no-validate", "--prompt", "Hi", status=2)
     assert "--no-validate rules out" in done.stderr
+
+
+def test_perplexity_is_that_of_transformers_in_float_and_gates_the_binary(service, tiny_llama, ruined, tmp_path):
+    text = "The cat sat on the mat."
+    (path := tmp_path / "held_out.txt").write_text(text)
+    perplexity = service.json("llm", tiny_llama, *SHORT, "--inputs", path)["targets"][0]["perplexity"]
+    tokens = transformers.AutoTokenizer.from_pretrained(tiny_llama)(text, return_tensors="pt").input_ids
+    loss = transformers.AutoModelForCausalLM.from_pretrained(tiny_llama)(tokens, labels=tokens).loss
+    assert perplexity["floatPerplexity"] == pytest.approx(loss.exp().item(), rel=1e-3)
+    assert perplexity["perplexity"] == pytest.approx(loss.exp().item(), rel=0.1)
+    assert int(perplexity["interval"]["count"]) == tokens.numel() - 1
+    flags = ["--inputs", path, "--min-agreement", 0, "--max-perplexity-increase", "0%"]
+    (target,) = service.json("llm", ruined, *SHORT, *flags, status=None)["targets"]
+    is_worse = target["perplexity"]["increasePercent"] > 0
+    assert target.get("diagnosis", {}).get("cause") == ("perplexity_above_gate" if is_worse else None)

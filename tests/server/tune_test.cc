@@ -24,6 +24,7 @@ class TuneTest : public ServiceTest {
     for (const char* precision : {"16a4w", "16a8w", "16a16w"}) {
       tuner_.mutable_toolchains(0)->mutable_compilers(0)->add_precisions(precision);
     }
+    tuner_.mutable_toolchains(0)->mutable_compilers(0)->add_options("layer_precisions");
     Announce(tuner_);
   }
 
@@ -43,13 +44,16 @@ class TuneTest : public ServiceTest {
     while (const std::optional<v1::Lease> lease = Claim(tuner_)) {
       const v1::Task& task = lease->task();
       v1::TaskResult result = Result(*lease);
+      if (task.has_search()) result = found_;
       if (task.has_compile()) {
-        const Trial& trial = trials.at(compiled_.emplace_back(task.compile().options().precision()));
+        const v1::CompileOptions& options = task.compile().options();
+        const std::string layer = options.layer_precisions().empty() ? "" : options.layer_precisions(0).name();
+        const Trial& trial = trials.at(compiled_.emplace_back(options.precision() + layer));
         *result.mutable_files(0) = Upload("model_ctx.onnx", RandomHex(500).substr(0, trial.size_bytes));
         sqnr_db_[result.files(0).sha256()] = trial.sqnr_db;
         if (trial.breaks_the_machine) result.mutable_failure()->set_fault(v1::FAULT_MACHINE);
       }
-      if (task.has_run()) result = Result(*lease, sqnr_db_.at(task.inputs(0).sha256()));
+      if (task.has_run() && !task.run().simulated()) result = Result(*lease, sqnr_db_.at(task.inputs(0).sha256()));
       EXPECT_OK(Finish(*lease, result));
     }
   }
@@ -65,6 +69,22 @@ class TuneTest : public ServiceTest {
     return Get(job).targets(0);
   }
 
+  // Its search finds a mix for each of these layers.
+  v1::Job Auto(const std::vector<std::string>& layers, const std::map<std::string, Trial>& trials) {
+    for (const std::string& layer : layers) {
+      v1::Recipe& mix = *found_.mutable_search()->add_mixes();
+      mix.set_precision("16a8w");
+      mix.add_layer_precisions()->set_name(layer);
+      mix.mutable_layer_precisions(0)->set_precision("8a8w");
+    }
+    v1::Job request = Tuning({});
+    request.mutable_compile()->clear_tune();
+    request.mutable_compile()->mutable_options()->set_precision(" Auto");
+    const v1::Job job = Submit(request);
+    Work(trials);
+    return Get(job);
+  }
+
   static std::vector<std::string> Tried(const v1::Job& job) {
     std::vector<std::string> names;
     for (const v1::Target& trial : job.targets(0).trials()) names.push_back(trial.candidate());
@@ -74,6 +94,7 @@ class TuneTest : public ServiceTest {
   v1::Worker tuner_ = Worker("tuner");
   std::vector<std::string> compiled_;
   std::map<std::string, double> sqnr_db_;
+  v1::TaskResult found_;
   int seeds_ = 0;
 };
 
@@ -91,6 +112,30 @@ TEST_F(TuneTest, TheTargetIsTheSmallestThatHoldsThoughALargerOneMisses) {
   EXPECT_EQ(target.artifacts(0).size_bytes(), 110);
   EXPECT_EQ(target.validation().outputs(0).sqnr_db(), 40);
   EXPECT_EQ(target.trials(1).diagnosis().cause(), "precision_unsupported");
+}
+
+TEST_F(TuneTest, AutoStopsAtTheFirstMixThatTheEmulatorProves) {
+  const v1::Job job = Auto({"a", "b", "c"}, {{"16a8wa", {100, 29}}, {"16a8wb", {101, 31}}});
+  EXPECT_THAT(Tried(job), ElementsAre("mix1", "mix2"));
+  EXPECT_EQ(job.targets(0).validation().outputs(0).sqnr_db(), 31);
+  EXPECT_EQ(job.targets(0).simulation().outputs(0).sqnr_db(), 40);
+}
+
+TEST_F(TuneTest, AutoGoesOnWithWholePrecisionsWhereTheSimulationWasWrong) {
+  const v1::Job job = Auto({"a"}, {{"16a8wa", {100, 9}}, {"16a8w", {100, 9}}, {"16a16w", {9, 9}}, {"fp16", {9, 50}}});
+  EXPECT_THAT(Tried(job), ElementsAre("mix1", "16a8w", "16a16w", "fp16"));
+  EXPECT_EQ(job.state(), v1::STATE_SUCCEEDED);
+}
+
+TEST_F(TuneTest, AutoSurvivesASearchThatTheModelBreaksButNotBadSamples) {
+  found_.mutable_failure()->set_cause("process_crashed");
+  found_.mutable_failure()->set_fault(v1::FAULT_MODEL);
+  const v1::Target target = Auto({}, {{"8a8w", {100, 35}}}).targets(0);
+  EXPECT_EQ(target.candidate(), "8a8w");
+  EXPECT_EQ(target.notices(0).id(), "search_incomplete");
+  found_.mutable_failure()->set_cause("bad_samples");
+  found_.mutable_failure()->set_fault(v1::FAULT_INPUT);
+  EXPECT_EQ(Auto({}, {}).targets(0).diagnosis().cause(), "bad_samples");
 }
 
 TEST_F(TuneTest, FourBitWeightsAreChosenOnlyIfTheyShrinkTheBinary) {

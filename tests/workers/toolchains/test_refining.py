@@ -84,6 +84,52 @@ def test_layers_whose_channels_were_scaled_are_not_blamed_for_that(bench, suffix
 
 
 @both_formats
+def test_a_channel_that_no_sample_opens_is_not_scaled_out_of_range(bench, suffix):
+    def make():
+        first, second = nn.Linear(4, 4), nn.Linear(4, 4)
+        first.weight.data, first.bias.data = torch.diag(torch.tensor([60.0, 1, 1, 1])), torch.zeros(4)
+        second.weight.data[:, 0] /= 60
+        return nn.Sequential(first, nn.ReLU(), second)
+
+    trial = Trial(
+        bench, suffix, make, lambda: torch.rand(8, 4) * torch.tensor([1, 1, 1, -1]) + torch.tensor([0, 0, 0, 0.02])
+    )
+    # The inputs' own range must hold the fourth.
+    trial.fresh = [torch.rand(8, 4) * 0.9]
+    repairs, sqnr = trial.run("8a8w")
+    assert ("equalized_channels" in repairs, sqnr > 25) == (True, True)
+
+
+@both_formats
+@pytest.mark.parametrize("swish", [nn.Hardswish, nn.SiLU])
+def test_quiet_channels_are_scaled_up_through_a_swish(bench, suffix, swish):
+    def make():
+        first, norm, second = nn.Conv2d(3, 8, 1), nn.BatchNorm2d(8), nn.Conv2d(8, 8, 3, groups=8)
+        norm.weight.data[1:] /= 40
+        second.weight.data[1:] *= 40
+        return nn.Sequential(first, norm, swish(inplace=True), second)
+
+    assert Trial(bench, suffix, make, lambda: torch.randn(1, 3, 16, 16)).gain("gated_channels", "8a8w") > 10
+
+
+# From a `.pt2`, the compiler fuses the two by itself.
+@pytest.mark.parametrize(("suffix", "least"), [(".pt2", 0), (".onnx", 10)])
+def test_a_range_ends_where_its_activation_saturates(bench, suffix, least):
+    def make():
+        layer = nn.Conv2d(4, 4, 1)
+        layer.bias.data[0] = -100
+        return nn.Sequential(layer, nn.Hardswish())
+
+    assert Trial(bench, suffix, make, lambda: torch.randn(1, 4, 8, 8)).gain("saturated_ranges", "8a8w") > least
+
+
+@both_formats
+def test_no_16_bit_weight_lies_where_the_npu_cuts_it_off(bench, suffix):
+    trial = Trial(bench, suffix, lambda: nn.Conv2d(8, 8, 1), lambda: torch.rand(1, 8, 16, 16))
+    assert trial.gain("wide_weights", "16a16w") > 10
+
+
+@both_formats
 def test_four_bit_weights_make_up_for_each_other(bench, suffix):
     def draw():
         """Few things vary, as in real data."""
@@ -138,7 +184,7 @@ def test_scores_survive_being_joined_to_boxes(bench, suffix):
 
 
 def test_a_model_that_is_exact_enough_is_left_as_it_is(bench):
-    assert Trial(bench, ".onnx", spiked, lambda: torch.randn(1, 3, 16, 16)).run("16a16w")[0] == set()
+    assert Trial(bench, ".onnx", spiked, lambda: torch.randn(1, 3, 16, 16)).run("16a16w")[0] == {"wide_weights"}
 
 
 @pytest.mark.parametrize(
@@ -182,14 +228,14 @@ def test_the_indexed_graph_gives_the_quantizers_own_result(bench, tmp_path, monk
 def test_rounded_weights_lie_on_their_grid_and_keep_each_channels_mean(groups, channels):
     torch.manual_seed(0)
     weight, bias, x = torch.randn(8, channels // groups, 3, 3), torch.randn(8), torch.randn(1, channels, 20, 20) + 2
-    layer = Layer("", weight.clone(), bias.clone(), 7, "x", groups, Window([2, 1], [1, 0], [1, 2]))
+    layer = Layer("", weight, bias, 7, "x", groups, Window([2, 1], [1, 0], [1, 2]))
     moments = rounding.Moments(layer)
     moments.add(x, torch.Generator())
-    rounding.round_weights(layer, moments)
-    integers = layer.weight / layer.chosen_scales.reshape(-1, 1, 1, 1)
+    rounded = rounding.round_weights(layer, moments)
+    integers = rounded.weight / rounded.scales.reshape(-1, 1, 1, 1)
     torch.testing.assert_close(integers, integers.round().clamp(-7, 7))
     before, after = (
         functional.conv2d(x, *each, (2, 1), (1, 0), (1, 2), groups).mean((0, 2, 3))
-        for each in ((weight, bias), (layer.weight, layer.bias))
+        for each in ((weight, bias), (rounded.weight, rounded.bias))
     )
     torch.testing.assert_close(after, before, atol=1e-3, rtol=0)

@@ -12,7 +12,7 @@ from hexforge_toolchain.step import Step
 
 _CHEAPEST = "8a8w"
 # Other samples and the NPU's own rounding both cost a little, so each mix holds the gates by one of these, in decibels.
-_MARGINS = (2.0, 5.0, 10.0)
+_MARGINS = (1.0, 4.0, 9.0)
 
 
 def run(message: Json, inputs: Path, step: Step) -> Json:

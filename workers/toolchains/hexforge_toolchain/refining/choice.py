@@ -41,8 +41,8 @@ def refine(simulation: Simulation, context: Context, *, are_real: bool) -> None:
     refiner = Refiner(simulation, context, are_real=are_real)
     layers = {layer: layer.levels for layer in simulation.layers}
     widths = Widths({edge: edge.bits for edge in simulation.edges}, layers)
-    # Weights may hide what equalizing gains, or channels what rounding does.
-    refiner.attempt(widths, [refiner.saturate, refiner.round, refiner.equalize, refiner.round, refiner.clip])
+    # Weights may hide what the ranges gain, or the ranges what rounding does.
+    refiner.attempt(widths, [refiner.round, refiner.saturate, refiner.equalize, refiner.round, refiner.clip])
     refiner.ranges.apply()
 
 

@@ -18,6 +18,8 @@ T = TypeVar("T")
 REASON = "Quiet channels would be lost in the range of loud ones, so they are scaled up on their way through a swish."
 _FEWEST_SAMPLES, _MOST_SAMPLES = 4, 16
 _MOST_GAIN = 64
+# A channel that is quiet on the samples need not be so on others.
+_ROOM = 1.6
 # It costs two operators, so the depthwise layer must lose this much by its input's rounding, and win that much back.
 _ENOUGH_DB, _LEAST_GAIN_DB = 50, 6
 
@@ -44,12 +46,12 @@ class Sizes:
         self._energies.append(float(y.var(_others(y)).sum()))
 
     def gains(self, weights: Array, context: Context) -> Array | None:
-        """Powers of two, if they are worth it. `weights` has a row for each channel."""
+        """None unless they are worth it. `weights` has a row for each channel."""
         peaks = np.max(self._peaks, 0)
         if not 0 < peaks.max() < np.inf:
             return None
-        # A channel that is quiet on the samples need not be so on others, so it gets at most half the range.
-        gains: Array = np.exp2(np.floor(np.log2(peaks.max() / 2 / peaks.clip(peaks.max() / 2 / _MOST_GAIN)))).clip(1)
+        # Their inverses are then exact, in 8 bits and in 16.
+        gains: Array = 255 / np.ceil(255 * _ROOM * peaks / peaks.max()).clip(255 // _MOST_GAIN, 255)
         step = 2 * peaks.max() / (1 << 8 if _has_narrow_layers(context) else 1 << 16)
         noises = step**2 / 12 * np.square(weights.reshape(len(peaks), -1)).sum(1)
         is_lossy = noises.sum() * 10 ** (_ENOUGH_DB / 10) > np.mean(self._energies)

@@ -34,7 +34,15 @@ def write(
     `ranges` has every computed float tensor. `converted` has those that some readers take with other bits.
     """
     types = wiring.computed_floats(plan.graph)
-    _type_constants(plan, activation_type, in_float)
+    quantized = [node for node in plan.graph.node if node.name not in in_float]
+    kinds = {node.name: _type_of(plan, node.output[0], activation_type) for node in quantized}
+    _type_constants(plan, kinds, activation_type)
+    for node in quantized:
+        for name in filter(ranges.__contains__, node.input):
+            if (own := _type_of(plan, name, activation_type)) != kinds[node.name]:
+                settings = plan.overrides.setdefault(name, [{"quant_type": own}])[0]
+                convert = settings.setdefault("convert", {"quant_type": kinds[node.name], "recv_nodes": set()})
+                convert["recv_nodes"].add(node.name)
     config = get_qnn_qdq_config(
         plan.model.proto,
         None,
@@ -42,6 +50,8 @@ def write(
         weight_type=QuantType.QUInt8,
         init_overrides=plan.overrides,
         nodes_to_exclude=sorted(in_float),
+        # It would give a node's type to all that read its result.
+        add_qtype_converts=False,
     )
     for name, (settings, *_) in config.extra_options["TensorQuantOverrides"].items():
         if name in converted and "scale" not in settings.get("convert", ["scale"]):
@@ -68,13 +78,16 @@ def write(
     quantizer.model.save_model_to_file(folder / "quantized.onnx", needs_external_data(quantizer.model.graph()))
 
 
-def _type_constants(plan: Plan, activation_type: Any, in_float: set[str]) -> None:
+def _type_of(plan: Plan, tensor: str, default: Any) -> Any:
+    return plan.overrides.get(tensor, [{}])[0].get("quant_type", default)
+
+
+def _type_constants(plan: Plan, kinds: dict[str, Any], default: Any) -> None:
     """The quantizer gives a stored operand the model's type, and the provider takes only that of its node."""
     stored = {tensor.name: tensor for tensor in plan.graph.initializer if tensor.data_type in wiring.FLOATS}
     others = []
     for node in plan.graph.node:
-        kind = plan.overrides.get(node.output[0], [{}])[0].get("quant_type", activation_type)
-        if kind != activation_type and node.op_type in wiring.WITH_CONSTANTS and node.name not in in_float:
+        if (kind := kinds.get(node.name, default)) != default and node.op_type in wiring.WITH_CONSTANTS:
             others += [(node, place, kind) for place, name in enumerate(node.input) if name in stored]
     for node, place, kind in others:
         if (name := node.input[place]) in plan.overrides:

@@ -18,7 +18,7 @@ from hexforge_toolchain.mixing.simulated import Simulated
 from hexforge_toolchain.refining.choice import refine
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
-from hexforge_toolchain.rewrites.qdq import PLAN_REWRITES
+from hexforge_toolchain.rewrites.qdq import AFTER_REFINING, PLAN_REWRITES
 from hexforge_toolchain.rewrites.qdq.plan import Plan
 from hexforge_toolchain.step import Step
 
@@ -48,6 +48,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
                 "zero_point": np.zeros((), np.int8)
             }
             plan.overrides[name] = [{**kept, "scale": np.array(scale)} for scale in layer.refined.scales.numpy()]
+    AFTER_REFINING.apply(plan, simulated.context)
     ranges, converted = (
         {name: (encoding.low, encoding.high) for name, encoding in each.items()}
         for each in (simulation.wiring.owners, simulation.wiring.converted)

@@ -27,4 +27,6 @@ REWRITES = Rewrites(
     lineage.name,
 )
 # Those of a module that has been calibrated, and is about to be quantized.
-AFTER_CALIBRATION = Rewrites(__name__, nodes.source, ["logarithm_range", "integer_cast_range"], lineage.name)
+AFTER_CALIBRATION = Rewrites(
+    __name__, nodes.source, ["logarithm_range", "integer_cast_range", "wide_weights"], lineage.name
+)
