@@ -66,7 +66,7 @@ def job_file(folder: Path, *words: str) -> Path:
 
 def submit(service: Client, path: Path, *arguments: object) -> None:
     """Keeps the job in `path`, unless it was cancelled or the service itself failed."""
-    process = service.start_cli("compile", *arguments, "--json")
+    process = service.start_cli(*arguments, "--json")
     out, err = process.communicate()
     if process.returncode not in (0, 1) or json.loads(out)["state"] == "STATE_CANCELLED":
         raise subprocess.SubprocessError(f"{path.stem}: exit status {process.returncode}\n{out}\n{err}")
@@ -79,7 +79,7 @@ def run_cell(service: Client, folder: Path, model: Model, precision: str, soc: s
     flags = ["--soc", soc, "--precision", precision, "--inputs", files / "held_out.npz", *model.flags]
     if precision != "fp16":
         flags += ["--calibration", files / "calibration.npz"]
-    submit(service, job_file(folder, model.key, precision, soc), next(files.glob("model.*")), *flags)
+    submit(service, job_file(folder, model.key, precision, soc), "compile", next(files.glob("model.*")), *flags)
 
 
 def run_every_soc(service: Client, folder: Path) -> None:
@@ -87,9 +87,8 @@ def run_every_soc(service: Client, folder: Path) -> None:
 
     socs = ",".join(soc["name"] for soc in service.json("socs")["socs"])
     model = models.save_conv_net(folder / "small.pt2")
-    submit(
-        service, job_file(folder, "every_soc"), model, "--soc", socs, "--precision", "8a8w", "--calibration", "random"
-    )
+    flags = ["--soc", socs, "--precision", "8a8w", "--calibration", "random"]
+    submit(service, job_file(folder, "every_soc"), "compile", model, *flags)
 
 
 def cell(path: Path) -> Json:
@@ -137,10 +136,12 @@ def report(folder: Path, soc: str) -> str:
     return "\n".join(lines)
 
 
-def rewrite_page(page: Path, table: str) -> None:
-    text, count = re.subn(r"(?s)(?<=<!-- zoo -->\n).*(?=<!-- /zoo -->)", lambda _: f"{table}\n", page.read_text())
+def rewrite_page(page: Path, mark: str, table: str) -> None:
+    text, count = re.subn(
+        rf"(?s)(?<=<!-- {mark} -->\n).*(?=<!-- /{mark} -->)", lambda _: f"{table}\n", page.read_text()
+    )
     if not count:
-        raise SystemExit(f"{page} has no place for the table between <!-- zoo --> and <!-- /zoo -->")
+        raise SystemExit(f"{page} has no place for the table between <!-- {mark} --> and <!-- /{mark} -->")
     page.write_text(text)
 
 
@@ -171,7 +172,7 @@ def main() -> None:
                 run_every_soc(service, folder)
     print(table := report(folder, options.soc))
     if options.page:
-        rewrite_page(options.page, table)
+        rewrite_page(options.page, "zoo", table)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from hexforge_toolchain.mixing.margins import Gates, Judge
+from hexforge_toolchain.mixing.margins import Gates, Judge, leads
 from torch import nn
 
 from tests.support import mixed_models, models
@@ -99,5 +99,5 @@ def test_the_margin_of_top_classes_is_zero_where_as_many_change_as_may():
     golden = torch.randn(4000, 1, 10, generator=generator)
     found = golden + 0.1 * torch.randn(golden.shape, generator=generator)
     agreement = float((golden.argmax(2) == found.argmax(2)).double().mean())
-    judge = Judge(Gates(0, 0, agreement, None), [[each] for each in golden], [0])
+    judge = Judge(Gates(0, 0, agreement, None), [[each] for each in golden[:64]], {0: leads(golden)})
     assert np.abs(judge.margin([[each] for each in found[:64]])) < 2

@@ -31,10 +31,9 @@ def find(model: FloatModel, outputs: list[Array]) -> list[int]:
 
 
 def judged_by_top_class(model: FloatModel, outputs: list[Array]) -> list[int]:
-    """Under a gate on agreement, as the server judges: without a classifier or integers, any floats of two axes."""
-    if (found := find(model, outputs)) or any(output.dtype.kind != "f" for output in outputs):
-        return found
-    return [index for index, output in enumerate(outputs) if output.ndim == 2 and output.shape[1] > 1]
+    """Under a gate on agreement, as the server judges: without a classifier, any floats of two axes."""
+    rows = (index for index, output in enumerate(outputs) if output.ndim == 2 and count_classes(output) > 1)
+    return find(model, outputs) or [index for index in rows if outputs[index].shape[1] > 1]
 
 
 def choices(output: Array) -> Array:
@@ -68,21 +67,36 @@ def fit(
     """The output that they are for, and a class for each of its rows.
 
     `chosen` has each output's `choices` over all samples. `known` are the classifiers. Any other output must show, by
-    being mostly right, that the labels are its own.
+    being mostly right, that the labels are its own. Of several, it is the one that is most often right.
     """
-    why = "no output has a class, or scores of classes, for each of them"
-    for index in sorted(range(len(outputs)), key=lambda index: index not in known):
+    why, fitting = "no output has a class, or scores of classes, for each of them", []
+    for index in range(len(outputs)):
         classes, own = count_classes(outputs[index]), labels.ravel()
         if classes > 1 and own.size == chosen[index].size * classes and (own.reshape(-1, classes).sum(1) == 1).all():
             own = own.reshape(-1, classes).argmax(1)
         if own.size != chosen[index].size or (classes == 1 and outputs[index].dtype.kind == "f"):
             continue
-        if index not in known and (own == chosen[index])[own >= 0].sum() <= (own >= 0).sum() / 2:
+        if index not in known and _share_right(own, chosen[index]) <= 0.5:
             continue
         if classes > 1 and own.max() >= classes:
             why = f"they reach {own.max()}, and the model's {classes} classes count from 0"
         elif classes > 1 and listed not in (None, classes):
             why = f"{listed} folders cannot name {classes} classes, unless each is named by its class's number"
         else:
-            return index, own
-    raise UnfitLabelsError(why)
+            fitting.append((index, _in_trained_order(own, chosen[index], classes)))
+    if not fitting:
+        raise UnfitLabelsError(why)
+    return max(fitting, key=lambda each: (_share_right(each[1], chosen[each[0]]), each[0] in known))
+
+
+def _share_right(labels: Array, chosen: Array) -> float:
+    """A negative label says that the class is unknown."""
+    return float((labels == chosen)[labels >= 0].sum() / max(1, (labels >= 0).sum()))
+
+
+def _in_trained_order(labels: Array, chosen: Array, classes: int) -> Array:
+    """torchvision sorts numbered folders as text, so a model that it trained has 10 before 2."""
+    if classes <= 10:
+        return labels
+    as_text = np.where(labels < 0, labels, np.arange(classes).astype(str).argsort().argsort()[labels.clip(0)])
+    return as_text if _share_right(as_text, chosen) > max(0.5, _share_right(labels, chosen)) else labels

@@ -160,7 +160,11 @@ def _layers(message: Json, inputs: Path, step: Step) -> Json:
     probe = compiler.runtime.probe(float_model, graph, Soc.from_json(message["soc"]), options, step)
     report = layer_accuracy.compare(probe, values, step)
     del probe, float_model
-    return {"layers": report | (shares.run(message["search"], inputs, step) if "search" in message else {})}
+    try:
+        return {"layers": report | (shares.run(message["search"], inputs, step) if "search" in message else {})}
+    except Exception as error:
+        step.notice("search_incomplete", f"The layers' own shares of the error could not be simulated: {error}")
+        return {"layers": report}
 
 
 def _llm(kind: str, message: Json, inputs: Path, step: Step) -> Json:

@@ -27,6 +27,9 @@ def measure(message: Json, inputs: Path, build: Build, step: Step) -> Json:
     golden = _float_losses(inputs / "model", build, windows, step)
     binary = runner.open_session(inputs / "binary/model.pte", hybrid=build.prefill_len > 0)
     found = _losses(binary, windows, lambda text: step.set_stage(f"reading {text} on the emulator"))
+    if not np.isfinite(golden).all():
+        summary = "The float model's scores for the text of --inputs are not finite."
+        raise TaskError("bad_samples", summary, "Check its weights, or give another text.")
     excess = found - golden
     reach = _DEVIATIONS * excess.std(ddof=1) / math.sqrt(len(excess))
     low, increase, high = (100 * np.expm1(excess.mean() + offset) for offset in (-reach, 0, reach))

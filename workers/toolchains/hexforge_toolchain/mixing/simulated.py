@@ -19,7 +19,9 @@ class Simulated:
     context: Context
 
     def mix(self, precision: str, rules: list[LayerPrecision]) -> precisions.Mix:
-        assigned = layer_precisions.assign(self.layers, rules, PRECISIONS)
+        planned = precisions.bits(self.context.settings.precision)
+        widened = {name: "16a8w" for edge in self.simulation.edges if edge.bits > planned for name in edge.units}
+        assigned = widened | layer_precisions.assign(self.layers, rules, PRECISIONS)
         return {name: assigned.get(name, precision) for name in self.simulation.units}
 
     def rules(self, mix: precisions.Mix, start: precisions.Mix) -> list[LayerPrecision]:
@@ -37,15 +39,21 @@ class Simulated:
                 if alike[path]:
                     break
             found[path] = mix[layer.name]
-        return [LayerPrecision(name, None, precision) for name, precision in sorted(found.items())]
+        # A node's name may also be the start of others', or a module's.
+        assigned = layer_precisions.assign(self.layers, _by_name(found), PRECISIONS)
+        return _by_name(found | {name: own for name, own in mix.items() if assigned.get(name, own) != own})
 
     def report(self, wanted: Quantization) -> None:
         """Tells the step its multiply-adds, and of each rule that changes nothing."""
-        counts = Counter[str]()
-        for name, precision in self.mix(wanted.precision, wanted.rules).items():
+        counts, mix = Counter[str](), self.mix(wanted.precision, wanted.rules)
+        for name, precision in mix.items():
             counts[precision] += self.simulation.units[name].multiply_adds
         self.context.step.multiply_adds.update(+counts)
-        rounding = {name for edge in self.simulation.edges for name in edge.units if name not in edge.movers}
+        rounding = set()
+        for edge in self.simulation.edges:
+            # To move values with more bits than they have gains nothing.
+            least = min(precisions.bits(mix[name]) for name in edge.units)
+            rounding |= {name for name in edge.units if name not in edge.movers or precisions.bits(mix[name]) == least}
         weighted = {name for name, unit in self.simulation.units.items() if unit.multiply_adds}
         weighted.update(edge.owner for edge in self.simulation.edges if edge.most_bits < 16 or not edge.encodings)
         working = set()
@@ -65,3 +73,7 @@ class Simulated:
                 f"These layer precisions change nothing: {', '.join(idle[:8])}. What they cover has that precision "
                 "anyway, follows another rule, has no weights for it to change, or only moves values.",
             )
+
+
+def _by_name(found: dict[str, str]) -> list[LayerPrecision]:
+    return [LayerPrecision(name, None, precision) for name, precision in sorted(found.items())]

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
+import torch
+from torch import Tensor
+
 from hexforge_toolchain import classifiers
 from hexforge_toolchain.messages import Graph, Json, Quantization
 from hexforge_toolchain.mixing import precisions, sources
-from hexforge_toolchain.mixing.margins import Gates, Judge
+from hexforge_toolchain.mixing.margins import Gates, Judge, leads
 from hexforge_toolchain.mixing.precisions import Mix
 from hexforge_toolchain.mixing.simulated import Simulated
 from hexforge_toolchain.refining.choice import Refiner, Widths
@@ -20,8 +23,8 @@ _FEWEST_JUDGING = 8
 # Run only in float, to see how close the top classes lie.
 _MOST_KNOWN = 256
 _MOST_LEFT = 12
-# Of the time that is left when it begins. The rest is for trying mixes.
-_SHARE_FOR_SOURCES = 0.6
+# Of the time that is left when each begins. The rest is for trying mixes.
+_SHARE_FOR_LEADS, _SHARE_FOR_SOURCES = 0.2, 0.6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,13 +42,23 @@ class Study:
         self._samples = (
             self._refiner.judging + self._refiner.fitted[: max(0, _FEWEST_JUDGING - len(self._refiner.judging))]
         )
-        gates, chosen = Gates.from_json(message), set(map(id, self._samples))
-        others = [each for each in simulated.context.samples if id(each) not in chosen] if gates.top1_agreement else []
-        golden = self._refiner.outputs(Widths({}, {}), self._samples + others[:: len(others) // _MOST_KNOWN + 1])
-        model = COMPILERS[graph.format].source.load(graph) if gates.top1_agreement else None
-        scored = classifiers.judged_by_top_class(model, [each.numpy() for each in golden[0]]) if model else []
-        self._judge = Judge(gates, golden, scored)
+        gates, golden = Gates.from_json(message), self._refiner.outputs(Widths({}, {}), self._samples)
+        self._judge = Judge(gates, golden, self._leads(graph, golden) if gates.top1_agreement else {})
         self.is_whole = True
+
+    def _leads(self, graph: Graph, golden: list[list[Tensor]]) -> dict[int, Tensor]:
+        model, chosen = COMPILERS[graph.format].source.load(graph), set(map(id, self._samples))
+        places = classifiers.judged_by_top_class(model, [each.numpy() for each in golden[0]])
+        found = {place: [leads(outputs[place]) for outputs in golden] for place in places}
+        others = [each for each in self.simulated.context.samples if id(each) not in chosen] if places else []
+        end = time.monotonic() + (self._deadline - time.monotonic()) * _SHARE_FOR_LEADS
+        for sample in others[:: len(others) // _MOST_KNOWN + 1]:
+            if time.monotonic() > end:
+                break
+            (outputs,) = self._refiner.outputs(Widths({}, {}), [sample])
+            for place, own in found.items():
+                own.append(leads(outputs[place]))
+        return {place: torch.cat(own) for place, own in found.items()}
 
     @classmethod
     def open(cls, message: Json, inputs: Path, step: Step, *, may_narrow: bool = False) -> Self | None:
@@ -72,6 +85,9 @@ class Study:
 
     def refine_ranges(self, mix: Mix) -> bool:
         """Whether they have changed."""
+        if time.monotonic() > self._deadline:
+            self.is_whole = False
+            return False
         before = self._refiner.ranges
         ways = [] if before.saturates else [self._refiner.saturate]
         self._refiner.attempt(self._widths(mix), [*ways, self._refiner.clip])

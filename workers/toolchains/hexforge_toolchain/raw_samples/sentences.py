@@ -12,29 +12,42 @@ from hexforge_toolchain import plain_text
 from hexforge_toolchain.messages import TaskError, Tensor
 from hexforge_toolchain.raw_samples.labelled import Labelled, in_whole_batches
 
-_LABELLED = re.compile(r"(.*\S)\s*\t\s*(-?\d{1,9})")
+_LABEL = re.compile(r"(-?\d{1,9})(\.0*)?")
 _PADS = ("[PAD]", "<pad>", "<|pad|>", "<|endoftext|>")
 # What an input takes, by a part of its name.
 _PARTS = {"mask": "attention_mask", "type": "type_ids", "segment": "type_ids", "position": "positions"}
 
 
 def read(path: Path, tokenizer_file: Path, inputs: list[Tensor]) -> Labelled:
-    lines = [line.strip() for line in re.split(r"[\r\n]", _text(path)) if line.strip()]
-    matches = [_LABELLED.fullmatch(line) for line in lines]
-    # A table's first line may be its heading.
-    if len(lines) > 1 and "\t" in lines[0] and not matches[0] and all(matches[1:]):
-        del lines[0], matches[0]
+    lines, labels = _lines(_text(path))
     batch, length = (1, *inputs[0].shape)[-2:]
     count = in_whole_batches(len(lines), batch, "lines of text", inputs, 8 * length * len(inputs))
-    pairs = [match.groups() for match in matches if match] if all(matches) else None
-    encoded = _tokenizer(tokenizer_file, length).encode_batch([text for text, _ in pairs] if pairs else lines)[:count]
+    encoded = _tokenizer(tokenizer_file, length).encode_batch(lines[:count])
 
     def column(part: str, tensor: Tensor) -> NDArray[Any]:
         rows = [range(length) if part == "positions" else getattr(each, part) for each in encoded]
         return np.array(rows, np.int64).astype(tensor.dtype if tensor.dtype.startswith("float") else np.int64)
 
-    labels = np.array([int(label) for _, label in pairs[:count]]) if pairs else None
-    return Labelled(list(map(column, _parts(inputs), inputs)), labels)
+    return Labelled(list(map(column, _parts(inputs), inputs)), np.array(labels[:count]) if labels else None)
+
+
+def _lines(text: str) -> tuple[list[str], list[int]]:
+    """If most have a tab, it is a table of two columns: the sentences, and their labels before or after them."""
+    lines = {number: line.strip() for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()}
+    rows = {number: [cell.strip() for cell in line.split("\t") if cell.strip()] for number, line in lines.items()}
+    if sum(len(row) > 1 for row in rows.values()) <= len(rows) / 2:
+        return list(lines.values()), []
+    place = max((-1, 0), key=lambda place: sum(bool(_LABEL.fullmatch(row[place])) for row in rows.values()))
+    # The first line may be its heading.
+    if len(rows) > 1 and len(first := rows[min(rows)]) > 1 and not _LABEL.fullmatch(first[place]):
+        del rows[min(rows)]
+    for number, row in rows.items():
+        if len(row) != 2 or not _LABEL.fullmatch(row[place]):
+            summary = (
+                f"The samples are a table, but line {number} is not a sentence, a tab and the number of its class."
+            )
+            raise TaskError("bad_samples", summary, "Write every line so, or leave out the tabs.")
+    return [row[~place] for row in rows.values()], [int(float(row[place])) for row in rows.values()]
 
 
 def _text(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +25,24 @@ _MOVES = (*wiring.KEEP_RANGE, "Flatten", "Identity", "Slice", "Expand", "Tile", 
 def quantize(graph: Graph, file: Path, step: Step) -> None:
     model, entries = Model(graph), aimet_encodings.read(file)
     _require_names(model.proto.graph, entries)
+    _pass_to_turned_weights(model.proto.graph, entries)
     with tempfile.TemporaryDirectory() as folder:
         qdq.upgrade(model)
         model.proto = model.folded(Path(folder))
         qdq.add_shapes(model, Path(folder))
     step.set_stage("quantizing")
     floats = wiring.computed_floats(model.proto.graph)
-    computed = _spread(model.proto.graph, {name: given for name, given in entries.items() if name in floats})
+    computed = _spread(model.proto.graph, entries)
     if not computed:
         raise refusal("The encodings quantize no activation.", "The NPU needs those too: quantize them in AIMET.")
     plan = Plan(model, {}, {name: _of_activation(name, given) for name, given in computed.items()})
     unknown = floats.keys() - computed.keys()
     in_float = {node.name for node in plan.graph.node if not unknown.isdisjoint([*node.input, *node.output])}
+    in_float |= {node.name for node, name, _ in _weights(plan.graph) if name in entries and not entries[name]}
+    unscaled = [name for node, name, _ in _weights(plan.graph) if name not in entries and node.name not in in_float]
+    for names, what in (sorted(in_float), "These nodes run in fp16"), (unscaled, "These weights get 8 bits of our own"):
+        if names:
+            step.notice("encodings_incomplete", f"{what}, for lack of an encoding: {', '.join(names[:8])}.")
     _add_weights(plan, entries, in_float)
     ((bits, _),) = Counter(given.bits for given in computed.values()).most_common(1)
     ranges = {name: given.range() for name, given in computed.items()}
@@ -49,18 +56,44 @@ def _require_names(graph: Any, entries: dict[str, Given | None]) -> None:
         raise refusal(f"The model lacks {len(unknown)} of the {len(entries)} encoded tensors, such as {unknown[0]!r}.")
 
 
+def _pass_to_turned_weights(graph: Any, entries: dict[str, Given | None]) -> None:
+    """Folding stores a transposed weight under the name of that result."""
+    stored = {tensor.name for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type in ("Transpose", "Identity") and node.input[0] in stored and node.input[0] in entries:
+            stored.add(node.output[0])
+            entries.setdefault(node.output[0], entries[node.input[0]])
+
+
+def _weights(graph: Any) -> Iterator[tuple[Any, str, int]]:
+    """Each layer's node, the name of its weight, and the axis of its channels."""
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        for name in filter(stored.__contains__, node.input[1:2]):
+            if (axis := qdq.channel_axis(node, stored[name])) is not None:
+                yield node, name, axis
+
+
 def _spread(graph: Any, entries: dict[str, Given | None]) -> dict[str, Given]:
     """Forwards through what moves values, and then back through that and through fused activations."""
-    found = dict(entries)
+    floats = wiring.computed_floats(graph)
+    # Rows that are taken from a stored table keep its encoding.
+    found = {
+        name: given
+        for name, given in entries.items()
+        if name in floats or (given and given.scales.size == 1 and given.bits in _UNSIGNED)
+    }
     for node in graph.node:
         if node.op_type in _MOVES and node.input[0] in found:
             for name in node.output:
                 found.setdefault(name, found[node.input[0]])
+        # Folding splits a HardSwish, so AIMET never saw its gate.
+        elif node.op_type == "HardSigmoid" and (read := found.get(node.input[0])):
+            found.setdefault(node.output[0], Given(read.bits, np.array([1 / (2**read.bits - 1)]), np.zeros(1)))
     readers = Counter(name for node in graph.node for name in node.input)
     for node in reversed(graph.node):
         if node.op_type in (*_MOVES, *wiring.FUSED) and node.output[0] in found and readers[node.input[0]] == 1:
             found.setdefault(node.input[0], found[node.output[0]])
-    floats = wiring.computed_floats(graph)
     return {name: given for name, given in found.items() if given and name in floats}
 
 
@@ -86,6 +119,8 @@ def _add_weights(plan: Plan, entries: dict[str, Given | None], in_float: set[str
         is_weight = len(node.input) > 1 and node.input[1] == name
         axis, given = qdq.channel_axis(node, stored[name]) if is_weight else None, entries.get(name)
         if given is None or given.bits not in _SIGNED:
+            if given and axis is not None:
+                raise refusal(f"The weight {name} has {given.bits} bits.", "Give it 4, 8 or 16 in AIMET.")
             if axis is not None:
                 plan.overrides[name] = [{"quant_type": QuantType.QInt8, "symmetric": True, "axis": axis}]
         elif axis is not None and given.is_symmetric and given.scales.size in (1, stored[name].dims[axis]):

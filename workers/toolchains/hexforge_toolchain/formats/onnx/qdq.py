@@ -36,6 +36,9 @@ def write(
     types = wiring.computed_floats(plan.graph)
     quantized = [node for node in plan.graph.node if node.name not in in_float]
     kinds = {node.name: _type_of(plan, node.output[0], activation_type) for node in quantized}
+    # The type of a result that is no float only says how its node reads.
+    for name in (name for node in plan.graph.node for name in node.output if name not in types):
+        plan.overrides.pop(name, None)
     _type_constants(plan, kinds, activation_type)
     for node in quantized:
         for name in filter(ranges.__contains__, node.input):

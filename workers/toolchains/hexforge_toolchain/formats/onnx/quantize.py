@@ -105,7 +105,10 @@ def _require_finite_ranges(graph: Any, simulation: Simulation, in_float: set[str
 def _overrides(graph: Any, precision: str, assigned: dict[str, str]) -> dict[str, list[dict[str, Any]]]:
     weights = {tensor.name: tensor for tensor in graph.initializer}
     overrides: dict[str, list[dict[str, Any]]] = {}
-    floats = wiring.computed_floats(graph)
+    # These are first rounded for their readers.
+    unrounded = wiring.computed_floats(graph).keys() - {
+        name for node in graph.node if assigned.get(node.name) != "fp16" for name in node.output
+    }
     for node in graph.node:
         wanted = assigned.get(node.name, precision)
         if wanted == "fp16":
@@ -115,5 +118,7 @@ def _overrides(graph: Any, precision: str, assigned: dict[str, str]) -> dict[str
         if weight is not None and (axis := qdq.channel_axis(node, weight)) is not None:
             overrides[weight.name] = [{"quant_type": weight_type, "symmetric": True, "axis": axis}]
         if activation_type != _TYPES[precision][0]:
-            overrides |= {name: [{"quant_type": activation_type}] for name in node.output if name in floats}
+            overrides |= {name: [{"quant_type": activation_type}] for name in node.output}
+            if activation_type == QuantType.QUInt16:
+                overrides |= {name: [{"quant_type": activation_type}] for name in node.input if name in unrounded}
     return overrides

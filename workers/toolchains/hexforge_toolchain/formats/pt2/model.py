@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -53,6 +54,7 @@ class Model:
         if self._module is None:
             self._module = self._program.module(check_guards=False)
             self._saved_buffers = [(buffer, buffer.clone()) for buffer in self._module.buffers()]
+            _dequantize_weights(self._module)
         # A graph can rely on the strides that it was exported with.
         tensors = [_laid_out_like(node, tensor) for node, tensor in zip(self._inputs, to_torch(sample), strict=True)]
         generator_state = torch.get_rng_state()
@@ -107,6 +109,19 @@ class Model:
                 f"The model was not exported for these shapes: {_FIRST_SENTENCE.split(str(error))[0]}.",
                 "Pass a --shape within the exported range, or export the model with a wider one.",
             ) from error
+
+
+def _dequantize_weights(module: Any) -> None:
+    """Once, since that takes longer than the rest of a sample's run."""
+    for node in module.graph.nodes:
+        read = node.all_input_nodes
+        if node.op != "call_function" or not nodes.short_operator(node).startswith("dequantize_per"):
+            continue
+        if all(each.op == "get_attr" and len(each.users) == 1 for each in read):
+            args, kwargs = torch.fx.map_arg((node.args, node.kwargs), lambda each: attrgetter(each.target)(module))
+            setattr(module, name := f"_stored_{node.name}", node.target(*args, **kwargs))
+            node.op, node.target, node.args, node.kwargs = "get_attr", name, (), {}
+    module.recompile()
 
 
 def _ends_in_a_layer(node: Any) -> bool:
