@@ -83,11 +83,11 @@ class _Detector(nn.Module):  # type: ignore[misc]
 
 
 def _spiked() -> Any:
-    first, second = nn.Conv2d(3, 16, 3), nn.Conv2d(16, 16, 3)
+    first, second = nn.Conv2d(3, 16, 3, stride=2), nn.Conv2d(16, 16, 3)
     first.weight.data[0] *= 60
     first.bias.data[0] *= 60
     second.weight.data[:, 0] /= 60
-    return nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 10))
+    return nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), nn.Flatten(), nn.Linear(400, 10))
 
 
 def _made_up(make: Callable[[], Any]) -> Callable[[str, Path, Path], list[str]]:

@@ -85,3 +85,22 @@ def test_the_model_has_the_very_scales_of_the_encodings_and_runs_on_the_npu(benc
 def test_encodings_that_do_not_fit_are_refused(bench, file, words):
     failure = quantize(bench, file)[1].failure
     assert (failure["cause"], words in failure["summary"]) == ("bad_encodings", True), failure
+
+
+@pytest.mark.parametrize(
+    ("lacking", "words"), [("", None), ("a", "These nodes run in fp16"), ("w", "encoding: turned")]
+)
+def test_what_aimet_leaves_implied_is_quantized_and_what_it_leaves_out_is_named(bench, lacking, words):
+    body = "rows = Gather(table, x) turned = Transpose(w) a = MatMul(rows, turned) y = HardSwish(a)"
+    weights = {"table": (4, 8), "w": (6, 8)}
+    path = onnx_models.save(bench.folder / "m.onnx", "(int64[1, 2] x) => (float[1, 2, 6] y)", body, weights)
+    kinds = {"table": "int8", "w": "int4", "a": "int8", "y": "int8"}
+    entries = [{"name": name, "output_dtype": kind, "y_scale": 0.05} for name, kind in kinds.items() if name != lacking]
+    (bench.folder / "m.encodings").write_text(json.dumps({"encodings": entries}))
+    model = graph(path, [tensor("x", 1, 2, dtype="int64")]) | {"encodings": "m.encodings"}
+    done = bench.run(quantize={"graph": model, "precision": "prequantized"}).succeeded()
+    if words:
+        assert words in done.notices["encodings_incomplete"]
+    else:
+        stored = onnx.load(done.folder / "quantized.onnx").graph.initializer
+        assert (done.notices, onnx.TensorProto.INT4 in [each.data_type for each in stored]) == ({}, True)

@@ -1,12 +1,15 @@
 """The search for a mix of precisions, each layer's own error, and rules that change nothing."""
 
 import numpy as np
+import onnx
 import pytest
 import torch
+from hexforge_toolchain import layer_precisions
 from hexforge_toolchain.mixing.margins import Gates, Judge, leads
+from hexforge_toolchain.mixing.simulated import Simulated
 from torch import nn
 
-from tests.support import mixed_models, models
+from tests.support import mixed_models, models, onnx_models
 from tests.workers.toolchains.workbench import SOCS, graph, tensor
 
 both_formats = pytest.mark.parametrize("suffix", [".pt2", ".onnx"])
@@ -92,6 +95,33 @@ def test_an_onnx_node_with_other_bits_takes_its_constant_along(bench, tmp_path, 
     model = graph(path, [tensor("x", 1, 8)])
     done = bench.build(model, precision, [{"operator": "Add", "precision": other}])
     assert (done.report["fallbacks"], bench.sqnr(done, model) > 15) == ([], True)
+
+
+def test_a_rule_gives_its_bits_to_the_input_that_it_reads_and_to_a_choice(bench, tmp_path):
+    body, signature = "a = MatMul(x, w) y = ArgMax<axis=1>(a)", "(float[1, 8] x) => (int64[1, 1] y)"
+    model = graph(onnx_models.save(tmp_path / "m.onnx", signature, body, {"w": (8, 8)}), [tensor("x", 1, 8)])
+    rules = [{"operator": operator, "precision": "16a8w"} for operator in ("MatMul", "ArgMax")]
+    quantized = onnx.load(bench.quantize(model, "8a8w", rules).succeeded().folder / "quantized.onnx").graph
+    types = {each.name: each.data_type for each in quantized.initializer}
+    rounded = [types[node.input[2]] for node in quantized.node if node.op_type == "QuantizeLinear"]
+    assert rounded == [onnx.TensorProto.UINT16] * 2
+
+
+def test_rules_give_the_very_mix_where_one_name_starts_another():
+    mix = {"/act/Sigmoid": "8a8w", "/act/Sigmoid/9100": "16a8w"}
+    layers = [layer_precisions.Layer(name, [], ["Mul"]) for name in mix]
+    rules = Simulated(None, layers, None).rules(mix, dict.fromkeys(mix, "16a8w"))
+    assert layer_precisions.assign(layers, rules, ["8a8w", "16a8w"]) == mix
+
+
+def test_values_inside_an_operator_that_is_fused_are_not_compared(bench, tmp_path):
+    body = """m = ReduceMean<axes=[-1]>(x) d = Sub(x, m) p = Pow(d, two) v = ReduceMean<axes=[-1]>(p)
+        e = Add(v, tiny) s = Sqrt(e) n = Div(d, s) g = Mul(n, gain) y = Add(g, bias)"""
+    weights = {"two": np.float32(2), "tiny": np.float32(1e-5), "gain": (8,), "bias": (8,)}
+    path = onnx_models.save(tmp_path / "m.onnx", "(float[1, 4, 8] x) => (float[1, 4, 8] y)", body, weights)
+    model, options = graph(path, [tensor("x", 1, 4, 8)]), {"soc": SOCS["SM8650"], "options": {"precision": "fp16"}}
+    report = bench.run(layers={"floatGraph": model, "graph": model, **options}).succeeded().result["layers"]
+    assert [layer["operator"] for layer in report["layers"]] == ["Add"]
 
 
 def test_the_margin_of_top_classes_is_zero_where_as_many_change_as_may():

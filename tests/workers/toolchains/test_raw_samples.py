@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from hexforge_toolchain import samples
+from hexforge_toolchain import classifiers, samples
 from hexforge_toolchain.messages import Graph, PictureSpec, TaskError, Tensor
 from PIL import Image
 from torch import nn
@@ -81,8 +81,29 @@ def test_lines_are_padded_or_cut_and_keep_their_labels(tmp_path, encoding):
     assert loaded.file.labels.tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("data", [b"1\tgood film\n0\tbad", b"good film\t1.0\nbad\t0.0\n"])
+def test_a_label_may_come_first_or_have_a_decimal_point(tmp_path, data):
+    loaded = load_text(tmp_path, data)
+    assert (np.squeeze(loaded.values)[:, 0, 0].tolist(), loaded.file.labels.tolist()) == ([2, 3], [1, 0])
+
+
+def test_labels_go_to_the_head_that_knows_them_and_in_the_order_that_it_learned():
+    heads, chosen = [np.zeros((1, 9)), np.zeros((1, 2))], [np.array([5, 5, 5]), np.array([0, 1, 1])]
+    assert classifiers.fit(np.array([0, 1, 1]), None, heads, chosen, [0, 1])[0] == 1
+    # As text, the folders sort 0, 1, 10, 11, 2.
+    learned = np.array([2, 3, 4])
+    assert classifiers.fit(np.array([10, 11, 2]), None, [np.zeros((1, 12))], [learned], [0])[1].tolist() == [2, 3, 4]
+
+
 @pytest.mark.parametrize(
-    ("data", "names", "words"), [(b"caf\xe9 au lait", ["ids"], "UTF-8"), (b"good", ["ids", "speaker"], "ids, speaker")]
+    ("data", "names", "words"),
+    [
+        (b"caf\xe9 au lait", ["ids"], "UTF-8"),
+        (b"good", ["ids", "speaker"], "ids, speaker"),
+        (b"good\t1\n\nbad\nbad film\t0", ["ids"], "line 3"),
+        (b"good\tpositive\nbad\tnegative", ["ids"], "line 2"),
+        (b"3\tgood\t1", ["ids"], "line 1"),
+    ],
 )
 def test_text_that_cannot_feed_the_model_is_refused(tmp_path, data, names, words):
     with pytest.raises(TaskError, match=words):

@@ -24,9 +24,11 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 
 
 def build(float_model: Model, graph: Graph, soc: Soc, options: Options, step: Step) -> layer_accuracy.Probe:
-    """Quantizing keeps the name of each value that it does not fuse away."""
+    """Quantizing and the provider keep the name of each value that they do not fuse away."""
     model = Model(graph)
-    kept = {name for node in model.proto.graph.node if not simulation.is_scaled(node) for name in node.output}
+    with tempfile.TemporaryDirectory() as folder:
+        fused = model.folded(Path(folder)) if options.precision == "fp16" else model.proto
+    kept = {name for node in fused.graph.node if not simulation.is_scaled(node) for name in node.output}
     chosen = [node for node in _layers(float_model) if node.output[0] in kept]
     layer_accuracy.require_layers(len(chosen))
     layers = {node.name: nodes.origin(node) for node in chosen}
