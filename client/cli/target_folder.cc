@@ -3,10 +3,13 @@
 #include <set>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/models/source_format.h"
 
 namespace hexforge {
 namespace {
@@ -14,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 using Names = std::set<std::string>;
+
+constexpr char kRecipeEnding[] = ".recipe.toml";
 
 bool HasContent(const fs::path& path, const std::string& sha256, int64_t size_bytes) {
   std::error_code error;
@@ -23,7 +28,7 @@ bool HasContent(const fs::path& path, const std::string& sha256, int64_t size_by
 
 bool IsInput(const v1::Job& job, const fs::path& path) {
   std::vector<v1::File> inputs(job.llm().files().begin(), job.llm().files().end());
-  inputs.push_back(job.llm().calibration());
+  inputs.insert(inputs.end(), {job.llm().calibration(), job.compile().recipe()});
   for (const v1::Graph& graph : job.compile().graphs()) {
     inputs.insert(inputs.end(),
                   {graph.model(), graph.calibration(), graph.inputs(), graph.tokenizer(), graph.encodings()});
@@ -58,6 +63,21 @@ Names ContextsOf(const fs::path& binary, const Names& files) {
   return contexts;
 }
 
+// The recipe and the quantized models that would be taken for the binary's.
+Names SourcesOf(const v1::Job& job, const std::string& binary) {
+  Names names;
+  for (const SourceFormat* format : SourceFormats()) {
+    absl::string_view stem = binary;
+    if (!absl::ConsumeSuffix(&stem, absl::StripPrefix(BinaryName(format->id), "model"))) continue;
+    const std::string quantized = QuantizedModelName(format->id);
+    names.insert({absl::StrCat(stem, kRecipeEnding), absl::StrCat(stem, ".", quantized)});
+    for (const v1::Graph& graph : job.compile().graphs()) {
+      names.insert(absl::StrCat(stem, ".", graph.name(), ".", quantized));
+    }
+  }
+  return names;
+}
+
 Names StaleFiles(const v1::Job& job, const v1::Target& target, const fs::path& folder) {
   const bool failed = HasFailedBinary(job, target);
   Names binaries(target.binary_names().begin(), target.binary_names().end());
@@ -66,11 +86,19 @@ Names StaleFiles(const v1::Job& job, const v1::Target& target, const fs::path& f
   Names stale = binaries;
   for (const v1::File& file : target.artifacts()) {
     stale.insert(file.name());
-    // A target that passed is about to replace it.
-    if (!failed) files.erase(file.name());
+    // A target that passed is about to replace it. But a recipe may hold the user's edits.
+    const bool is_other_recipe =
+        file.name().ends_with(kRecipeEnding) && !HasContent(folder / file.name(), file.sha256(), file.size_bytes());
+    if (!failed && !is_other_recipe) files.erase(file.name());
   }
-  for (const std::string& binary : binaries) stale.merge(ContextsOf(folder / binary, files));
-  std::erase_if(stale, [&](const std::string& name) { return !files.contains(name) || IsInput(job, folder / name); });
+  for (const std::string& binary : binaries) {
+    stale.merge(ContextsOf(folder / binary, files));
+    stale.merge(SourcesOf(job, binary));
+  }
+  std::erase_if(stale, [&](const std::string& name) {
+    return !files.contains(name) || IsInput(job, folder / name) ||
+           (name.ends_with(kRecipeEnding) && IsInput(job, folder / (name + kPreviousSuffix)));
+  });
   for (const std::string& other : files) {
     const auto loads = [&](const Runtime* runtime) { return other.ends_with(runtime->binary_ending); };
     if (binaries.contains(other) || std::ranges::none_of(Runtimes(), loads)) continue;

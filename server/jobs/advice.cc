@@ -66,7 +66,7 @@ class Witness {
   }
 
   void OfferPrecision(const std::string& fact, std::vector<std::string> precisions) {
-    if (!spec_.options().layer_precisions().empty()) std::erase(precisions, kFp16);
+    if (spec_.has_recipe() || !spec_.options().layer_precisions().empty()) std::erase(precisions, kFp16);
     const std::string precision = FirstAtHand(precisions);
     if (precision.empty()) return;
     std::string& flags = facts_[fact] = "--precision " + precision;

@@ -20,6 +20,8 @@ v1::Job ConfirmationJob(const records::Entry& entry, const records::Cell& cell) 
   const v1::Graph& graph = compile.graphs(0);
   if (graph.has_inputs() || graph.has_calibration()) {
     *run.mutable_graph()->mutable_inputs() = graph.has_inputs() ? graph.inputs() : graph.calibration();
+    if (graph.has_pictures()) *run.mutable_graph()->mutable_pictures() = graph.pictures();
+    if (graph.has_tokenizer()) *run.mutable_graph()->mutable_tokenizer() = graph.tokenizer();
   }
   v1::ValidationSpec& validation = *run.mutable_validation();
   validation.set_on(compile.validation().on().empty() ? "hardware" : compile.validation().on());

@@ -115,7 +115,7 @@ class AdviceTest : public ServiceTest {
     const v1::CompileSpec& spec = job.view().compile();
     const bool quantized = job.graphs(0).model().quantized();
     EXPECT_FALSE(fix.empty() || fix.starts_with("Or "));
-    if (absl::StrContains(fix, "hexforge tune")) {
+    if (absl::StrContains(fix, "--precision auto")) {
       EXPECT_FALSE(quantized || spec.has_tune() || spec.one_binary() || spec.no_validate());
     }
     // No model of the grid has a dynamic input, or is a language model.
@@ -123,6 +123,8 @@ class AdviceTest : public ServiceTest {
     static const LazyRE2 kFlag = {R"((--[a-z-]+) ?([\w=]*))"};
     re2::StringPiece rest = fix;
     for (std::string flag, value; RE2::FindAndConsume(&rest, *kFlag, &flag, &value);) {
+      // A search settles each precision that it tries.
+      if (value == kAuto) continue;
       records::Job next = job;
       v1::CompileSpec& followed = *next.mutable_view()->mutable_compile();
       // That one is told to bring the float model.

@@ -76,7 +76,7 @@ TEST_F(CheckTest, AdviceNamesNoSettingThatIsInUseOrWouldBeRefused) {
     return Verdict(job, R"({"sqnrDb": 3})").fix();
   };
   EXPECT_THAT(advice("8a8w"), AllOf(HasSubstr("--precision 16a8w"), HasSubstr("--debug-accuracy")));
-  EXPECT_THAT(advice("16a8w"), AllOf(Not(HasSubstr("16a8w")), HasSubstr("hexforge tune")));
+  EXPECT_THAT(advice("16a8w"), AllOf(Not(HasSubstr("16a8w")), HasSubstr("--precision auto")));
 }
 
 TEST_F(CheckTest, AWorkerChecksByDefaultAndTheCheckIsCachedWithTheBinary) {

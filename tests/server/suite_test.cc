@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "server/regression/cell_jobs.h"
 #include "server/regression/verdicts/gates.h"
 #include "server/regression/verdicts/tally.h"
 #include "tests/support/expect.h"
@@ -238,6 +239,37 @@ TEST(Suite, ADamagedFileGivesCellsOrMistakes) {
     ASSERT_TRUE(!suite.mistakes.empty() || !suite.cells.empty()) << text;
     for (const v1::SuiteMistake& mistake : suite.mistakes) ASSERT_GE(mistake.line(), 1) << text;
   }
+}
+
+TEST(Suite, ALanguageModelNeedsATextOfItsOwn) {
+  const auto mistakes = [](const std::string& shared, const std::string& own) {
+    return Mistakes(Expand("socs: SM8650\n" + shared + "\nmodels:\n- {path: tiny, llm: true" + own + "}"));
+  };
+  EXPECT_THAT(mistakes("inputs: a.txt", ""), HasSubstr("s.yaml:4: a language model does not take the suite's inputs"));
+  EXPECT_EQ(mistakes("inputs: a.txt", ", inputs: none"), "");
+  EXPECT_EQ(mistakes("inputs: a.npz", ""), "");
+  const std::string gate = "gates: {max_perplexity_increase: 10}";
+  EXPECT_THAT(mistakes(gate, ""), HasSubstr("s.yaml:4: the gate max_perplexity_increase needs a text"));
+  EXPECT_EQ(mistakes(gate, ", inputs: a.txt"), "");
+}
+
+TEST(Suite, APathSaysWhatAFolderWouldStandFor) {
+  const ExpandedSuite suite = Expand("{socs: SM8650, inputs: i, tokenizer: t, models: {path: m.pt2, recipe: r}}");
+  std::vector<v1::FolderKind> kinds;
+  for (const v1::SuitePath& path : suite.paths) kinds.push_back(path.if_folder());
+  EXPECT_THAT(kinds, ElementsAre(v1::FOLDER_KIND_UNSPECIFIED, v1::FOLDER_KIND_PICTURES, v1::FOLDER_KIND_TOKENIZER,
+                                 v1::FOLDER_KIND_UNSPECIFIED));
+}
+
+TEST(Suite, TheRunThatConfirmsASlowdownReadsTheSamplesAsTheCellDid) {
+  ExpandedSuite suite = Expand("{socs: SM8650, inputs: i, tokenizer: t, pictures: {resize: 9}, models: m.pt2}");
+  records::Cell& cell = suite.cells.at(0);
+  cell.set_outcome_of_job(v1::OUTCOME_PASSED);
+  *cell.mutable_view()->mutable_binary() = *cell.mutable_before()->mutable_binary() =
+      suite.entries[0].job().compile().graphs(0).model();
+  const v1::Graph graph = NextJob({}, suite.entries[0], cell, SocCatalogue::BuiltIn()).value().run().graph();
+  EXPECT_EQ(graph.pictures().resize(), 9);
+  EXPECT_TRUE(graph.has_tokenizer());
 }
 
 }  // namespace

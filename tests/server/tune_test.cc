@@ -54,6 +54,10 @@ class TuneTest : public ServiceTest {
         if (trial.breaks_the_machine) result.mutable_failure()->set_fault(v1::FAULT_MACHINE);
       }
       if (task.has_run() && !task.run().simulated()) result = Result(*lease, sqnr_db_.at(task.inputs(0).sha256()));
+      if (task.run().simulated() && simulation_crashes_) {
+        result.mutable_failure()->set_cause("process_crashed");
+        result.mutable_failure()->set_fault(v1::FAULT_MODEL);
+      }
       EXPECT_OK(Finish(*lease, result));
     }
   }
@@ -95,6 +99,7 @@ class TuneTest : public ServiceTest {
   std::vector<std::string> compiled_;
   std::map<std::string, double> sqnr_db_;
   v1::TaskResult found_;
+  bool simulation_crashes_ = false;
   int seeds_ = 0;
 };
 
@@ -136,6 +141,47 @@ TEST_F(TuneTest, AutoSurvivesASearchThatTheModelBreaksButNotBadSamples) {
   found_.mutable_failure()->set_cause("bad_samples");
   found_.mutable_failure()->set_fault(v1::FAULT_INPUT);
   EXPECT_EQ(Auto({}, {}).targets(0).diagnosis().cause(), "bad_samples");
+}
+
+TEST_F(TuneTest, ASimulationThatCrashesOnlyCostsItsFigure) {
+  simulation_crashes_ = true;
+  const v1::Target target = Auto({"a"}, {{"16a8wa", {100, 31}}}).targets(0);
+  EXPECT_EQ(target.state(), v1::STATE_SUCCEEDED);
+  EXPECT_EQ(target.candidate(), "mix1");
+  EXPECT_FALSE(target.has_simulation());
+  EXPECT_EQ(target.notices(0).id(), "search_incomplete");
+}
+
+TEST_F(TuneTest, ARecipesRulesReachTheCompilerAndStayOutOfTheSpec) {
+  v1::Job request = Tuning({});
+  v1::CompileSpec& spec = *request.mutable_compile();
+  spec.clear_tune();
+  *spec.mutable_recipe() = Upload("r.toml", "precision = '16a8w'\nrepair = false\n[layers]\na = '8a8w'");
+  v1::LayerPrecision& own = *spec.mutable_options()->add_layer_precisions();
+  own.set_name("b");
+  own.set_precision("8a8w");
+  const v1::Job job = Submit(request);
+  Work({{"16a8wa", {100, 31}}});
+  EXPECT_THAT(compiled_, ElementsAre("16a8wa"));
+  const v1::CompileOptions shown = Get(job).compile().options();
+  ASSERT_EQ(shown.layer_precisions_size(), 1);
+  EXPECT_EQ(shown.layer_precisions(0).name(), "b");
+  EXPECT_FALSE(shown.no_repair());
+}
+
+TEST_F(TuneTest, WaysToReadThatNoSamplesNeedAreRefusedButACellDropsThem) {
+  v1::Job request = Tuning({"8a8w"});
+  v1::Graph& graph = *request.mutable_compile()->mutable_graphs(0);
+  graph.mutable_pictures()->set_resize(256);
+  *graph.mutable_tokenizer() = Upload("tokenizer.json", "{}");
+  const v1::Job refused = Submit(request);
+  ASSERT_EQ(refused.problems_size(), 2);
+  EXPECT_THAT(refused.problems(0).summary(), HasSubstr("no samples are pictures"));
+  EXPECT_THAT(refused.problems(1).summary(), HasSubstr("no samples are text"));
+  (*request.mutable_labels())["cell"] = "a/SM8650/8a8w";
+  const v1::Job cell = Submit(request);
+  EXPECT_TRUE(cell.problems().empty());
+  EXPECT_FALSE(cell.compile().graphs(0).has_pictures() || cell.compile().graphs(0).has_tokenizer());
 }
 
 TEST_F(TuneTest, FourBitWeightsAreChosenOnlyIfTheyShrinkTheBinary) {

@@ -4,6 +4,7 @@
 #include "client/cli/llm/model_files.h"
 #include "common/os/environment.h"
 #include "common/os/file.h"
+#include "common/qnn/language_models/file_names.h"
 #include "common/text/printable.h"
 #include "common/text/suggest.h"
 
@@ -26,7 +27,13 @@ std::string WhyMissing(const fs::path& folder, const v1::SuitePath& named) {
   std::error_code error;
   if (named.kind() == v1::PATH_KIND_LANGUAGE_MODEL || fs::is_regular_file(path, error)) return "";
   if (fs::is_directory(path, error)) {
-    if (named.kind() == v1::PATH_KIND_FILE) return "";
+    if (named.if_folder() == v1::FOLDER_KIND_PICTURES) return "";
+    if (named.if_folder() == v1::FOLDER_KIND_TOKENIZER) {
+      return fs::exists(path / kHubTokenizer, error)
+                 ? ""
+                 : absl::StrCat("the folder '", named.path(), "' has no ", kHubTokenizer);
+    }
+    if (named.kind() == v1::PATH_KIND_FILE) return absl::StrCat("'", named.path(), "' is a folder; name a file");
     return absl::StrCat("'", named.path(), "' is a folder; add `llm: true` if it holds a language model");
   }
   std::vector<std::string> names;
@@ -42,7 +49,11 @@ std::string WhyMissing(const fs::path& folder, const v1::SuitePath& named) {
 
 absl::Status Attach(const Context& context, const fs::path& folder, v1::SuitePath& named, JobRequest& request) {
   const fs::path path = Resolve(folder, named.path());
-  if (named.kind() == v1::PATH_KIND_FILE) return request.AttachSamples(path, *named.add_files());
+  if (named.if_folder() == v1::FOLDER_KIND_PICTURES) return request.AttachSamples(path, *named.add_files());
+  if (std::error_code error; named.if_folder() == v1::FOLDER_KIND_TOKENIZER && fs::is_directory(path, error)) {
+    return request.Attach(path / kHubTokenizer, *named.add_files());
+  }
+  if (named.kind() == v1::PATH_KIND_FILE) return request.Attach(path, *named.add_files());
   if (named.kind() == v1::PATH_KIND_LANGUAGE_MODEL) {
     const std::string model = named.path().starts_with("~/") ? path.string() : named.path();
     HF_ASSIGN_OR_RETURN(const ModelFiles files,

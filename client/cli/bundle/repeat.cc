@@ -131,7 +131,8 @@ class Writer {
       AddSamples(graph, is_first ? "" : graph.name() + ":");
     }
     AddSocs(spec.socs());
-    const v1::CompileOptions& options = spec.options();
+    v1::CompileOptions options = spec.options();
+    if (spec.has_recipe()) options.clear_precision();
     AddFields(options, "");
     AddWaysToRead(spec.graphs(0));
     if (spec.graphs(0).has_encodings()) Add("--encodings", Place(spec.graphs(0).encodings()));

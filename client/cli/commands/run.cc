@@ -11,6 +11,7 @@ namespace {
 struct RunFlags {
   bool generates() const {
     if (generation.prompt || generation.max_new_tokens > 0) return true;
+    if (model && (model->ends_with(".pt2") || model->ends_with(".onnx"))) return false;
     std::error_code error;
     const bool has_model_file = model && std::filesystem::is_regular_file(*model, error) && !model->ends_with(".pth");
     return !inputs && (samples.tokenizer || (generation.min_agreement && !has_model_file));

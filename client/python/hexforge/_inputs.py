@@ -68,7 +68,8 @@ class Inputs:
             tokenizer = folder
         if (path := as_path(tokenizer)) and os.path.isdir(path):
             tokenizer = path / "tokenizer.json"
-        numbers = {key: np.ravel(each).tolist() for key, each in (pictures or {}).items() if key in ("mean", "std")}
+        given: Mapping[str, Any] = pictures or {}
+        numbers = {key: np.ravel(each).tolist() for key, each in given.items() if key in ("mean", "std")}
         return {
             "pictures": pictures and {**pictures, **numbers},
             "tokenizer": self.add_optional("tokenizer", tokenizer),

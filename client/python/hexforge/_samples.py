@@ -31,6 +31,8 @@ def collect(samples: Any, ranks: Mapping[str, int]) -> dict[str, Array]:
     """One array for each input, with all its samples."""
     columns: dict[str, list[Array]] = {}
     labels = [_label(samples, ranks)] if isinstance(samples, Mapping | tuple) else []
+    if isinstance(samples, tuple) and samples and _are_alike(samples[0], samples[-1]):
+        labels = [None]
     if isinstance(samples, Mapping) and all(_is_list_of_arrays(value) for value in samples.values()):
         lists = _inputs_among(samples, ranks)
         columns = {name: [_array(name, item) for item in items] for name, items in lists.items()}
@@ -63,7 +65,12 @@ def save(arrays: Mapping[str, Array], path: Path) -> None:
                 np.save(entry, np.asarray(array, order="C"), allow_pickle=False)
 
 
-def _label(sample: Any, ranks: Mapping[str, int]) -> Array | None:
+def _are_alike(first: Any, second: Any) -> bool:
+    return all(hasattr(first, key) and getattr(first, key) == getattr(second, key, None) for key in ("shape", "dtype"))
+
+
+def _label(sample: Any, ranks: Mapping[str, int]) -> Array | int | None:
+    """A Python number after the inputs stays one."""
     given = None
     if isinstance(sample, Mapping):
         given = next((sample[key] for key in ("labels", "label") if key in sample and key not in ranks), None)
@@ -71,15 +78,15 @@ def _label(sample: Any, ranks: Mapping[str, int]) -> Array | None:
         given = sample[-1]
     with contextlib.suppress(InputError):
         if ranks and "labels" not in ranks and (array := _array("labels", given)).dtype.kind in "iu":
-            return array.flatten()
+            return given if isinstance(given, int) and not isinstance(sample, Mapping) else array.flatten()
     return None
 
 
-def _joined_labels(labels: list[Array | None]) -> dict[str, Array]:
-    """A number that never changes is one of the model's constant arguments."""
-    known = [each for each in labels if each is not None]
-    joined = np.concatenate(known) if known and len(known) == len(labels) else np.array([])
-    return {"labels": joined} if len(np.unique(joined)) > 1 else {}
+def _joined_labels(labels: list[Array | int | None]) -> dict[str, Array]:
+    """A Python number that never changes is one of the model's constant arguments."""
+    known = [np.ravel(each) for each in labels if each is not None]
+    is_constant = all(isinstance(each, int) for each in labels) and len(set(labels)) == 1
+    return {"labels": np.concatenate(known)} if known and len(known) == len(labels) and not is_constant else {}
 
 
 def _inputs_among(named: Mapping[Any, Any], ranks: Mapping[str, int]) -> dict[str, Any]:

@@ -52,7 +52,12 @@ def _add(inputs: Inputs, entry: Message, base: Path) -> list[FileFields]:
     kind, path = read_field(entry, "kind"), base / os.path.expanduser(entry.path)
     if kind == "language_model":
         return inputs.add_language_model(entry.path, base=base)
-    return inputs.add_model(path)[0] if kind == "model" else [inputs.add_file_or_pictures(path)]
+    if kind == "model":
+        return inputs.add_model(path)[0]
+    if_folder = read_field(entry, "if_folder")
+    if if_folder == "tokenizer" and os.path.isdir(path):
+        path /= "tokenizer.json"
+    return [inputs.add_file_or_pictures(path) if if_folder == "pictures" else inputs.add_file(path)]
 
 
 def _read(path: Path) -> bytes:

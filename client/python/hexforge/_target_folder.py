@@ -16,6 +16,7 @@ from hexforge.results import Target
 
 FAILED = ".failed"
 PREVIOUS = ".previous"
+_RECIPE = ".recipe.toml"
 
 
 def has_failed_binary(job: Message, target: Target) -> bool:
@@ -42,12 +43,21 @@ def _stale_files(job: Message, target: Target, folder: Path) -> set[str]:
     binaries = {name for name in files.intersection(target.binary_names) if not _is_input(job, folder / name)}
     artifacts = {file.name for file in target.artifacts}
     if not has_failed_binary(job, target):
-        # They are about to be replaced.
-        files -= artifacts
+        # They are about to be replaced. But a recipe may hold the user's edits.
+        recipes = [file for file in target.artifacts if file.name in files and file.name.endswith(_RECIPE)]
+        edited = {
+            file.name for file in recipes if describe_file(folder / file.name, file.name).file.sha256 != file.sha256
+        }
+        files -= artifacts - edited
     stale = binaries | artifacts
     for binary in binaries:
-        stale |= _contexts_of(job, folder / binary, files)
+        stale |= _contexts_of(job, folder / binary, files) | _sources_of(job, binary)
     stale = {name for name in stale & files if not _is_input(job, folder / name)}
+    stale -= {
+        name.removesuffix(PREVIOUS)
+        for name in files
+        if name.endswith(_RECIPE + PREVIOUS) and _is_input(job, folder / name)
+    }
     for other in files - binaries:
         if other.endswith((".pte", "_ctx.onnx")):
             stale -= _contexts_of(job, folder / other, stale)
@@ -55,11 +65,19 @@ def _stale_files(job: Message, target: Target, folder: Path) -> set[str]:
 
 
 def _is_input(job: Message, path: Path) -> bool:
-    inputs = [*job.llm.files, job.llm.calibration]
+    inputs = [*job.llm.files, job.llm.calibration, job.compile.recipe]
     for graph in job.compile.graphs:
         inputs += [graph.model, graph.calibration, graph.inputs, graph.tokenizer, graph.encodings, *graph.external_data]
     digests = {file.sha256 for file in inputs if file.size_bytes == path.stat().st_size}
     return bool(digests) and describe_file(path, path.name).file.sha256 in digests
+
+
+def _sources_of(job: Message, binary: str) -> set[str]:
+    """The recipe and the quantized models that would be taken for the binary's."""
+    ending, extension = (".pte", "pt2") if binary.endswith(".pte") else ("_ctx.onnx", "onnx")
+    stem = binary.removesuffix(ending)
+    starts = [stem, *(f"{stem}.{graph.name}" for graph in job.compile.graphs)]
+    return {stem + _RECIPE, *(f"{start}.quantized.{extension}" for start in starts)}
 
 
 def _contexts_of(job: Message, binary: Path, files: set[str]) -> set[str]:

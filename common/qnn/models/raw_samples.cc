@@ -4,6 +4,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
+#include "common/qnn/models/limits.h"
+#include "common/qnn/models/npy_header.h"
 #include "common/qnn/models/problem.h"
 
 namespace hexforge {
@@ -28,6 +30,13 @@ bool IsPicture(absl::string_view path) {
 
 bool HasPictures(const ZipArchive& archive) {
   return absl::c_any_of(archive.entries(), [](const ZipEntry& entry) { return IsPicture(entry.name); });
+}
+
+SampleForm FormOfSamples(absl::string_view bytes) {
+  if (!ZipArchive::HasMagic(bytes)) return HasNpyMagic(bytes) ? SampleForm::kArrays : SampleForm::kText;
+  const absl::StatusOr<ZipArchive> archive = ZipArchive::Open(bytes, kMaxSamplesInflatedBytes);
+  const auto is_array = [](const ZipEntry& entry) { return absl::EndsWith(entry.name, ".npy"); };
+  return archive.ok() && absl::c_none_of(archive->entries(), is_array) ? SampleForm::kPictures : SampleForm::kArrays;
 }
 
 std::optional<v1::Diagnosis> CheckPictures(absl::string_view file, const std::vector<v1::Tensor>& inputs,

@@ -15,6 +15,10 @@ namespace hexforge {
 bool IsPicture(absl::string_view path);
 bool HasPictures(const ZipArchive& archive);
 
+enum class SampleForm { kArrays, kPictures, kText };
+// For a file that `CheckSamples` has passed.
+SampleForm FormOfSamples(absl::string_view bytes);
+
 // These give why `file`, in quotes, cannot feed these inputs.
 std::optional<v1::Diagnosis> CheckPictures(absl::string_view file, const std::vector<v1::Tensor>& inputs,
                                            bool has_mean_and_std);

@@ -90,7 +90,8 @@ absl::Status CompileJobs::Preflight(Database& database, BlobStore& store, const 
     target.set_soc(soc);
     NameBinary(spec, job.graphs(0).model().format(), target);
   }
-  return absl::OkStatus();
+  auto& graphs = *job.mutable_view()->mutable_compile()->mutable_graphs();
+  return CheckWaysToRead(store, {graphs.pointer_begin(), graphs.pointer_end()}, job);
 }
 
 void CompileJobs::Plan(records::Job& job, PlanBuilder& plan) const { PlanCompile(job, plan); }

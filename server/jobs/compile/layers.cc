@@ -91,7 +91,8 @@ void ExplainLayer(const v1::LayerAccuracy& layer, double gate, v1::Diagnosis& di
 }  // namespace
 
 bool LayersMayExplain(const v1::CompileSpec& spec, const v1::Target& target) {
-  constexpr Cause kOnRequest[] = {Cause::kAccuracyDropped, Cause::kAgreementBelowGate, Cause::kCosineBelowGate};
+  constexpr Cause kOnRequest[] = {Cause::kAccuracyDropped, Cause::kAgreementBelowGate, Cause::kCosineBelowGate,
+                                  Cause::kOutputPartLost};
   const std::string& cause = target.diagnosis().cause();
   return cause == Cause::kAccuracyBelowGate ||
          (spec.validation().debug_accuracy() && absl::c_linear_search(kOnRequest, cause));

@@ -73,7 +73,20 @@ void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1:
 
 void ShowValidated(const v1::CompileSpec& spec, const records::Node& run, v1::Target& target) {
   if (run.work().task().run().simulated()) {
-    return KeepTopClassesOfClassifiers(spec.validation(), *target.mutable_simulation() = run.result().validation());
+    if (run.result().has_failure()) {
+      return AddNotice(Notice::kSearchIncomplete,
+                       "There is no simulated figure, as the simulation failed: " + run.result().failure().summary(),
+                       target);
+    }
+    KeepTopClassesOfClassifiers(spec.validation(), *target.mutable_simulation() = run.result().validation());
+    // The emulator takes far longer, and a whole precision always follows a mix.
+    if (!target.candidate().starts_with("mix") || spec.validation().debug_accuracy()) return;
+    v1::Target simulated;
+    ShowRun(spec.validation(), /*fp16=*/false, run.result(), simulated);
+    if (!simulated.has_diagnosis()) return;
+    *target.mutable_diagnosis() = simulated.diagnosis();
+    target.mutable_diagnosis()->mutable_summary()->append(" That is simulated, so the emulator was spared it.");
+    return;
   }
   ShowRun(spec.validation(), target.report().precision() == kFp16, run.result(), target);
   target.mutable_validation()->set_twin(run.twin());

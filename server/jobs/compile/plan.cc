@@ -271,7 +271,7 @@ bool CheckModels(records::Job& job, const v1::Toolchain& toolchain) {
 void PlanCompile(records::Job& job, PlanBuilder& plan) {
   if (!CheckModels(job, plan.toolchain())) return;
   v1::Job& view = *job.mutable_view();
-  const SettledOptions common = SettleForToolchain(job, view.compile().options(), plan.toolchain());
+  const SettledOptions common = SettleForToolchain(job, OptionsWithRecipe(job), plan.toolchain());
   view.mutable_problems()->Add(common.problems.begin(), common.problems.end());
   *view.mutable_notices() = common.notices;
 

@@ -118,7 +118,7 @@ std::string FormatRecipe(const v1::CompileOptions& options, const google::protob
     Section(Section(root, "mends"), mend.graph()).insert_or_assign(mend.node(), mend.form());
   }
   std::ostringstream text;
-  text << "# With the same model and calibration samples, `hexforge compile --recipe` gives the same binary.\n"
+  text << "# With the same model, --calibration and --inputs, `hexforge compile --recipe` gives the same binary.\n"
        << toml::toml_formatter(root, toml::format_flags::allow_unicode_strings) << "\n";
   return text.str();
 }
@@ -145,19 +145,26 @@ absl::Status TakeRecipe(BlobStore& store, records::Job& job) {
                       "Correct it, or make another with --precision auto.");
     return absl::OkStatus();
   }
-  v1::CompileOptions& options = *spec.mutable_options();
-  options.set_precision(recipe->precision());
-  options.set_no_repair(options.no_repair() || recipe->no_repair());
+  spec.mutable_options()->set_precision(recipe->precision());
+  job.set_no_repair(recipe->no_repair());
+  *job.mutable_layer_precisions() = recipe->layer_precisions();
+  *job.mutable_mends() = recipe->mends();
+  return absl::OkStatus();
+}
+
+v1::CompileOptions OptionsWithRecipe(const records::Job& job) {
+  const v1::CompileOptions& asked = job.view().compile().options();
+  v1::CompileOptions options = asked;
+  options.set_no_repair(asked.no_repair() || job.no_repair());
+  *options.mutable_layer_precisions() = job.layer_precisions();
   // The later rule wins, so the job's own go last.
-  for (const v1::LayerPrecision& own : options.layer_precisions()) {
+  for (const v1::LayerPrecision& own : asked.layer_precisions()) {
     const auto same = [&](const v1::LayerPrecision& rule) {
       return rule.SerializeAsString() == own.SerializeAsString();
     };
-    if (absl::c_none_of(recipe->layer_precisions(), same)) *recipe->add_layer_precisions() = own;
+    if (absl::c_none_of(job.layer_precisions(), same)) *options.add_layer_precisions() = own;
   }
-  *options.mutable_layer_precisions() = recipe->layer_precisions();
-  *job.mutable_mends() = recipe->mends();
-  return absl::OkStatus();
+  return options;
 }
 
 }  // namespace hexforge

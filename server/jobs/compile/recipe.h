@@ -15,7 +15,9 @@ std::string FormatRecipe(const v1::CompileOptions& options, const google::protob
 // An error starts with "line N: ". Layers come first, then operators, each in the order of their names.
 absl::StatusOr<v1::Recipe> ParseRecipe(absl::string_view bytes);
 
-// Puts the spec's recipe into its options and the job's mends, or else adds a problem.
+// Reads the spec's recipe into the job, or else adds a problem. The spec gains only the precision, so that it can be
+// submitted again.
 absl::Status TakeRecipe(BlobStore& store, records::Job& job);
+v1::CompileOptions OptionsWithRecipe(const records::Job& job);
 
 }  // namespace hexforge

@@ -1,11 +1,15 @@
 #include "server/jobs/kind/preflight.h"
 
+#include <set>
+
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/model_info.h"
+#include "common/qnn/models/raw_samples.h"
 #include "server/store/memo.h"
 
 namespace hexforge {
@@ -121,6 +125,36 @@ absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::
   const std::vector<v1::Diagnosis> problems = CheckSamples(file.name(), mapped.bytes(), inputs, use);
   if (problems.empty()) passed.Add(key, true);
   AddProblems(job, file, problems);
+  return absl::OkStatus();
+}
+
+absl::Status CheckWaysToRead(BlobStore& store, const std::vector<v1::Graph*>& graphs, records::Job& job) {
+  const bool pictures = absl::c_any_of(graphs, [](const v1::Graph* g) { return g->pictures().ByteSizeLong() > 0; });
+  const bool text = std::ranges::any_of(graphs, &v1::Graph::has_tokenizer);
+  if ((!pictures && !text) || !job.view().problems().empty()) return absl::OkStatus();
+  std::set<SampleForm> forms;
+  for (const v1::Graph* graph : graphs) {
+    for (const v1::File* file : {&graph->calibration(), &graph->inputs()}) {
+      if (file->sha256().empty()) continue;
+      HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({job.project(), file->sha256()}));
+      forms.insert(FormOfSamples(mapped.bytes()));
+    }
+  }
+  const auto drop = [&](void (v1::Graph::*clear)(), absl::string_view summary, absl::string_view fix) {
+    if (job.view().labels().contains("cell")) {
+      for (v1::Graph* graph : graphs) (graph->*clear)();
+    } else {
+      *job.mutable_view()->add_problems() = MakeDiagnosis(Cause::kOptionConflict, summary, fix);
+    }
+  };
+  if (pictures && !forms.contains(SampleForm::kPictures)) {
+    drop(&v1::Graph::clear_pictures, "--mean, --std and --resize apply only to pictures, and no samples are pictures.",
+         "Give a folder of pictures, or drop them: arrays are taken as they are.");
+  }
+  if (text && !forms.contains(SampleForm::kText)) {
+    drop(&v1::Graph::clear_tokenizer, "--tokenizer applies only to text, and no samples are text.",
+         "Give a text with one sample on each line, or drop it.");
+  }
   return absl::OkStatus();
 }
 

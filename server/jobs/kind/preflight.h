@@ -24,4 +24,8 @@ absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::
 // Deletes what preflight remembers of it.
 void ForgetModel(Transaction& tx, const BlobId& id);
 
+// Adds a problem if the graphs say how to read pictures or text, and none has any. A batch's cell only loses those
+// settings, which its suite may share among all models.
+absl::Status CheckWaysToRead(BlobStore& store, const std::vector<v1::Graph*>& graphs, records::Job& job);
+
 }  // namespace hexforge

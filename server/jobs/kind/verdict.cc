@@ -102,10 +102,9 @@ void NoteWeakGates(const v1::ValidationSpec& spec, v1::Validation& validation) {
 }  // namespace
 
 void KeepTopClassesOfClassifiers(const v1::ValidationSpec& spec, v1::Validation& validation) {
-  const auto is_judged = [](const v1::OutputAccuracy& output) { return output.classifier() || output.has_agreement(); };
-  if (spec.has_min_agreement() && absl::c_none_of(validation.outputs(), is_judged)) return;
+  if (spec.has_min_agreement() && std::ranges::none_of(validation.outputs(), &v1::OutputAccuracy::classifier)) return;
   for (v1::OutputAccuracy& output : *validation.mutable_outputs()) {
-    if (is_judged(output)) continue;
+    if (output.classifier() || output.has_agreement()) continue;
     output.clear_top1_agreement();
     output.clear_agreement_interval();
   }

@@ -15,7 +15,7 @@ void Judge(const v1::ValidationSpec& spec, bool fp16, v1::Target& target);
 void BlameTwin(const std::string& twin, v1::Diagnosis& diagnosis);
 
 // An embedding has a largest value too, but no class. Only a user who sets a gate on agreement, for a model that has
-// nothing else to agree on, says otherwise.
+// no classifier's scores, says otherwise.
 void KeepTopClassesOfClassifiers(const v1::ValidationSpec& spec, v1::Validation& validation);
 
 }  // namespace hexforge

@@ -62,7 +62,8 @@ class Kind : public JobKind {
 
   absl::Status Preflight(Database& database, BlobStore& store, const SocCatalogue& socs,
                          records::Job& job) const override {
-    return CheckBinaries(database, store, socs, job);
+    HF_RETURN_IF_ERROR(CheckBinaries(database, store, socs, job));
+    return CheckWaysToRead(store, {job.mutable_view()->mutable_run()->mutable_graph()}, job);
   }
 
   void Plan(records::Job& job, PlanBuilder& plan) const override {

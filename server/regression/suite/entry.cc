@@ -61,10 +61,14 @@ void ReadCompile(ValueReader& values, SuitePaths& paths, const Fields& model, co
   graph.mutable_external_data()->Add(files.begin() + 1, files.end());
   if (settings.calibration) graph.set_calibration_stand_in(FindStandIn(settings.calibration->value->text));
   if (settings.calibration && graph.calibration_stand_in() == v1::CALIBRATION_STAND_IN_UNSPECIFIED) {
-    *graph.mutable_calibration() = paths.Use(*settings.calibration, v1::PATH_KIND_FILE)[0];
+    *graph.mutable_calibration() = paths.Use(*settings.calibration, v1::PATH_KIND_FILE, v1::FOLDER_KIND_PICTURES)[0];
   }
-  if (settings.inputs) *graph.mutable_inputs() = paths.Use(*settings.inputs, v1::PATH_KIND_FILE)[0];
-  if (settings.tokenizer) *graph.mutable_tokenizer() = paths.Use(*settings.tokenizer, v1::PATH_KIND_FILE)[0];
+  if (settings.inputs) {
+    *graph.mutable_inputs() = paths.Use(*settings.inputs, v1::PATH_KIND_FILE, v1::FOLDER_KIND_PICTURES)[0];
+  }
+  if (settings.tokenizer) {
+    *graph.mutable_tokenizer() = paths.Use(*settings.tokenizer, v1::PATH_KIND_FILE, v1::FOLDER_KIND_TOKENIZER)[0];
+  }
   if (settings.pictures.ByteSizeLong() > 0) *graph.mutable_pictures() = settings.pictures;
   if (const Field* file = Find(model, "encodings"))
     *graph.mutable_encodings() = paths.Use(*file, v1::PATH_KIND_FILE)[0];
@@ -107,6 +111,19 @@ void ReadLlmOptions(ValueReader& values, const Field& llm, v1::LlmSpec& spec) {
   }
 }
 
+// For a language model without `inputs` of its own. The suite's arrays are plainly for other models.
+void CheckNeedsNoText(ValueReader& values, int line, const Settings& settings) {
+  const auto is_arrays = [](const std::string& path) { return path.ends_with(".npz") || path.ends_with(".npy"); };
+  if (settings.gates.contains(kPerplexityIncrease)) {
+    values.Complain(line,
+                    "the gate max_perplexity_increase needs a text; give this model its own `inputs: FILE`, or `gates: "
+                    "{max_perplexity_increase: none}`");
+  } else if (settings.inputs && !is_arrays(settings.inputs->value->text)) {
+    values.Complain(
+        line, "a language model does not take the suite's inputs; give it its own `inputs: FILE`, or `inputs: none`");
+  }
+}
+
 void ReadLlm(ValueReader& values, SuitePaths& paths, const Fields& model, const Settings& settings, v1::LlmSpec& spec) {
   for (const char* key :
        {"shapes", "options", "profile", "runs", "iterations", "pictures", "tokenizer", "recipe", "encodings"}) {
@@ -114,9 +131,10 @@ void ReadLlm(ValueReader& values, SuitePaths& paths, const Fields& model, const 
   }
   *spec.mutable_files() = paths.Use(model.at("path"), v1::PATH_KIND_LANGUAGE_MODEL);
   if (settings.calibration) *spec.mutable_calibration() = paths.Use(*settings.calibration, v1::PATH_KIND_FILE)[0];
-  // Those of the whole suite are other models' arrays.
   if (model.contains("inputs") && settings.inputs) {
     *spec.mutable_inputs() = paths.Use(*settings.inputs, v1::PATH_KIND_FILE)[0];
+  } else if (settings.validate) {
+    CheckNeedsNoText(values, model.at("path").line, settings);
   }
   if (settings.gates.contains(kPerplexityIncrease)) {
     spec.set_max_perplexity_increase(settings.gates.at(kPerplexityIncrease));
@@ -143,7 +161,8 @@ SuitePaths::SuitePaths(ValueReader& values, const google::protobuf::RepeatedPtrF
   file.set_sha256(Sha256Hex(""));
 }
 
-const google::protobuf::RepeatedPtrField<v1::File>& SuitePaths::Use(const Field& field, v1::PathKind kind) {
+const google::protobuf::RepeatedPtrField<v1::File>& SuitePaths::Use(const Field& field, v1::PathKind kind,
+                                                                    v1::FolderKind if_folder) {
   const std::optional<std::string> typed = values_.Text(field, 4096);
   if (!typed) return stand_in_;
   const Key key(absl::StrReplaceAll(*typed, {{"\\", "/"}}), kind);
@@ -152,6 +171,7 @@ const google::protobuf::RepeatedPtrField<v1::File>& SuitePaths::Use(const Field&
     v1::SuitePath& path = used_.emplace_back();
     path.set_path(key.first);
     path.set_kind(kind);
+    path.set_if_folder(if_folder);
     path.set_line(field.line);
     if (uploaded_.contains(key)) *path.mutable_files() = uploaded_[key]->files();
   }

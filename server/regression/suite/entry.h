@@ -18,7 +18,8 @@ class SuitePaths {
   SuitePaths(ValueReader& values, const google::protobuf::RepeatedPtrField<v1::SuitePath>& uploaded);
 
   // Notes the path. Gives its files, or one that stands in for them if it has none.
-  const google::protobuf::RepeatedPtrField<v1::File>& Use(const Field& field, v1::PathKind kind);
+  const google::protobuf::RepeatedPtrField<v1::File>& Use(const Field& field, v1::PathKind kind,
+                                                          v1::FolderKind if_folder = v1::FOLDER_KIND_UNSPECIFIED);
   // Each once, in the order of first use.
   const std::vector<v1::SuitePath>& used() const { return used_; }
 

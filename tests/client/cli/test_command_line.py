@@ -134,6 +134,11 @@ def huge(tmp_path):
     return tmp_path / "huge.pt2"
 
 
+def test_a_mistyped_model_file_is_not_taken_for_a_language_model(config, model):
+    ran = hexforge("run", model, "--model", "modle.pt2", "--min-agreement", "90", "--config", config)
+    assert (ran.returncode, "modle.pt2: No such file" in ran.stderr) == (2, True), ran.stderr
+
+
 def test_a_file_that_is_too_large_is_refused_unread(config, model, huge):
     for command in ("compile", huge), ("compile", model, "--inputs", huge), ("run", huge):
         ran = hexforge(*command, "--soc", "SM8650", "--config", config)

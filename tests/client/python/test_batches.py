@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import hexforge
 import pytest
 
-from tests.support import models, onnx_models
+from tests.support import models, onnx_models, text_samples
 
 SUITE = """\
 name: from-python
@@ -82,3 +82,17 @@ def test_a_waiting_batch_is_cancelled(lone_server, tmp_path):
 def test_an_empty_name_of_a_baseline_is_refused(client, tmp_path, key):
     with pytest.raises(hexforge.InputError, match=f"{key} needs a name"):
         client.batch(tmp_path / "suite.yaml", **{key: ""})
+
+
+def test_a_suites_tokenizer_may_be_a_folder_and_its_recipe_may_not(client, service, tmp_path):
+    onnx_models.save_conv_net(tmp_path / "net.onnx", seed=812)
+    (tmp_path / "words").mkdir()
+    text_samples.save_tokenizer(tmp_path / "words/tokenizer.json")
+    (suite := tmp_path / "suite.yaml").write_text("{socs: SM8650, tokenizer: words, models: net.onnx}")
+    assert client.batch(suite).wait().outcome == "passed"
+    service.cli("batch", suite)
+    suite.write_text("{socs: SM8650, models: {path: net.onnx, recipe: words}}")
+    assert "'words' is a folder; name a file" in service.cli("batch", suite, status=2).stderr
+    with pytest.raises(hexforge.InputError, match="words") as raised:
+        client.batch(suite)
+    assert "pictures" not in str(raised.value)

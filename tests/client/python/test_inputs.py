@@ -125,3 +125,18 @@ def test_a_name_on_the_hub_is_taken_from_its_cache(tmp_path, monkeypatch):
     assert find_files("lab/tiny", tmp_path)["model.safetensors"] == kept / "snapshots" / commit / "model.safetensors"
     with pytest.raises(InputError, match=r"no folder .*lab/other.*Hugging Face did not give it"):
         find_files("lab/other", tmp_path)
+
+
+def test_a_second_sample_in_a_tuple_is_not_taken_for_labels():
+    ids = np.arange(8).reshape(2, 4)
+    with pytest.raises(InputError, match="give samples in a list"):
+        collect((ids, ids + 1), {"ids": 2})
+    assert collect((ids, ids[:, 0]), {"ids": 2})["labels"].tolist() == [0, 4]
+
+
+def test_labels_of_one_class_are_kept_but_a_constant_argument_is_no_label():
+    x = np.ones((2, 4))
+    assert collect({"x": x, "labels": [1, 1]}, {"x": 2})["labels"].tolist() == [1, 1]
+    assert collect([(x, np.array([1, 1]))], {"x": 2})["labels"].tolist() == [1, 1]
+    assert collect([(x[0], 1), (x[1], 2)], {"x": 2})["labels"].tolist() == [1, 2]
+    assert list(collect([(x[0], 1), (x[1], 1)], {"x": 2})) == ["x"]

@@ -93,6 +93,26 @@ def test_a_context_that_the_new_binary_lacks_is_set_aside(save, folder, tmp_path
     assert contents(folder).keys() - good.keys() == {"forward_1.bin.previous", "forward_1.json.previous"}
 
 
+def test_an_older_recipe_and_quantized_model_are_set_aside_but_never_the_recipe_given(save, folder, tmp_path):
+    model = onnx_models.save_conv_net(tmp_path / "net.onnx", 1501)
+    folder.mkdir(parents=True)
+    (recipe := folder / "net.recipe.toml").write_text('precision = "fp16"')
+    (folder / "net.quantized.onnx").write_text("older")
+    good = artifacts(save(model, "--recipe", recipe))
+    assert contents(folder).keys() - good.keys() == {"net.recipe.toml", "net.quantized.onnx.previous"}
+    save(model)
+    assert contents(folder).keys() - good.keys() == {"net.recipe.toml.previous", "net.quantized.onnx.previous"}
+
+
+def test_a_search_sets_aside_only_a_recipe_that_differs_from_its_own(save, folder, tmp_path):
+    search = [onnx_models.save_conv_net(tmp_path / "net.onnx", 1501), "--precision", "auto", "--calibration", "random"]
+    save(*search)
+    (folder / "net.recipe.toml").write_text("edited")
+    save(*search)
+    save(*search)
+    assert (folder / "net.recipe.toml.previous").read_text() == "edited"
+
+
 @pytest.fixture
 def older(service, tmp_path):
     """A model whose binary is in `folder`."""

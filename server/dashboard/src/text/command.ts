@@ -33,7 +33,6 @@ function backendFlags(options: CompileOptions, group: "htp" | "lpai"): Part[] {
 }
 
 const optionFlags = (options: CompileOptions): Part[] => [
-  flag("precision", options.precision),
   ...options.layerPrecisions.map(({ layers, precision }) =>
     flag(layers.case === "operator" ? "op-precision" : "layer-precision", `${layers.value ?? ""}=${precision}`),
   ),
@@ -80,6 +79,7 @@ function compileParts(spec: CompileSpec): Part[] {
     flag("stop-early", spec.tune?.stopEarly),
     ...others.map((graph) => flag("graph", `${graph.name}=${graph.model?.name ?? ""}`)),
     flag("soc", spec.socs.join(",")),
+    flag("precision", !spec.recipe && spec.options?.precision),
     ...(spec.options ? optionFlags(spec.options) : []),
     ...spec.graphs.flatMap((graph) => {
       const prefix = graph === first ? "" : `${graph.name}:`;

@@ -161,7 +161,9 @@ export function Accuracy({ target: { validation, simulation, soc } }: { target: 
               title: "Accuracy",
               kind: "number",
               cell: ({ accuracy }) =>
-                accuracy ? `${percent(accuracy.percent / 100)}, in float ${percent(accuracy.floatPercent / 100)}` : NONE,
+                accuracy
+                  ? `${percent(accuracy.percent / 100)}, in float ${percent(accuracy.floatPercent / 100)}`
+                  : NONE,
             },
             hasLabels && {
               title: "Drop",

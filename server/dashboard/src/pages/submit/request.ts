@@ -158,7 +158,14 @@ export async function buildJob(
   const { socs, requireNpu, precision, noCache, toolchain } = form;
   const validation = validationOf(form, named("inputs").length > 0);
 
-  const stored: Record<Role, StoredFile[]> = { model: [], external: [], calibration: [], inputs: [], recipe: [], encodings: [] };
+  const stored: Record<Role, StoredFile[]> = {
+    model: [],
+    external: [],
+    calibration: [],
+    inputs: [],
+    recipe: [],
+    encodings: [],
+  };
   for (const { file, role } of form.files) stored[role].push(await upload(file));
   const graph = {
     model: stored.model[0],
