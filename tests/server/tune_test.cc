@@ -54,6 +54,7 @@ class TuneTest : public ServiceTest {
         if (trial.breaks_the_machine) result.mutable_failure()->set_fault(v1::FAULT_MACHINE);
       }
       if (task.has_run() && !task.run().simulated()) result = Result(*lease, sqnr_db_.at(task.inputs(0).sha256()));
+      if (task.run().simulated()) result = Result(*lease, simulated_db_);
       if (task.run().simulated() && simulation_crashes_) {
         result.mutable_failure()->set_cause("process_crashed");
         result.mutable_failure()->set_fault(v1::FAULT_MODEL);
@@ -100,6 +101,7 @@ class TuneTest : public ServiceTest {
   std::map<std::string, double> sqnr_db_;
   v1::TaskResult found_;
   bool simulation_crashes_ = false;
+  double simulated_db_ = 40;
   int seeds_ = 0;
 };
 
@@ -130,6 +132,14 @@ TEST_F(TuneTest, AutoGoesOnWithWholePrecisionsWhereTheSimulationWasWrong) {
   const v1::Job job = Auto({"a"}, {{"16a8wa", {100, 9}}, {"16a8w", {100, 9}}, {"16a16w", {9, 9}}, {"fp16", {9, 50}}});
   EXPECT_THAT(Tried(job), ElementsAre("mix1", "16a8w", "16a16w", "fp16"));
   EXPECT_EQ(job.state(), v1::STATE_SUCCEEDED);
+}
+
+TEST_F(TuneTest, AMixThatMissesInSimulationIsPassedOverButAWholePrecisionIsMeasured) {
+  simulated_db_ = 10;
+  const v1::Target target = Auto({"a"}, {{"16a8wa", {100, 35}}, {"16a8w", {100, 35}}}).targets(0);
+  EXPECT_EQ(target.candidate(), "16a8w");
+  EXPECT_FALSE(target.trials(0).has_validation());
+  EXPECT_THAT(target.trials(0).diagnosis().summary(), HasSubstr("That is simulated"));
 }
 
 TEST_F(TuneTest, AutoSurvivesASearchThatTheModelBreaksButNotBadSamples) {

@@ -69,8 +69,7 @@ class Bundler {
     const bool holds_contexts = !Runner().takes_context;
     for (size_t index = 1; index < files_.size(); ++index) {
       const auto is_it = [&](const v1::Payload& payload) { return payload.sha256() == files_[index].sha256(); };
-      if (absl::StrContains(files_[index].name(), "quantized.onnx") || files_[index].name().ends_with(".toml"))
-        continue;
+      if (absl::StrContains(files_[index].name(), "quantized.") || files_[index].name().ends_with(".toml")) continue;
       if (holds_contexts && (!target_.has_llm_build() || absl::c_any_of(info_.payloads(), is_it))) continue;
       HF_RETURN_IF_ERROR(DownloadInto(connection_, files_[index], Phone(), options_.transfer));
     }

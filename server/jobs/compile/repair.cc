@@ -37,6 +37,8 @@ bool NodesMayBeAtFault(const v1::CompileSpec& spec, const v1::Target& target) {
   // Each SoC has its own check, but all must keep the same binary.
   if (spec.one_binary() && spec.socs_size() > 1 && target.has_report() && cause != Cause::kMissingKernel) return false;
   if (absl::c_linear_search(kFailures, cause)) return true;
+  // Only its simulation was judged.
+  if (target.has_simulation() && !target.has_validation()) return false;
   const bool inexact = (cause == Cause::kAccuracyBelowGate || cause == Cause::kOutputPartLost) &&
                        WorstSqnrDb(target.validation()).value_or(0) < kRightDb;
   // Top classes change with the usual rounding.

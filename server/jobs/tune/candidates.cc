@@ -68,9 +68,10 @@ std::vector<Candidate> NextCandidates(const v1::CompileSpec& spec, const v1::Soc
   for (const std::string& precision : spec.tune().precisions()) left.push_back(Whole(spec, precision));
   left.erase(left.begin(), left.begin() + std::min<ptrdiff_t>(target.trials_size(), std::ssize(left)));
   if (left.empty() || (spec.has_tune() && !spec.tune().stop_early())) return left;
-  // No other precision brings labels.
+  // No other precision brings labels, or mends the samples.
   const auto is_final = [](const v1::Target& trial) {
-    return trial.state() == v1::STATE_SUCCEEDED || trial.diagnosis().cause() == Cause::kNoLabels;
+    const std::string& cause = trial.diagnosis().cause();
+    return trial.state() == v1::STATE_SUCCEEDED || cause == Cause::kNoLabels || cause == Cause::kBadSamples;
   };
   if (absl::c_any_of(target.trials(), is_final)) return {};
   // Those up to 8a8w compete by size, so they go together.

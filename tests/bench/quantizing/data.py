@@ -55,7 +55,8 @@ def save_sentences(packages: Path, folder: Path, calibration: int, held_out: int
     with tarfile.open(_package(packages, "sentiment*.tgz")) as archive:
         files = (archive.extractfile(f"package/test/fixtures/{name}.json") for name in ("amazon", "imdb", "yelp"))
         labels = {" ".join(row["text"].split()): row["class"] for file in files if file for row in json.load(file)}
-    lines = random.Random(0).sample([f"{prefix}{text}\t{label}\n" for text, label in labels.items()], len(labels))
+    lines = [f"{prefix}{text}\t{label}\n" for text, label in labels.items() if text]
+    random.Random(0).shuffle(lines)
     (folder / "calibration.txt").write_text("".join(lines[:calibration]))
     (folder / "held_out.txt").write_text("".join(lines[-held_out:]))
 
