@@ -51,7 +51,9 @@ def _stale_files(job: Message, target: Target, folder: Path) -> set[str]:
         files -= artifacts - edited
     stale = binaries | artifacts
     for binary in binaries:
-        stale |= _contexts_of(job, folder / binary, files) | _sources_of(job, binary)
+        stale |= _contexts_of(job, folder / binary, files)
+    for binary in set(target.binary_names) - (files - binaries):
+        stale |= _sources_of(job, binary)
     stale = {name for name in stale & files if not _is_input(job, folder / name)}
     stale -= {
         name.removesuffix(PREVIOUS)

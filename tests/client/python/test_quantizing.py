@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.ao.quantization.fx._decomposed  # Registers the operators of a quantized `.pt2`.
 from PIL import Image
 
 from tests.support import mixed_models, models, onnx_models
