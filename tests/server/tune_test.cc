@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "tests/server/batch_fixture.h"
 
@@ -147,7 +148,7 @@ TEST_F(TuneTest, AutoSurvivesASearchThatTheModelBreaksButNotBadSamples) {
   found_.mutable_failure()->set_fault(v1::FAULT_MODEL);
   const v1::Target target = Auto({}, {{"8a8w", {100, 35}}}).targets(0);
   EXPECT_EQ(target.candidate(), "8a8w");
-  EXPECT_EQ(target.notices(0).id(), "search_incomplete");
+  EXPECT_TRUE(HasNotice(target, Notice::kSearchIncomplete));
   found_.mutable_failure()->set_cause("bad_samples");
   found_.mutable_failure()->set_fault(v1::FAULT_INPUT);
   EXPECT_EQ(Auto({}, {}).targets(0).diagnosis().cause(), "bad_samples");
@@ -159,7 +160,7 @@ TEST_F(TuneTest, ASimulationThatCrashesOnlyCostsItsFigure) {
   EXPECT_EQ(target.state(), v1::STATE_SUCCEEDED);
   EXPECT_EQ(target.candidate(), "mix1");
   EXPECT_FALSE(target.has_simulation());
-  EXPECT_EQ(target.notices(0).id(), "search_incomplete");
+  EXPECT_TRUE(HasNotice(target, Notice::kSearchIncomplete));
 }
 
 TEST_F(TuneTest, ARecipesRulesReachTheCompilerAndStayOutOfTheSpec) {
