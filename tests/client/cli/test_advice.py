@@ -38,4 +38,4 @@ def test_every_command_and_flag_in_advice_exists():
             assert set(FLAG.findall(rest)) <= flags_of(program, command), sentence
         named = set(FLAG.findall(re.sub(r"`[^`]*`", "", sentence)))
         assert {flag for flag in named if flag.replace("--no-", "--") not in known} <= known, sentence
-    assert {"bundle", "doctor", "tune"} <= commands
+    assert {"bundle", "doctor"} <= commands

@@ -40,7 +40,7 @@ def reused_buffer():
         list(IMAGES),
         [IMAGES[:3], IMAGES[3:]],
         [(image, "a label") for image in TENSOR],
-        [{"label": 1, "x": image} for image in TENSOR.split(1)],
+        [{"index": 1, "x": image} for image in TENSOR.split(1)],
         reused_buffer(),
     ],
     ids=lambda samples: type(samples).__name__,

@@ -46,7 +46,7 @@ def test_an_onnx_model_takes_its_shape_from_the_example_and_its_ranges_from_a_lo
     loader = torch.utils.data.DataLoader(labelled, batch_size=4)
     job = client.compile(onnx.load(path), IMAGES[:1], socs="SM8650", precision="8A8W", calibration=loader).wait()
 
-    np.savez(tmp_path / "images.npz", x=IMAGES)
+    np.savez(tmp_path / "images.npz", x=IMAGES, labels=np.arange(6))
     flags = ["--shape", "x=1x3x16x16", "--precision", "8a8w", "--calibration", tmp_path / "images.npz"]
     assert service.json("compile", path, "--soc", "SM8650", *flags)["targets"][0]["cacheHit"], "the same samples"
 

@@ -81,8 +81,16 @@ def test_lines_are_padded_or_cut_and_keep_their_labels(tmp_path, encoding):
     assert loaded.file.labels.tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("data", [b"1\tgood film\n0\tbad", b"good film\t1.0\nbad\t0.0\n"])
-def test_a_label_may_come_first_or_have_a_decimal_point(tmp_path, data):
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"1\tgood film\n0\tbad",
+        b"good film\t1.0\nbad\t0.0\n",
+        b'text,label\n"good , film",1\n"bad","0"',
+        b"good;1\nbad;0",
+    ],
+)
+def test_a_table_may_be_saved_in_the_usual_ways(tmp_path, data):
     loaded = load_text(tmp_path, data)
     assert (np.squeeze(loaded.values)[:, 0, 0].tolist(), loaded.file.labels.tolist()) == ([2, 3], [1, 0])
 

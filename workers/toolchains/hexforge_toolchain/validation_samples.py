@@ -67,8 +67,8 @@ def choose(graph: Graph, model: FloatModel | None) -> Chosen:
         return dataclasses.replace(_without_calibration(graph, given), source_file=loaded)
     if held := samples.hold_out(given)[1]:
         text = f"{graph.name} is checked on {len(held)} of the {len(given)} calibration samples, which calibration "
-        notices = {"samples_held_out": text + "leaves out. --inputs gives others."}
-        return Chosen(held, "INPUT_SOURCE_HELD_OUT", notices, source_file=loaded)
+        text += "leaves out. --inputs gives others."
+        return Chosen(held, "INPUT_SOURCE_HELD_OUT", {"samples_held_out": text}, source_file=loaded)
     return _stand_ins(graph, model, hints.like(graph.inputs, given[0]), None)
 
 

@@ -13,6 +13,7 @@ from hexforge_toolchain.messages import TaskError, Tensor
 from hexforge_toolchain.raw_samples.labelled import Labelled, in_whole_batches
 
 _LABEL = re.compile(r"(-?\d{1,9})(\.0*)?")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _PADS = ("[PAD]", "<pad>", "<|pad|>", "<|endoftext|>")
 # What an input takes, by a part of its name.
 _PARTS = {"mask": "attention_mask", "type": "type_ids", "segment": "type_ids", "position": "positions"}
@@ -32,22 +33,38 @@ def read(path: Path, tokenizer_file: Path, inputs: list[Tensor]) -> Labelled:
 
 
 def _lines(text: str) -> tuple[list[str], list[int]]:
-    """If most have a tab, it is a table of two columns: the sentences, and their labels before or after them."""
+    """If most have two cells, it is a table: the sentences, and their labels before or after them."""
     lines = {number: line.strip() for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()}
-    rows = {number: [cell.strip() for cell in line.split("\t") if cell.strip()] for number, line in lines.items()}
-    if sum(len(row) > 1 for row in rows.values()) <= len(rows) / 2:
+    for mark in "\t,;":
+        rows = {number: _cells(line, mark) for number, line in lines.items()}
+        if sum(len(row) > 1 for row in rows.values()) > len(rows) / 2:
+            break
+    else:
         return list(lines.values()), []
     place = max((-1, 0), key=lambda place: sum(bool(_LABEL.fullmatch(row[place])) for row in rows.values()))
     # The first line may be its heading.
-    if len(rows) > 1 and len(first := rows[min(rows)]) > 1 and not _LABEL.fullmatch(first[place]):
-        del rows[min(rows)]
+    if len(rows) > 1 and mark in lines[first := min(rows)] and not _LABEL.fullmatch(rows[first][place]):
+        del rows[first]
     for number, row in rows.items():
         if len(row) != 2 or not _LABEL.fullmatch(row[place]):
-            summary = (
-                f"The samples are a table, but line {number} is not a sentence, a tab and the number of its class."
-            )
-            raise TaskError("bad_samples", summary, "Write every line so, or leave out the tabs.")
+            summary = f"The samples are a table, but line {number} is not a sentence and the number of its class."
+            raise TaskError("bad_samples", summary, "Give every line just those two, or only its sentence.")
     return [row[~place] for row in rows.values()], [int(float(row[place])) for row in rows.values()]
+
+
+def _cells(line: str, mark: str) -> list[str]:
+    """Sentences hold commas and stray quotes, which few files escape. So a comma only ever parts off a label."""
+    if mark == "\t":
+        return [_unquoted(cell) for cell in line.split(mark) if cell.strip()]
+    for parts, place in (line.rsplit(mark, 1), -1), (line.split(mark, 1), 0):
+        if _LABEL.fullmatch(_unquoted(parts[place])):
+            return list(map(_unquoted, parts))
+    return [line]
+
+
+def _unquoted(cell: str) -> str:
+    quoted = _QUOTED.fullmatch(cell.strip())
+    return quoted[1].replace('""', '"') if quoted else cell.strip()
 
 
 def _text(path: Path) -> str:
