@@ -28,8 +28,7 @@ const Registration kCompile(
          {"compile resnet18.pt2 --soc SM8650,SM8550 -o out",
           "compile model.onnx --soc \"Snapdragon 8 Gen 3\" --shape input=1x3x224x224 -o out",
           "compile model.pt2 --soc SM8650 --precision 8a8w --calibration c.npz --inputs held_out.npz --min-sqnr 25",
-          "compile model.pt2 --soc SM8650 --precision auto --calibration c.npz --inputs held_out.npz --min-agreement "
-          "95",
+          "compile model.pt2 --soc SM8650 --precision auto --calibration c.npz --inputs h.npz --min-agreement 95",
           "compile a.pt2 --graph decode=b.pt2 --shape decode:x=1x1x64 --soc SM8750"},
      .stops_cleanly = true},
     AddFlags, Compile);
