@@ -17,7 +17,7 @@ def net(tmp_path):
 
 @pytest.mark.parametrize(
     ("precision", "least", "most"),
-    [("fp16", 60, 90), ("8a8w", 30, 50), ("16a8w", 35, 60), ("16a16w", 48, 90), ("16a4w", 28, 38)],
+    [("fp16", 60, 90), ("8a8w", 30, 50), ("16a8w", 35, 60), ("16a16w", 70, 90), ("16a4w", 28, 38)],
 )
 def test_each_precision_is_as_accurate_as_its_bits(bench, net, precision, least, most):
     done = bench.build(net, precision)

@@ -43,7 +43,7 @@ def line_of(module_class, text):
 
 @pytest.mark.parametrize(
     ("precision", "least", "most"),
-    [("fp16", 60, 90), ("8a8w", 35, 50), ("16a8w", 48, 60), ("16a16w", 60, 100), ("16a4w", 30, 45)],
+    [("fp16", 60, 90), ("8a8w", 35, 50), ("16a8w", 48, 60), ("16a16w", 80, 100), ("16a4w", 30, 45)],
 )
 def test_each_precision_is_as_accurate_as_its_bits(bench, net, precision, least, most):
     done = bench.build(net, precision)
