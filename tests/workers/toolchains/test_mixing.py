@@ -1,5 +1,7 @@
 """The search for a mix of precisions, each layer's own error, and rules that change nothing."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import pytest
@@ -7,6 +9,7 @@ import torch
 from hexforge_toolchain import layer_precisions
 from hexforge_toolchain.mixing.margins import Gates, Judge, leads
 from hexforge_toolchain.mixing.simulated import Simulated
+from hexforge_toolchain.mixing.study import Study
 from torch import nn
 
 from tests.support import mixed_models, models, onnx_models
@@ -46,6 +49,11 @@ def test_a_search_keeps_the_users_rules_and_says_when_its_time_ran_out(bench):
     done = bench.run(search=task(fragile(bench, ".pt2"), "16a8w", [rule], seconds="0", minSqnrDb=5)).succeeded()
     assert "search_incomplete" in done.notices
     assert all(rule in mix["layerPrecisions"] for mix in done.result["search"]["mixes"])
+
+
+def test_a_search_whose_time_is_up_still_halves_four_times():
+    late = SimpleNamespace(_deadline=0, _halvings=0)
+    assert (Study.fewest(late, lambda count: count >= 10, 0, 256), late.is_whole) == (16, False)
 
 
 def test_a_model_that_holds_at_8_bits_is_left_there(bench, tmp_path):

@@ -23,6 +23,8 @@ _FEWEST_JUDGING = 8
 # Run only in float, to see how close the top classes lie.
 _MOST_KNOWN = 256
 _MOST_LEFT = 12
+# However late it is, since all the measuring gives no mix without them.
+_FEWEST_HALVINGS = 4
 # Of the time that is left when each begins. The rest is for trying mixes.
 _SHARE_FOR_LEADS, _SHARE_FOR_SOURCES = 0.2, 0.6
 
@@ -44,7 +46,7 @@ class Study:
         )
         gates, golden = Gates.from_json(message), self._refiner.outputs(Widths({}, {}), self._samples)
         self._judge = Judge(gates, golden, self._leads(graph, golden) if gates.top1_agreement else {})
-        self.is_whole = True
+        self.is_whole, self._halvings = True, 0
 
     def _leads(self, graph: Graph, golden: list[list[Tensor]]) -> dict[int, Tensor]:
         model, chosen = COMPILERS[graph.format].source.load(graph), set(map(id, self._samples))
@@ -113,9 +115,10 @@ class Study:
     def fewest(self, holds: Callable[[int], bool], low: int, high: int) -> int:
         """The least count above `low` that holds, as `high` does. When time runs out, the least so far."""
         while high - low > 1:
-            if time.monotonic() > self._deadline:
+            if time.monotonic() > self._deadline and self._halvings >= _FEWEST_HALVINGS:
                 self.is_whole = False
                 break
+            self._halvings += 1
             middle = (low + high) // 2
             low, high = (low, middle) if holds(middle) else (middle, high)
         return high
