@@ -7,7 +7,6 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from hexforge._api import Message, message, seconds
@@ -26,7 +25,7 @@ from hexforge._blobs import Blobs
 from hexforge._config import load_config
 from hexforge._connection import Connection, RefusedError
 from hexforge._handle import Remote
-from hexforge._inputs import FileFields, Inputs, as_path
+from hexforge._inputs import FileFields, Inputs, as_path, path_of
 from hexforge._job import Job
 from hexforge._plain import plain
 from hexforge._progress import Progress
@@ -445,12 +444,6 @@ class Client:
         return self._connection.ask(request, _SUBMIT_SECONDS)
 
 
-def _path_of(what: str, value: object) -> Path:
-    if (path := as_path(value)) is None:
-        raise InputError(f"{what} takes a path, not {type(value).__name__}")
-    return path
-
-
 def _binary_fields(binary: object, files: Inputs) -> FileFields:
     if isinstance(binary, Job):
         targets = binary.wait().targets
@@ -461,4 +454,4 @@ def _binary_fields(binary: object, files: Inputs) -> FileFields:
         if binary.binary is None:
             raise InputError(f"the target {binary.soc} has no binary: it is {binary.state}. Call wait() on its job")
         binary = binary.binary
-    return vars(binary) if isinstance(binary, File) else files.add_file(_path_of("binary", binary))
+    return vars(binary) if isinstance(binary, File) else files.add_file(path_of("binary", binary))

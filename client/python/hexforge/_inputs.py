@@ -22,6 +22,12 @@ from hexforge.options import Graph, PictureOptions
 FileFields = dict[str, Any]
 
 
+def path_of(what: str, value: object) -> Path:
+    if (path := as_path(value)) is None:
+        raise InputError(f"{what} takes a path, not {type(value).__name__}")
+    return path
+
+
 def as_path(value: object) -> Path | None:
     return Path(os.path.expanduser(os.fsdecode(value))) if isinstance(value, str | os.PathLike) else None
 
@@ -55,11 +61,7 @@ class Inputs:
         return self.add_file(packed)
 
     def add_optional(self, what: str, given: object) -> FileFields | None:
-        if given is None:
-            return None
-        if (path := as_path(given)) is None:
-            raise InputError(f"{what} takes a path, not {type(given).__name__}")
-        return self.add_file(path)
+        return None if given is None else self.add_file(path_of(what, given))
 
     def add_ways_to_read(self, pictures: PictureOptions | None, tokenizer: Any) -> dict[str, Any]:
         """Gives those fields of a `Graph` message."""

@@ -32,8 +32,10 @@ def find(model: FloatModel, outputs: list[Array]) -> list[int]:
 
 def judged_by_top_class(model: FloatModel, outputs: list[Array]) -> list[int]:
     """Under a gate on agreement, as the server judges: without a classifier, any floats of two axes."""
-    rows = (index for index, output in enumerate(outputs) if output.ndim == 2 and count_classes(output) > 1)
-    return find(model, outputs) or [index for index in rows if outputs[index].shape[1] > 1]
+    rows = [
+        index for index, each in enumerate(outputs) if each.dtype.kind == "f" and each.ndim == 2 and each.shape[1] > 1
+    ]
+    return find(model, outputs) or rows
 
 
 def choices(output: Array) -> Array:

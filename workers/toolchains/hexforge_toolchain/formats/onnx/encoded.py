@@ -2,7 +2,6 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +37,9 @@ def quantize(graph: Graph, file: Path, step: Step) -> None:
     plan = Plan(model, {}, {name: _of_activation(name, given) for name, given in computed.items()})
     unknown = floats.keys() - computed.keys()
     in_float = {node.name for node in plan.graph.node if not unknown.isdisjoint([*node.input, *node.output])}
-    in_float |= {node.name for node, name, _ in _weights(plan.graph) if name in entries and not entries[name]}
-    unscaled = [name for node, name, _ in _weights(plan.graph) if name not in entries and node.name not in in_float]
+    weights = _weights(plan.graph)
+    in_float |= {node for node, name in weights if name in entries and not entries[name]}
+    unscaled = [name for node, name in weights if name not in entries and node not in in_float]
     for names, what in (sorted(in_float), "These nodes run in fp16"), (unscaled, "These weights get 8 bits of our own"):
         if names:
             step.notice("encodings_incomplete", f"{what}, for lack of an encoding: {', '.join(names[:8])}.")
@@ -65,13 +65,15 @@ def _pass_to_turned_weights(graph: Any, entries: dict[str, Given | None]) -> Non
             entries.setdefault(node.output[0], entries[node.input[0]])
 
 
-def _weights(graph: Any) -> Iterator[tuple[Any, str, int]]:
-    """Each layer's node, the name of its weight, and the axis of its channels."""
+def _weights(graph: Any) -> list[tuple[str, str]]:
+    """The name of each layer's node, and that of its weight."""
     stored = {tensor.name: tensor for tensor in graph.initializer}
-    for node in graph.node:
-        for name in filter(stored.__contains__, node.input[1:2]):
-            if (axis := qdq.channel_axis(node, stored[name])) is not None:
-                yield node, name, axis
+    return [
+        (node.name, name)
+        for node in graph.node
+        for name in node.input[1:2]
+        if name in stored and qdq.channel_axis(node, stored[name]) is not None
+    ]
 
 
 def _spread(graph: Any, entries: dict[str, Given | None]) -> dict[str, Given]:
