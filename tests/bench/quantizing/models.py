@@ -70,7 +70,7 @@ def detr(name: str, folder: Path, packages: Path) -> list[str]:
 def language_model(_name: str, folder: Path, packages: Path) -> list[str]:
     data.save_speeches(packages, folder, 2400)
     texts = ["--calibration", str(folder / "calibration.txt"), "--inputs", str(folder / "held_out.txt")]
-    return [*texts, "--mode", "kv", "--context-len", "128", "--max-perplexity-increase", "10"]
+    return [*texts, "--context-len", "128", "--max-perplexity-increase", "10"]
 
 
 class _Detector(nn.Module):  # type: ignore[misc]

@@ -75,6 +75,20 @@ def test_a_channel_that_towers_over_the_others_is_scaled_down(bench, suffix):
 
 
 @both_formats
+def test_a_value_that_few_samples_excite_has_room_to_go_much_further(bench, suffix):
+    def make():
+        first = nn.Linear(8, 8)
+        first.weight.data, first.bias.data = torch.eye(8), torch.full([8], -0.9)
+        return nn.Sequential(first, nn.ReLU(), nn.Linear(8, 8, bias=False))
+
+    # Most stay under the ReLU's threshold. The one that passes it does so by 0.1 at most.
+    sizes = iter([0.8, 0.8, 1.0, *[0.8] * 17])
+    trial = Trial(bench, suffix, make, lambda: torch.rand(8, 8) * next(sizes))
+    trial.fresh = [torch.rand(8, 8) * 0.15 + 1]
+    assert trial.gain("stretched_ranges", "16a8w") > 15
+
+
+@both_formats
 def test_layers_whose_channels_were_scaled_are_not_blamed_for_that(bench, suffix):
     trial = Trial(bench, suffix, spiked, lambda: torch.randn(1, 3, 16, 16))
     quantized = {**trial.graph, "model": str(bench.quantize(trial.graph, "8a8w").folder / f"quantized{suffix}")}

@@ -35,6 +35,8 @@ def _mixes(study: Study) -> list[Mix]:
     found = study.find_sources(start)
     found += study.sources_left(found)
     changes = sources.order(found, start, pinned, lambda name, own: precisions.cost(units[name], own))
+    if erratic := sorted(name for name in study.erratic_units() - pinned if start[name] == _CHEAPEST):
+        changes.insert(0, dict.fromkeys(erratic, "16a8w"))
 
     @functools.cache
     def figures(count: int) -> Figures:

@@ -95,6 +95,11 @@ class Study:
         self._refiner.attempt(self._widths(mix), [*ways, self._refiner.clip])
         return self._refiner.ranges is not before
 
+    def erratic_units(self) -> set[str]:
+        """Those whose values unseen samples may take far beyond their range. Only 16 bits have room for that."""
+        erratic, edges = self._refiner.ranges.erratic(), self.simulated.simulation.edges
+        return {name for edge in edges if not edge.fixed and erratic & set(edge.encodings) for name in edge.units}
+
     def find_sources(self, mix: Mix) -> list[sources.Source]:
         return self._measured(sources.find(self.simulated.simulation, mix, self._offered))
 

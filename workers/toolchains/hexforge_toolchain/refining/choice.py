@@ -19,11 +19,14 @@ _MOST_FITTED, _MOST_JUDGING = 48, 16
 # With fewer, none can be spared to judge.
 _FEWEST = 4
 _LOST_DB, _ENOUGH_DB, _LEAST_GAIN_DB = 6.0, 45.0, 0.2
+# Room for erratic values gains nothing on the samples at hand, so it is judged by what it costs them.
+_STRETCHES, _MOST_COST_DB = (16.0, 4.0), 0.5
 _REASONS = {
     "saturated_ranges": "A range need not reach past where the activation after it saturates.",
     "equalized_channels": "Channels of unlike size share one range, so they are scaled alike between two layers.",
     "rounded_weights": "Each weight's rounding error is made up by others and by the bias.",
     "clipped_ranges": "Eight bits are better spent on a range without its rarest values.",
+    "stretched_ranges": "A few samples take these values far beyond the rest, so unseen ones may go further still.",
 }
 
 
@@ -43,6 +46,7 @@ def refine(simulation: Simulation, context: Context, *, are_real: bool) -> None:
     widths = Widths({edge: edge.bits for edge in simulation.edges}, layers)
     # Weights may hide what the ranges gain, or the ranges what rounding does.
     refiner.attempt(widths, [refiner.round, refiner.saturate, refiner.equalize, refiner.round, refiner.clip])
+    refiner.stretch()
     refiner.ranges.apply()
 
 
@@ -123,6 +127,19 @@ class Refiner:
             clipped = dataclasses.replace(self.ranges, shares=shares)
             self._try_ranges("clipped_ranges", clipped, int((shares < 1).any(1).sum()))
 
+    def stretch(self) -> None:
+        """After `attempt`, at its widths."""
+        wide = {each for edge, bits in self._widths.bits.items() if bits > 8 for each in edge.encodings}
+        if self._best == math.inf or not (count := len(wide & self.ranges.erratic())):
+            return
+        before = self.ranges
+        for stretch in _STRETCHES:
+            self.ranges = dataclasses.replace(before, stretch=stretch)
+            if (found := self._decibels(self._widths)) >= min(self._best - _MOST_COST_DB, _ENOUGH_DB):
+                self._report("stretched_ranges", [], count, found)
+                return
+        self.ranges = before
+
     def _round(self, layers: list[Layer]) -> None:
         for layer, moments in rounding.measure(self._simulation, layers, self.fitted if layers else []).items():
             layer.refined = rounding.round_weights(layer, moments)
@@ -144,10 +161,13 @@ class Refiner:
         `anyway`: so it is if the signal is lost either way. Only the later ways can then show what this one gains.
         """
         found = self._decibels(self._widths)
+        print(f"[hexforge] {name}: from {self._best:.1f} to {found:.1f} dB", flush=True)
+        if is_kept := (anyway and self._best < _LOST_DB) or found >= self._best + _LEAST_GAIN_DB:
+            self._report(name, nodes, count, found)
+        return is_kept
+
+    def _report(self, name: str, nodes: list[str], count: int, found: float) -> None:
         figures = f"from {self._best:.1f} to {found:.1f} dB on {len(self.judging)} of the calibration samples"
-        print(f"[hexforge] {name}: {figures}", flush=True)
-        if not ((anyway and self._best < _LOST_DB) or found >= self._best + _LEAST_GAIN_DB):
-            return False
         self._best = found
         self._context.step.repairs.append(
             {
@@ -158,7 +178,6 @@ class Refiner:
                 "nodes": list(dict.fromkeys(nodes))[:MOST_NODES],
             }
         )
-        return True
 
     def _decibels(self, widths: Widths) -> float:
         return worst_decibels(self._golden, self.outputs(widths, self.judging))

@@ -14,6 +14,8 @@ from hexforge_toolchain.samples import Sample
 
 # For unseen samples: how many deviations of the samples' own extremes a range reaches further, and at most what share.
 _ROOM = {8: (1.0, 0.25), 16: (4.0, 0.5)}
+# An end that one sample takes this many times as far as most do is erratic: the next may go as much further again.
+_ERRATIC = 4.0
 _BINS = 2048
 _SHARES = torch.linspace(1, 0.2, 17)
 
@@ -40,6 +42,20 @@ class Ranges:
     saturates: bool = False
     # For each encoding, how much of each end 8 bits keep.
     shares: Tensor | None = None
+    # At most how many times further an erratic end reaches in 16 bits.
+    stretch: float = 1.0
+
+    def _leaps(self) -> Tensor:
+        """By encoding and end: the furthest sample over the median one, or 1 if that end is not erratic."""
+        sizes = self.seen.abs()
+        leaps = (sizes.amax(0) / sizes.median(0).values).nan_to_num(1)
+        return leaps.where(leaps >= _ERRATIC, 1)
+
+    def erratic(self) -> set[Encoding]:
+        """Those with an erratic end that is a good part of their span."""
+        reach = self.seen.abs().amax(0)
+        counts = ((self._leaps() > 1) & (reach * _ERRATIC > reach.sum(1, keepdim=True))).any(1)
+        return {each for each, counted in zip(self.simulation.encodings, counts, strict=True) if counted}
 
     def at(self, bits: int) -> dict[Encoding, tuple[float, float]]:
         """Room costs 16 bits nothing. At 8 bits only an output gets it, where one clipped value is a wrong answer."""
@@ -49,6 +65,8 @@ class Ranges:
             spreads = reach if (self.seen == self.seen[0]).all() else self.seen.std(0)
             gets_room = torch.tensor([bits > 8 or each.is_output for each in encodings]).reshape(-1, 1)
             reach = reach + torch.minimum(spreads * _ROOM[bits][0], reach * _ROOM[bits][1]) * gets_room
+        if self.stretch > 1 and bits > 8:
+            reach = torch.maximum(reach, self.seen.abs().amax(0) * self._leaps().clamp(max=self.stretch))
         if self.saturates:
             reach = torch.minimum(reach, _limits(self.simulation, bits))
         if self.shares is not None and bits == 8:
