@@ -64,6 +64,8 @@ def export(folder: Path, model: Model) -> None:
 def run(service: Client, folder: Path, model: Model, way: str, aimet_python: Path) -> None:
     files, path = folder / "models" / model.key, job_file(folder, model, way)
     flags = [*json.loads((files / "flags.json").read_text()), "--soc", model.soc]
+    if way != AUTO and (files / "fewer.txt").exists():
+        flags[flags.index("--inputs") + 1] = str(files / "fewer.txt")
     # A job that misses the gate on SQNR would go on to explain that, which is not what is timed.
     flags += model.gates if way == AUTO else ["--min-sqnr=-200"] if model.gates else []
     if model.export == "language_model":
@@ -73,7 +75,7 @@ def run(service: Client, folder: Path, model: Model, way: str, aimet_python: Pat
             subprocess.run([aimet_python, _PEER, files], check=True, stdout=subprocess.DEVNULL)
         # The encodings stand for the calibration, which comes first among the flags.
         encodings = ["--encodings", files / "aimet/model.encodings"]
-        zoo.submit(service, path, "compile", files / "aimet/model.onnx", *flags[2:], *encodings)
+        zoo.submit(service, path, "compile", files / "aimet/model.onnx", *flags[2:], *encodings, "--no-estimate")
     else:
         more = {PLAIN: [model.precision, "--no-repair"], DEFAULT: [model.precision], AUTO: [AUTO]}[way]
-        zoo.submit(service, path, "compile", files / "model.pt2", *flags, "--precision", *more)
+        zoo.submit(service, path, "compile", files / "model.pt2", *flags, "--no-estimate", "--precision", *more)

@@ -48,7 +48,10 @@ def classifier(name: str, folder: Path, packages: Path) -> list[str]:
 def distilbert(name: str, folder: Path, packages: Path) -> list[str]:
     module = transformers.AutoModelForSequenceClassification.from_pretrained(name)
     _export(folder, module, _ids("input_ids", "attention_mask"))
-    return _sentences(name, folder, packages, 500)
+    flags = _sentences(name, folder, packages, 500)
+    # For the ways that have no goal. The emulator takes 20 minutes for them all.
+    (folder / "fewer.txt").write_text("".join((folder / "held_out.txt").read_text().splitlines(keepends=True)[:100]))
+    return flags
 
 
 def e5(name: str, folder: Path, packages: Path) -> list[str]:

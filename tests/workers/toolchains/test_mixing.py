@@ -51,6 +51,11 @@ def test_a_search_keeps_the_users_rules_and_says_when_its_time_ran_out(bench):
     assert all(rule in mix["layerPrecisions"] for mix in done.result["search"]["mixes"])
 
 
+def test_a_search_whose_time_is_up_gives_the_mix_that_it_has_found(bench):
+    mix, *_ = bench.run(search=task(fragile(bench, ".pt2"), "16a8w", seconds="0")).result["search"]["mixes"]
+    assert "8a8w" in {rule["precision"] for rule in mix["layerPrecisions"]}
+
+
 def test_a_search_whose_time_is_up_still_halves_four_times():
     late = SimpleNamespace(_deadline=0, _halvings=0)
     assert (Study.fewest(late, lambda count: count >= 10, 0, 256), late.is_whole) == (16, False)

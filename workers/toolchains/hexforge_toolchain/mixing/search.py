@@ -1,6 +1,5 @@
 """Finds the cheapest mixes of precisions that hold a job's gates."""
 
-import functools
 from pathlib import Path
 
 from hexforge_toolchain import layer_precisions
@@ -38,9 +37,12 @@ def _mixes(study: Study) -> list[Mix]:
     if erratic := sorted(name for name in study.erratic_units() - pinned if start[name] == _CHEAPEST):
         changes.insert(0, dict.fromkeys(erratic, "16a8w"))
 
-    @functools.cache
+    tried: dict[int, Figures] = {}
+
     def figures(count: int) -> Figures:
-        own = study.figures(mix := changed(start, changes[:count]))
+        if count in tried:
+            return tried[count]
+        own = tried[count] = study.figures(mix := changed(start, changes[:count]))
         cheap = sum(unit.multiply_adds for name, unit in units.items() if mix[name] == _CHEAPEST)
         share = cheap / max(1, sum(unit.multiply_adds for unit in units.values()))
         text = f"{share:.0%} of the multiply-adds at {_CHEAPEST} simulate to {own.sqnr_db:.1f} dB"
@@ -54,11 +56,14 @@ def _mixes(study: Study) -> list[Mix]:
             return low
         if figures(len(changes)).margin < margin:
             return len(changes)
-        return study.fewest(lambda count: figures(count).margin >= margin, low, len(changes))
+        # There may be no time left to try any other.
+        high = min(count for count, own in tried.items() if count > low and own.margin >= margin)
+        low = max(count for count in tried if count < high)
+        return study.fewest(lambda count: figures(count).margin >= margin, low, high)
 
     # Whether to clip shows only in a mix that keeps the signal.
     if study.refine_ranges(changed(start, changes[: fewest(_MARGINS[0], 0)])):
-        figures.cache_clear()
+        tried.clear()
     counts = [0] if figures(0).margin >= 0 else []
     for margin in _MARGINS:
         counts.append(fewest(margin, counts[-1] if counts else 0))
