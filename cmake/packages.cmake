@@ -4,9 +4,13 @@
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 install(TARGETS hexforge hexforge-server hexforge-worker hexforge-farm DESTINATION bin)
 install(TARGETS hexforge-sandbox hexforge_forks qnn_executor_runner DESTINATION libexec/hexforge)
+install(TARGETS hexforge_runner DESTINATION libexec/hexforge/x86_64)
+foreach(abi arm64-v8a aarch64-linux)
+  install(PROGRAMS "${PROJECT_BINARY_DIR}/libexec/hexforge/${abi}/hexforge_runner" DESTINATION libexec/hexforge/${abi})
+endforeach()
 install(DIRECTORY workers/toolchains/ DESTINATION share/hexforge/python PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS deploy/install_toolchain DESTINATION share/hexforge/setup)
-install(FILES deploy/environments.sh deploy/paths.sh DESTINATION share/hexforge/setup)
+install(FILES deploy/environments.sh deploy/kit_libraries.py deploy/paths.sh DESTINATION share/hexforge/setup)
 install(FILES deploy/requirements/toolchain.txt DESTINATION share/hexforge/setup/requirements)
 install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system FILES_MATCHING PATTERN "*.service")
 install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME hexforge.conf)
@@ -29,11 +33,13 @@ set(CPACK_DEBIAN_PROGRAMS_PACKAGE_NAME hexforge)
 set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION "The command line, the server, the worker and the farm.
 The compiler is not included: `hexforge up` or `hexforge setup` downloads it.")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SHLIBDEPS ON)
-# The emulator's runner finds ExecuTorch's libraries in the toolchain.
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${HEXFORGE_TOOLCHAIN_DIR}/executorch/lib")
+# The emulator's runner finds ExecuTorch's libraries in the toolchain, and those for Arm find theirs on the device.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${HEXFORGE_TOOLCHAIN_DIR}/executorch/lib"
+    "${PROJECT_BINARY_DIR}/device_farm/small_runner/arm64-v8a"
+    "${PROJECT_BINARY_DIR}/device_farm/small_runner/aarch64-linux")
 # For the toolchain, whose QNN libraries need libatomic.
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "ca-certificates, libatomic1, python3 (>= 3.11), python3-venv")
-set(CPACK_DEBIAN_PROGRAMS_PACKAGE_RECOMMENDS adb)
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_RECOMMENDS "adb, openssh-client")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_CONTROL_EXTRA "${PROJECT_SOURCE_DIR}/deploy/debian/postinst"
     "${PROJECT_SOURCE_DIR}/deploy/debian/prerm")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -31,7 +31,7 @@ v1::Device Unavailable(v1::Device device, absl::string_view reason) {
 
 bool HasRunner(const v1::Device& device, const Runtime& runtime) {
   for (const RunnerProgram* runner :
-       {runtime.on_phone, runtime.on_emulator, runtime.in_direct_mode, runtime.for_language_models}) {
+       {runtime.runner, runtime.stand_in, runtime.in_direct_mode, runtime.for_language_models}) {
     const auto has_it = [&](const v1::KitInfo& kit) { return absl::c_linear_search(kit.runners(), runner->name); };
     if (runner != nullptr && absl::c_any_of(device.kits(), has_it)) return true;
   }
@@ -52,8 +52,7 @@ void OfferKits(Kits& kits, const v1::Soc& soc, bool built_in, EquippedDevice& eq
            kits.InPython(runner->python_module).ok();
   };
   for (const SourceFormat* format : SourceFormats()) {
-    const Runtime& runtime = RuntimeOf(format->runtime);
-    if (HasRunner(device, runtime) || in_python(runtime.on_emulator)) device.add_formats(format->id);
+    if (HasRunner(device, RuntimeOf(format->runtime))) device.add_formats(format->id);
   }
   if (const RunnerProgram* runner = RuntimeOf(kLanguageModelFormat).for_language_models; in_python(runner)) {
     for (v1::KitInfo& kit : *device.mutable_kits()) kit.add_runners(runner->name);
@@ -245,7 +244,8 @@ EquippedDevice Discovery::EquipAs(const std::string& serial, const Identity& ide
   }
   OfferKits(kits_, *soc, built_in, equipped);
   if (!device.formats().empty()) return equipped;
-  return {Unavailable(device, kits_.Find({.abi = identity.abi, .htp_version = soc->htp_version()}).status().message())};
+  const KitQuery wanted = kits_.WithRunnerAtHand({.abi = identity.abi, .htp_version = soc->htp_version()});
+  return {Unavailable(device, kits_.Find(wanted).status().message())};
 }
 
 }  // namespace hexforge

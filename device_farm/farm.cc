@@ -25,6 +25,9 @@ constexpr absl::Duration kScanInterval = absl::Seconds(1);
 constexpr absl::Duration kLingering = absl::Seconds(30);
 
 std::string Summary(const v1::Device& device) {
+  if (device.state() == v1::DEVICE_STATE_UNENROLLED && !device.soc().empty()) {
+    return absl::StrCat("has the SoC ", device.soc(), ", and is ", device.reason(), "; `hexforge kit` gets its kit");
+  }
   if (device.state() != v1::DEVICE_STATE_IDLE) return absl::StrCat("is unavailable: ", device.reason());
   return absl::StrCat("is ready for ", device.soc().empty() ? "any SoC" : device.soc(),
                       device.emulated() ? ", emulated" : "");

@@ -7,6 +7,7 @@
 #include "common/os/log.h"
 #include "common/os/status.h"
 #include "common/os/stop.h"
+#include "common/qnn/kits/recipe.h"
 #include "device_farm/kits/builder.h"
 #include "device_farm/settings.h"
 
@@ -22,7 +23,7 @@ void AddFlags(CLI::App& app, FarmSettings& settings) {
   add("--work", "DIR", settings.work, "For steps' files; one for each farm (default: $HEXFORGE_HOME/farm)");
   add("--name", "NAME", settings.name, "Unique among farms (default: the host's name and -farm)");
   add("--toolchain", "DIR", settings.toolchain, "Where the emulator comes from (default: `hexforge setup`'s)");
-  add("--kits", "DIR", settings.kits, "The phones' runner and libraries, in folders such as arm64-v8a-htp-v75");
+  add("--kits", "DIR", settings.kits, "The devices' runners and libraries (default: $HEXFORGE_HOME/kits)");
   add("--soc-file", "FILE", settings.soc_file, "SoCs to add to the built-in ones");
   add("--label", "SERIAL=LABEL", settings.labels, "Lets `--on LABEL` choose a device; may be repeated")
       ->allow_extra_args(false);
@@ -31,6 +32,8 @@ void AddFlags(CLI::App& app, FarmSettings& settings) {
     for (const TransportFlag& flag : transport->Flags()) {
       if (bool* const* on = std::get_if<bool*>(&flag.value)) {
         app.add_flag(flag.name, **on, flag.help);
+      } else if (auto* const* list = std::get_if<std::vector<std::string>*>(&flag.value)) {
+        add(flag.name, flag.type, **list, flag.help)->allow_extra_args(false);
       } else {
         add(flag.name, flag.type, *std::get<std::string*>(flag.value), flag.help)->capture_default_str();
       }
@@ -38,7 +41,7 @@ void AddFlags(CLI::App& app, FarmSettings& settings) {
   }
   app.footer(
       "Example:\n  hexforge-farm --config worker.toml --kits ~/kits --label R5CX21ABCDE=nightly\n\n"
-      "It uses the devices that `adb devices` lists.\n"
+      "It uses the devices that `adb devices` lists, and each --board.\n"
       "SIGTERM lets running steps end first. Ctrl-C or a second signal hands them back.\n"
       "Exit status: 0 stopped; 2 a wrong flag or file; 3 the host or the server refused it.");
 }
@@ -48,12 +51,14 @@ CLI::App* AddKitCommand(CLI::App& app, KitOrder& order) {
   const auto add = [&](const char* flag, const char* type, auto& value, const char* help) {
     return kit->add_option(flag, value, help)->type_name(type);
   };
-  add("--kits", "DIR", order.kits, "The folder of kits, as the farm gets it")->required();
+  add("--kits", "DIR", order.kits, "The folder of kits, as the farm gets it (default: $HEXFORGE_HOME/kits)");
   add("--soc", "SOC", order.soc, "The kit serves every SoC with this one's Hexagon version")->required();
   add("--soc-file", "FILE", order.soc_file, "SoCs to add to the built-in ones");
+  add("--abi", "ABI", order.abi, "arm64-v8a for Android, or aarch64-linux")->capture_default_str();
   add("--backend", "NAME", order.backend, "htp, gpu or lpai")->capture_default_str();
   kit->add_flag("--direct", order.direct, "For ExecuTorch on the Hexagon itself, not on Android");
   add("--qnn", "PATH", order.qnn, "A QAIRT SDK folder, or Qualcomm's qnn-runtime .aar")->envname("QNN_SDK_ROOT");
+  add("--libraries", "DIR", order.libraries, "In place of --qnn: a plain folder of QNN's and ONNX Runtime's libraries");
   add("--prebuilt", "DIR", order.prebuilt, "The runners: a plain folder, or an ExecuTorch checkout that was built");
   add("--executorch", "DIR", order.executorch, "Build the runners in this checkout, with its own script");
   add("--ndk", "DIR", order.ndk, "The Android NDK, for --executorch")->envname("ANDROID_NDK_ROOT");
@@ -63,6 +68,7 @@ CLI::App* AddKitCommand(CLI::App& app, KitOrder& order) {
   add("--runner", "NAME", order.runner, "One that it must have, such as qnn_llama_runner; may be repeated");
   add("--add", "FILE", order.add, "Another file for it, such as libc++_shared.so; may be repeated");
   kit->add_flag("--replace", order.replace, "Replace the kit if it exists");
+  kit->add_flag("--update", order.update, "Add to the kit if it exists: its other files stay");
   kit->add_flag("--check", order.check, "Only check the kit that is there");
   kit->footer(
       "Example:\n  hexforge-farm kit --kits ~/kits --soc SM8650 --qnn ~/qairt --executorch ~/executorch --ndk ~/ndk\n\n"
@@ -99,7 +105,7 @@ int MakeKit(KitOrder order) {
 
 int main(int argc, char** argv) {
   hexforge::InitLog("hexforge-farm");
-  hexforge::FarmSettings settings;
+  hexforge::FarmSettings settings{.default_kits = hexforge::DefaultKitsFolder()};
   CLI::App app("Validates binaries for a Hexforge server, on phones and on Qualcomm's HTP emulator.", "hexforge-farm");
   hexforge::AddFlags(app, settings);
   std::string drain_time = hexforge::kDefaultDrainTime;
@@ -107,7 +113,7 @@ int main(int argc, char** argv) {
   hexforge::ProbeAddress probes;
   hexforge::AddProbeFlags(app, probes);
   hexforge::AddLogFormatFlag(app);
-  hexforge::KitOrder order;
+  hexforge::KitOrder order{.kits = hexforge::DefaultKitsFolder(), .abi = hexforge::kPhoneAbi};
   const CLI::App* kit = hexforge::AddKitCommand(app, order);
   const CLI::App* doctor =
       app.add_subcommand("doctor", "Check each phone, given the farm's flags; exit 1 if any needs a fix")

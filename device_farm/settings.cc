@@ -56,6 +56,7 @@ absl::StatusOr<Discovery::Options> ReadDiscoveryOptions(FarmSettings& settings, 
   std::vector<std::string> switches;
   for (std::unique_ptr<Transport>& transport : settings.transports) {
     HF_RETURN_IF_ERROR(transport->ReadFlags());
+    if (!transport->IsWanted()) continue;
     switches.push_back("--no-" + transport->Name());
     if (!transport->left_out) options.transports.push_back(std::move(transport));
   }
@@ -65,6 +66,7 @@ absl::StatusOr<Discovery::Options> ReadDiscoveryOptions(FarmSettings& settings, 
   HF_ASSIGN_OR_RETURN(options.toolchain, Flag("--toolchain", FolderIfGiven(settings.toolchain)));
   if (options.toolchain.empty()) options.toolchain = DefaultToolchainFolder();
   HF_ASSIGN_OR_RETURN(options.kits, Flag("--kits", FolderIfGiven(settings.kits)));
+  if (options.kits.empty()) options.kits = settings.kits = settings.default_kits;
   HF_ASSIGN_OR_RETURN(options.labels, Flag("--label", ParseLabels(settings.labels)));
   return options;
 }

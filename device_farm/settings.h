@@ -23,6 +23,8 @@ struct FarmSettings {
   std::string name;
   std::filesystem::path toolchain;
   std::filesystem::path kits;
+  // Stands for an empty `kits`. It need not be there yet.
+  std::filesystem::path default_kits;
   std::filesystem::path soc_file;
   std::vector<std::string> labels;
   std::string step_timeout = "30m";

@@ -70,6 +70,7 @@ v1::TaskResult::ReportCase ReportFor(const v1::Task& task) {
   if (task.has_run()) return v1::TaskResult::kValidation;
   if (task.has_llm_generate()) return v1::TaskResult::kGeneration;
   if (task.has_llm_perplexity()) return v1::TaskResult::kPerplexity;
+  if (task.has_estimate()) return v1::TaskResult::kEstimate;
   if (task.has_search()) return v1::TaskResult::kSearch;
   if (task.has_repair()) return v1::TaskResult::kRepair;
   if (task.has_layers()) return v1::TaskResult::kLayers;

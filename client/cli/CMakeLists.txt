@@ -1,5 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
-hexforge_library(hexforge_cli hexforge_accuracy hexforge_binaries hexforge_connection hexforge_models)
+hexforge_library(hexforge_cli hexforge_accuracy hexforge_binaries hexforge_connection hexforge_estimates
+                 hexforge_models)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 target_link_libraries(hexforge_cli PRIVATE PkgConfig::libzip)
 add_subdirectory(batch)

@@ -29,6 +29,7 @@ absl::Status SetSpec(const CompileFlags& flags, v1::CompileSpec& spec) {
   if (spec.socs().empty()) return absl::InvalidArgumentError("--soc needs a SoC, such as SM8650: see hexforge socs");
   spec.set_one_binary(flags.one_binary);
   spec.set_require_npu(flags.require_npu);
+  spec.set_no_estimate(flags.no_estimate);
   if (flags.repair_time) {
     HF_ASSIGN_OR_RETURN(const absl::Duration time, Annotate(ParseDuration(*flags.repair_time), "--repair-time"));
     *spec.mutable_repair_time() = ToProto(time);
@@ -113,6 +114,7 @@ void AddCompileFlags(const FlagGroup& group, CompileFlags& flags) {
   group.Add("--shape", "[GRAPH:]NAME=1x3x8", flags.shapes, "The shape of a dynamic input");
   group.Add("--graph", "NAME=MODEL", flags.graphs, "A further graph in the same binary; MODEL itself is `forward`");
   group.Switch("--require-npu", flags.require_npu, "Fail if any operator falls back to the CPU");
+  group.Switch("--no-estimate", flags.no_estimate, "Do not estimate the latency, which takes a second compile");
   group.Add("--repair-time", "TIME", flags.repair_time, "How long to search for the nodes at fault, if it fails (10m)");
   const FlagGroup validation = group.Under("Checking against the float model (by default on the emulator, and cached)");
   validation.Switch("--validate", flags.validate, "Run each binary on a farm's device; --no-validate checks nothing");

@@ -21,6 +21,7 @@ struct CompileFlags {
   std::vector<std::string> shapes;
   bool one_binary = false;
   bool require_npu = false;
+  bool no_estimate = false;
   std::optional<std::string> repair_time;
   std::optional<std::string> search_time;
   std::optional<std::string> recipe;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/estimate_text.h"
 #include "client/cli/llm_text.h"
 #include "client/cli/profile_text.h"
 #include "client/cli/tuning.h"
@@ -100,6 +101,7 @@ std::string FormatTarget(const v1::Job& job, const v1::Target& target) {
   AddValidation(target, rows);
   AddLanguageModel(job, target, rows);
   AddLayers(target.layers(), rows);
+  AddEstimates(target, rows);
   AddProfiles(job, target, rows);
   for (const v1::File& file : target.artifacts()) {
     rows.push_back({"artifact", absl::StrCat(file.name(), ", ", FormatBytes(file.size_bytes()))});

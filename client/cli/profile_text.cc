@@ -53,6 +53,7 @@ void AddCostliest(const v1::Profile& profile, Rows& rows) {
 void AddProfiles(const v1::Job& job, const v1::Target& target, Rows& rows) {
   for (const v1::Profile& profile : target.profiles()) {
     std::string text = absl::StrCat(Subject(job, target, profile), " on ", profile.device());
+    if (!profile.runtime().empty()) absl::StrAppend(&text, ", through ", profile.runtime());
     if (profile.emulated()) text += " (EMULATED: no latency)";
     if (!profile.emulated() && !profile.performance_mode().empty())
       absl::StrAppend(&text, ", ", profile.performance_mode(), " mode");

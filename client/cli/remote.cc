@@ -8,6 +8,7 @@
 #include "client/cli/target_folder.h"
 #include "client/connection/jobs.h"
 #include "common/os/file.h"
+#include "common/qnn/estimates/latency.h"
 
 namespace hexforge {
 namespace {
@@ -55,10 +56,16 @@ absl::Status Remote::Upload(const std::vector<LocalFile>& files) {
   return UploadFiles(connection_, files, ShownTransfer("uploading"));
 }
 
-absl::StatusOr<v1::Job> Remote::Follow(const v1::Job& job, const std::vector<LocalFile>& files) {
+absl::StatusOr<v1::Job> Remote::Follow(const v1::Job& job, const std::vector<LocalFile>& files,
+                                       const std::optional<std::string>& folder) {
   connection_.KeepTrying();
   const auto take = [&](const v1::Job& snapshot) {
     progress_.ShowJob(snapshot);
+    const auto has_ended = [](const v1::Target& target) { return IsFinal(target.state()); };
+    if (folder && saved_.empty() && !IsFinal(snapshot.state()) && std::ranges::all_of(snapshot.targets(), has_ended)) {
+      // What goes wrong is told when the job has ended, and the rest is saved.
+      SaveArtifacts(snapshot, *folder).IgnoreError();
+    }
     const bool lacks_inputs = !snapshot.missing_inputs().empty() && !IsFinal(snapshot.state());
     return lacks_inputs ? Annotate(Upload(files), "the server lost an input") : absl::OkStatus();
   };
@@ -80,12 +87,18 @@ absl::Status Remote::SaveArtifacts(const v1::Job& job, const fs::path& folder) {
   for (const v1::Target& target : job.targets()) {
     const size_t lost_before = lost.size();
     const bool failed = HasFailedBinary(job, target);
+    // Until the estimate comes, an older one would be taken for the new binary's.
+    if (!IsFinal(job.state()) && !failed && !target.artifacts().empty()) {
+      unlink((folder / target.soc() / (target.artifacts(0).name() + kCostsEnding)).c_str());
+    }
     for (const v1::File& file : target.artifacts()) {
       const std::string name = absl::StrCat(target.soc(), "/", file.name());
       const fs::path if_failed = folder / (name + kFailedSuffix);
       HF_RETURN_IF_ERROR(AsWrongInput(MakeFolder((folder / name).parent_path())));
-      const absl::Status status =
-          DownloadFile(connection_, file, failed ? if_failed : folder / name, ShownTransfer("downloading"));
+      const fs::path path = failed ? if_failed : folder / name;
+      if (std::error_code error; saved_.contains({path, file.sha256()}) && fs::exists(path, error)) continue;
+      const absl::Status status = DownloadFile(connection_, file, path, ShownTransfer("downloading"));
+      if (status.ok()) saved_.emplace(path, file.sha256());
       if (absl::IsNotFound(status) || absl::IsDataLoss(status)) {
         lost.push_back(name);
       } else if (!status.ok()) {
@@ -95,8 +108,8 @@ absl::Status Remote::SaveArtifacts(const v1::Job& job, const fs::path& folder) {
       }
     }
     if (!target.artifacts().empty() && lost.size() == lost_before) {
-      progress_.Say(absl::StrCat("saved in ", (folder / target.soc()).string(),
-                                 failed ? absl::StrCat(" as *", kFailedSuffix, ": it did not pass") : ""));
+      progress_.SayOnce(absl::StrCat("saved in ", (folder / target.soc()).string(),
+                                     failed ? absl::StrCat(" as *", kFailedSuffix, ": it did not pass") : ""));
     }
   }
   if (lost.empty()) return absl::OkStatus();

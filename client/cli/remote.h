@@ -3,6 +3,8 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,7 +29,9 @@ class Remote {
   absl::Status Upload(const std::vector<LocalFile>& files);
 
   // Waits for the end of a job, through any outage. It uploads those of `files` that the server loses meanwhile.
-  absl::StatusOr<v1::Job> Follow(const v1::Job& job, const std::vector<LocalFile>& files = {});
+  // Given a `folder`, it saves the artifacts as soon as only estimates are left to wait for.
+  absl::StatusOr<v1::Job> Follow(const v1::Job& job, const std::vector<LocalFile>& files = {},
+                                 const std::optional<std::string>& folder = std::nullopt);
 
   // Writes each target in `folder`/<SOC>, as target_folder.h says. If the server has lost some, it
   // saves the rest and gives DATA_LOSS.
@@ -43,6 +47,8 @@ class Remote {
   const Context& context_;
   Progress progress_;
   Connection connection_;
+  // The path and the SHA-256 of each file that it has saved.
+  std::set<std::pair<std::filesystem::path, std::string>> saved_;
 };
 
 // For a command that makes a single call.

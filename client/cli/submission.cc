@@ -46,10 +46,10 @@ absl::StatusOr<v1::Job> Submit(const Context& context, Remote& remote, const Job
 }
 
 absl::StatusOr<v1::Job> SubmitAndFollow(const Context& context, Remote& remote, const JobRequest& request,
-                                        const std::string& request_id) {
+                                        const std::string& request_id, const std::optional<std::string>& output) {
   HF_ASSIGN_OR_RETURN(const v1::Job accepted, Submit(context, remote, request, request_id));
   if (!IsFinal(accepted.state())) remote.progress().Say(absl::StrCat("job ", accepted.id(), " accepted"));
-  absl::StatusOr<v1::Job> ended = remote.Follow(accepted, request.files);
+  absl::StatusOr<v1::Job> ended = remote.Follow(accepted, request.files, output);
   if (absl::IsCancelled(ended.status())) return Interrupt(context, remote, accepted, request_id);
   // Whoever keeps only stderr must not read that every step succeeded.
   if (ended.ok() && ended->state() == v1::STATE_FAILED && !IsFinal(accepted.state())) {
@@ -123,7 +123,9 @@ Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const Job
   if (flags.output) HF_RETURN_IF_ERROR(PrepareOutputFolder(*flags.output));
   const std::string request_id = RequestId(flags.request_id);
 
-  HF_ASSIGN_OR_RETURN(v1::Job job, (flags.no_wait ? Submit : SubmitAndFollow)(context, *remote, request, request_id));
+  HF_ASSIGN_OR_RETURN(v1::Job job, flags.no_wait
+                                       ? Submit(context, *remote, request, request_id)
+                                       : SubmitAndFollow(context, *remote, request, request_id, flags.output));
   const auto save = [&] {
     if (!flags.output) return absl::OkStatus();
     return remote->SaveArtifacts(job.state() == v1::STATE_CANCELLED ? WithoutResults(job) : job, *flags.output);
@@ -131,7 +133,7 @@ Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const Job
   absl::Status saved = save();
   if (absl::IsDataLoss(saved)) {
     remote->progress().Say(absl::StrCat(saved.message(), "; submitting again to rebuild"));
-    HF_ASSIGN_OR_RETURN(job, SubmitAndFollow(context, *remote, request, RandomHex(16)));
+    HF_ASSIGN_OR_RETURN(job, SubmitAndFollow(context, *remote, request, RandomHex(16), flags.output));
     saved = save();
   }
   remote->PrintJob(job, json);

@@ -5,10 +5,12 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "client/connection/jobs.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/estimates/latency.h"
 #include "common/qnn/models/source_format.h"
 
 namespace hexforge {
@@ -94,6 +96,8 @@ Names StaleFiles(const v1::Job& job, const v1::Target& target, const fs::path& f
   for (const std::string& binary : binaries) {
     stale.merge(ContextsOf(folder / binary, files));
     stale.merge(SourcesOf(job, binary));
+    // A job that goes on will replace it.
+    if (failed || IsFinal(job.state())) stale.insert(binary + kCostsEnding);
   }
   std::erase_if(stale, [&](const std::string& name) {
     return !files.contains(name) || IsInput(job, folder / name) ||

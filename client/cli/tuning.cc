@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
+#include "client/cli/estimate_text.h"
 #include "common/qnn/accuracy/gates.h"
 #include "common/text/enum_words.h"
 #include "common/text/table.h"
@@ -54,14 +55,14 @@ v1::Tuning TuningOf(const v1::Job& job) {
 
 std::string FormatTrials(const v1::Target& target) {
   if (target.trials().empty()) return "";
-  Rows rows = {{"PRECISION", "SIZE", "SQNR", "LATENCY", "ON CPU", "VERDICT"}};
+  Rows rows = {{"PRECISION", "SIZE", "SQNR", "ESTIMATE", "LATENCY", "ON CPU", "VERDICT"}};
   const bool simulated =
       absl::c_any_of(target.trials(), [](const v1::Target& trial) { return trial.has_simulation(); });
   if (simulated) rows[0].insert(rows[0].begin() + 2, {"AT 8A8W", "SIMULATED"});
   for (const v1::Target& trial : target.trials()) {
     const bool timed = !trial.profiles().empty() && trial.profiles(0).has_latency();
     rows.push_back({trial.candidate(), trial.has_report() ? FormatBytes(trial.report().size_bytes()) : "",
-                    WorstSqnr(trial.validation()),
+                    WorstSqnr(trial.validation()), ShortEstimate(trial.report().estimate()),
                     timed ? absl::StrFormat("%.2f ms", trial.profiles(0).latency().median_ms()) : "",
                     trial.has_report() ? absl::StrCat(trial.report().fallbacks_size()) : "",
                     Verdict(trial, target.candidate())});

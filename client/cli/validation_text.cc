@@ -67,6 +67,7 @@ void AddValidation(const v1::Target& target, Rows& rows) {
   const v1::Validation& validation = target.validation();
   rows.push_back({"validation", absl::StrCat(Verdict(target), " on ", validation.device(),
                                              validation.emulated() ? " (EMULATED: not a real NPU)" : "")});
+  if (!validation.runtime().empty()) rows.push_back({"runtime", validation.runtime()});
   if (!validation.twin().empty()) rows.push_back({"what ran", "a TWIN of the binary, compiled " + validation.twin()});
   rows.push_back(
       {"inputs", absl::StrCat(validation.samples(), validation.samples() == 1 ? " sample of " : " samples of ",

@@ -38,6 +38,8 @@ fs::path ToolchainPythonFolder() { return InstallationPrefix() / "share/hexforge
 
 fs::path DefaultDataFolder() { return HomeFolder() / "data"; }
 
+fs::path DefaultKitsFolder() { return HomeFolder() / "kits"; }
+
 std::string HostName() {
   std::array<char, 256> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";

@@ -26,6 +26,9 @@ std::filesystem::path ToolchainPythonFolder();
 // Where `hexforge up` keeps its data: `data` in HomeFolder().
 std::filesystem::path DefaultDataFolder();
 
+// Where `hexforge kit` puts kits, and a farm looks for them: `kits` in HomeFolder().
+std::filesystem::path DefaultKitsFolder();
+
 std::string HostName();
 
 }  // namespace hexforge

@@ -37,6 +37,15 @@ std::string FormatBytes(int64_t bytes) {
   return absl::StrFormat("%.1f %s", value, kUnits[unit]);
 }
 
+std::string FormatCount(int64_t count) {
+  auto value = static_cast<double>(count);
+  for (const char* unit : {"", " k", " M", " G"}) {
+    if (value < 999.5) return absl::StrFormat("%.3g%s", value, unit);
+    value /= 1000;
+  }
+  return absl::StrFormat("%.3g T", value);
+}
+
 absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text) {
   std::string spelled = absl::StrReplaceAll(absl::AsciiStrToLower(text), {{" ", ""},
                                                                           {"seconds", "s"},

@@ -19,6 +19,9 @@ absl::StatusOr<int64_t> ParseBytes(absl::string_view text);
 // "11.3 MiB".
 std::string FormatBytes(int64_t bytes);
 
+// "950", "1.23 M", "11.9 G": in powers of 1000.
+std::string FormatCount(int64_t count);
+
 // "90" (seconds), "1.5m", "1h30m", "10 min". It must be above zero, and at most a year.
 absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text);
 

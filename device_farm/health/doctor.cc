@@ -74,7 +74,7 @@ class Doctor {
     Say("SoC", soc.ok() ? Finding(absl::StrCat(soc->name(), ", Hexagon v", soc->htp_version())) : soc.status());
     if (!soc.ok()) return {};
     std::map<std::string, Bundle> whole;
-    std::vector<KitQuery> queries = {{.abi = identity.abi, .htp_version = soc->htp_version()}};
+    std::vector<KitQuery> queries = {kits_.WithRunnerAtHand({.abi = identity.abi, .htp_version = soc->htp_version()})};
     for (const v1::KitInfo& kit : kits_.ListFor(identity.abi, *soc)) {
       if (kit.backend() == v1::BACKEND_HTP && !kit.direct()) continue;
       queries.push_back({identity.abi, kit.backend(), soc->htp_version(), kit.direct()});

@@ -9,16 +9,16 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "common/os/file.h"
+#include "common/os/installation.h"
 #include "common/os/status.h"
+#include "common/qnn/kits/library.h"
 #include "common/qnn/kits/shelf.h"
-#include "common/qnn/models/zip_archive.h"
 #include "common/qnn/socs/catalogue.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
+#include "device_farm/kits/sources.h"
 #include "device_farm/kits/vendor_tools.h"
 
 namespace hexforge {
@@ -26,9 +26,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Phrases = std::vector<std::string>;
-
-constexpr char kPackageFolder[] = "jni/arm64-v8a/";
-constexpr uint64_t kMaxPackageBytes = uint64_t{4} << 30;
 
 absl::Status Listed(absl::StatusCode code, absl::string_view heading, const Phrases& phrases) {
   if (phrases.empty()) return absl::OkStatus();
@@ -44,87 +41,12 @@ absl::Status Refusal(absl::string_view heading, const Phrases& phrases) {
   return Listed(absl::StatusCode::kInvalidArgument, heading, phrases);
 }
 
-absl::Status Copy(const fs::path& from, const fs::path& to) {
-  std::error_code error;
-  fs::copy_file(from, to, error);
-  if (!error) fs::permissions(to, static_cast<fs::perms>(0755), error);
-  return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot copy ", from.string()));
-}
-
-// Where the files of one kit come from.
-class Sources {
- public:
-  Sources(const KitOrder& order, const v1::Soc& soc) : order_(order), soc_(soc) {}
-
-  absl::Status OpenPackage() {
-    if (!IsFilledFile(order_.qnn)) return absl::OkStatus();
-    HF_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(order_.qnn));
-    absl::StatusOr<ZipArchive> archive = ZipArchive::Open(file.bytes(), kMaxPackageBytes);
-    if (!archive.ok()) {
-      return absl::InvalidArgumentError(absl::StrCat("--qnn: ", order_.qnn.string(), " is neither a folder nor a whole",
-                                                     " .aar: ", archive.status().message()));
-    }
-    package_file_.emplace(std::move(file));
-    package_.emplace(*std::move(archive));
-    return absl::OkStatus();
-  }
-
-  // Why it cannot be had. Empty if it can.
-  std::string Lack(const Ingredient& file) const {
-    if (InPackage(file) != nullptr || IsFilledFile(PathOf(file))) return "";
-    std::string why = "there is no " + PathOf(file).string();
-    if (IsFrom(file, "{qnn}") && package_) {
-      why = "the .aar lacks it; give --qnn a QAIRT SDK folder";
-    } else if (PathOf(file).empty()) {
-      why = IsFrom(file, "{qnn}")          ? "give --qnn, a QAIRT SDK folder or the qnn-runtime .aar"
-            : IsFrom(file, "{executorch}") ? "give --prebuilt DIR, or --executorch DIR and --ndk DIR to build it"
-                                           : "give --hexagon-tools DIR";
-    }
-    return absl::StrCat(file.name, ": ", why);
-  }
-
-  absl::Status Place(const Ingredient& file, const fs::path& folder) const {
-    const ZipEntry* entry = InPackage(file);
-    if (entry == nullptr) return Copy(PathOf(file), folder / file.name);
-    HF_ASSIGN_OR_RETURN(const Fd target, OpenFile(folder / file.name, O_WRONLY | O_CREAT | O_EXCL, 0755));
-    absl::Status written;
-    const absl::Status read = entry->Stream([&](absl::string_view piece) { written.Update(WriteAll(target, piece)); });
-    if (read.ok()) return written;
-    return absl::InvalidArgumentError(absl::StrCat("--qnn: ", file.name, " is damaged: ", read.message()));
-  }
-
-  static bool IsFrom(const Ingredient& file, absl::string_view root) { return absl::StartsWith(file.source, root); }
-
- private:
-  // The package has one flat folder, whose libQnnSystem.so is Android's and not the one that direct mode needs.
-  const ZipEntry* InPackage(const Ingredient& file) const {
-    if (!package_ || order_.direct || !IsFrom(file, "{qnn}")) return nullptr;
-    return package_->Find(kPackageFolder + file.name);
-  }
-
-  // Empty if no flag says where it is.
-  fs::path PathOf(const Ingredient& file) const {
-    const bool is_built = IsFrom(file, "{executorch}");
-    const bool is_prebuilt = is_built && !order_.prebuilt.empty();
-    const fs::path root = is_prebuilt              ? order_.prebuilt
-                          : is_built               ? order_.executorch
-                          : !IsFrom(file, "{qnn}") ? order_.hexagon_tools
-                          : package_               ? fs::path()
-                                                   : order_.qnn;
-    if (root.empty()) return {};
-    const fs::path path = root / absl::StrReplaceAll(file.source.substr(file.source.find('/') + 1),
-                                                     {{"{lpai}", absl::StrCat(soc_.lpai_version())}});
-    return is_prebuilt && !IsFilledFile(path) ? root / file.name : path;
-  }
-
-  const KitOrder& order_;
-  const v1::Soc& soc_;
-  std::optional<MappedFile> package_file_;
-  std::optional<ZipArchive> package_;
-};
-
 absl::StatusOr<KitQuery> ReadQuery(const KitOrder& order, const v1::Soc& soc) {
-  KitQuery query{.abi = kPhoneAbi, .htp_version = soc.htp_version(), .direct = order.direct};
+  KitQuery query{.abi = order.abi, .htp_version = soc.htp_version(), .direct = order.direct};
+  if (query.abi != kPhoneAbi && query.abi != kBoardAbi) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--abi is ", kPhoneAbi, " or ", kBoardAbi, ", not '", Printable(order.abi, 40), "'"));
+  }
   if (!v1::Backend_Parse("BACKEND_" + absl::AsciiStrToUpper(order.backend), &query.backend)) {
     return absl::InvalidArgumentError(
         absl::StrCat("--backend is htp, gpu or lpai, not '", Printable(order.backend, 40), "'"));
@@ -156,7 +78,11 @@ absl::Status Install(const fs::path& staged, const fs::path& target) {
 class Builder {
  public:
   Builder(const KitOrder& order, const v1::Soc& soc, KitQuery query, Recipe recipe, std::stop_token stop)
-      : order_(order), query_(std::move(query)), recipe_(std::move(recipe)), sources_(order, soc), stop_(stop) {}
+      : order_(order),
+        query_(std::move(query)),
+        recipe_(std::move(recipe)),
+        sources_(order, soc, order.update ? order.kits / recipe_.name : fs::path()),
+        stop_(stop) {}
 
   absl::StatusOr<std::string> Build() {
     const fs::path target = order_.kits / recipe_.name;
@@ -169,16 +95,19 @@ class Builder {
     }
     const fs::path staged = staging.path() / recipe_.name;
     HF_RETURN_IF_ERROR(Gather(staged));
+    if (order_.update) HF_RETURN_IF_ERROR(KeepOldFiles(staged, target));
     HF_RETURN_IF_ERROR(Check(staging.path()).status());
     HF_RETURN_IF_ERROR(SignAll(staged));
     HF_ASSIGN_OR_RETURN(const std::string summary, Check(staging.path()));
     if (stop_.stop_requested()) return absl::CancelledError("interrupted");
     HF_RETURN_IF_ERROR(Install(staged, target));
-    return summary + left_out_;
+    return summary + (order_.update ? "" : left_out_) + Caveats(target);
   }
 
   absl::StatusOr<std::string> Check(const fs::path& kits) const {
-    KitShelf shelf({}, kits);
+    // Runners that an update only keeps are not held against the toolchain.
+    const bool only_keeps = order_.update && sources_.ExecutorchVersion().empty();
+    KitShelf shelf(only_keeps ? fs::path() : DefaultToolchainFolder(), kits);
     Phrases problems;
     for (KitQuery query = query_; const std::string& runner : RequiredRunners()) {
       query.runner = runner;
@@ -224,11 +153,13 @@ class Builder {
     if (builds) add(LacksForCrossBuild(order_));
     if (signs) add(LacksForSigning(order_));
     if (builds && !order_.prebuilt.empty()) lacks.emplace_back("give --prebuilt or --executorch, not both");
+    add({KitShelf(DefaultToolchainFolder(), {}).CheckExecutorch(sources_.ExecutorchVersion())});
+    std::erase(lacks, "");
     for (const fs::path& file : order_.add) {
       if (!IsFilledFile(file)) lacks.push_back(absl::StrCat("--add: ", file.string(), " is no file, or is empty"));
     }
-    if (std::error_code error; !order_.replace && fs::exists(target, error)) {
-      lacks.push_back(absl::StrCat(target.string(), " exists: add --replace"));
+    if (std::error_code error; !order_.replace && !order_.update && fs::exists(target, error)) {
+      lacks.push_back(absl::StrCat(target.string(), " exists: add --replace, or --update to keep its other files"));
     }
     return lacks;
   }
@@ -249,10 +180,49 @@ class Builder {
     }
     for (const auto& [name, file] : files) HF_RETURN_IF_ERROR(sources_.Place(file, folder));
     for (const fs::path& file : order_.add) {
-      const absl::Status copied = Copy(file, folder / file.filename());
+      const absl::Status copied = CopyIntoKit(file, folder / file.filename());
       if (!copied.ok()) return absl::InvalidArgumentError(absl::StrCat("--add: ", copied.message()));
     }
-    return absl::OkStatus();
+    // Without it, nothing that the runner logs on the DSP reaches logcat.
+    if (query_.direct) HF_RETURN_IF_ERROR(WriteFileAtomically(folder / (query_.Runner() + ".farf"), "0x0C\n"));
+    const std::string version = sources_.ExecutorchVersion();
+    return version.empty() ? absl::OkStatus() : WriteFileAtomically(folder / kExecutorchVersionFile, version);
+  }
+
+  // Its other runners were built for its QNN, so that stays too unless it is older.
+  absl::Status KeepOldFiles(const fs::path& staged, const fs::path& target) const {
+    const auto version = [&](const fs::path& kit) {
+      return KitShelf({}, kit.parent_path()).FindWithAnyRunner(recipe_).value_or(ShelvedKit()).info.qnn_version();
+    };
+    const bool is_newer = IsOlderQnn(version(staged), version(target));
+    const bool is_older = IsOlderQnn(version(target), version(staged));
+    std::error_code error;
+    if (!fs::exists(target, error)) return absl::OkStatus();
+    for (fs::directory_iterator old(target, error), end; !error && old != end; old.increment(error)) {
+      const fs::path path = staged / old->path().filename();
+      const std::string name = path.filename();
+      const bool is_qnns = name.starts_with("libQnn") || name.starts_with("qnn-");
+      if (is_qnns && is_older) continue;
+      if (is_qnns && is_newer) fs::remove(path, error);
+      if (!fs::exists(path, error)) fs::copy(*old, path, fs::copy_options::recursive, error);
+      if (error) break;
+    }
+    return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot keep the files of ", target.string()));
+  }
+
+  std::string Caveats(const fs::path& kit) const {
+    std::string text;
+    if (!order_.prebuilt.empty() && !IsFilledFile(kit / kExecutorchVersionFile)) {
+      text +=
+          "  not checked: whether the runners are as new as the toolchain's ExecuTorch, since --prebuilt has no "
+          "version.txt\n";
+    }
+    if (order_.signer.empty() && std::ranges::any_of(recipe_.libraries, &Ingredient::needs_signing)) {
+      text +=
+          "  signed with the Hexagon SDK's test key, which a retail phone refuses: that takes its maker's key, and "
+          "--signer\n";
+    }
+    return text;
   }
 
   absl::Status SignAll(const fs::path& folder) const {
@@ -289,7 +259,10 @@ absl::StatusOr<std::string> BuildKit(KitOrder order, std::stop_token stop) {
     const fs::path real = path->empty() ? *path : fs::weakly_canonical(fs::absolute(*path, error), error);
     if (!error) *path = real;
   }
-  HF_ASSIGN_OR_RETURN(const KitQuery query, ReadQuery(order, soc));
+  HF_ASSIGN_OR_RETURN(KitQuery query, ReadQuery(order, soc));
+  if (order.runner.empty() && (order.check || (order.update && order.prebuilt.empty() && order.executorch.empty()))) {
+    query = KitShelf({}, order.kits).WithRunnerAtHand(query);
+  }
   HF_ASSIGN_OR_RETURN(Recipe recipe, FindRecipe(query));
   Builder builder(order, soc, query, std::move(recipe), stop);
   return order.check ? builder.Check(order.kits) : builder.Build();

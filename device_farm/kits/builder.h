@@ -15,16 +15,20 @@ struct KitOrder {
   std::filesystem::path kits;
   std::string soc;
   std::filesystem::path soc_file;
+  std::string abi;
   std::string backend = "htp";
   bool direct = false;
   // The runners that it must have. It also gets any other that is at hand.
   std::vector<std::string> runner;
   std::vector<std::filesystem::path> add;
   bool replace = false;
+  bool update = false;
   bool check = false;
 
   // A QAIRT SDK folder, or the qnn-runtime .aar.
   std::filesystem::path qnn;
+  // A plain folder of libraries, which stands for `qnn`.
+  std::filesystem::path libraries;
   std::filesystem::path prebuilt;
   std::filesystem::path executorch;
   std::filesystem::path ndk;

@@ -36,6 +36,8 @@ class Kits {
   // The kits that such a device can use, without their files.
   std::vector<v1::KitInfo> ListFor(const std::string& abi, const v1::Soc& soc);
 
+  KitQuery WithRunnerAtHand(const KitQuery& query) const { return shelf_.WithRunnerAtHand(query); }
+
   // As KitShelf::Check. Find does not look inside the files, and this does.
   std::vector<std::string> Check(const KitQuery& query) { return shelf_.Check(query); }
 

@@ -73,6 +73,7 @@ absl::StatusOr<RunnerRecord> ReadEtDump(const std::string& bytes) {
 RunnerRecord ReadProfileCsv(absl::string_view text) {
   enum Column : uint8_t { kTimestamp, kPhase, kValue, kUnit, kSource, kLevel, kEvent };
   RunnerRecord record;
+  absl::string_view first_node;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     std::vector<absl::string_view> row = absl::StrSplit(line, absl::MaxSplits(',', kEvent));
     for (absl::string_view& cell : row) cell = absl::StripAsciiWhitespace(cell);
@@ -84,7 +85,10 @@ RunnerRecord ReadProfileCsv(absl::string_view text) {
       if (row[kPhase] != "EXECUTE") continue;
       record.inferences_ms.push_back(ms);
       record.operators.clear();
-    } else if (row[kPhase] == "EXECUTE") {
+    } else if (row[kPhase] == "EXECUTE" || row[kPhase] == "NODE") {
+      // ONNX Runtime has no row of its own between two inferences.
+      if (first_node == row[kEvent]) record.operators.clear();
+      if (record.operators.empty()) first_node = row[kEvent];
       AddIfNode(row[kEvent], value, record);
     }
   }
@@ -93,11 +97,17 @@ RunnerRecord ReadProfileCsv(absl::string_view text) {
 
 std::vector<double> ReadPrintedTimes(absl::string_view log) {
   // The bracket keeps out the last line, "Total 1 inference took".
-  static const RE2& line = *new RE2(R"(\] 1 inference took (\d{1,12}\.\d+) ms, avg)", RE2::Latin1);
+  static const RE2& line = *new RE2(R"(\] 1 inference took (\d{1,12}\.\d+) ms)", RE2::Latin1);
   std::vector<double> times;
   re2::StringPiece rest = Piece(log);
   for (double ms = 0; RE2::FindAndConsume(&rest, line, &ms);) times.push_back(ms);
   return times;
+}
+
+std::optional<double> ReadPrintedLoad(absl::string_view log) {
+  static const RE2& line = *new RE2(R"(\[hexforge_runner\] loading took (\d{1,12}\.\d+) ms)", RE2::Latin1);
+  double ms = 0;
+  return RE2::PartialMatch(Piece(log), line, &ms) ? std::optional(ms) : std::nullopt;
 }
 
 std::optional<double> ReadPrintedTotal(absl::string_view log) {

@@ -24,16 +24,19 @@ struct RunnerRecord {
 // From ExecuTorch's ETDump, whose clock must count nanoseconds. DATA_LOSS if it is none, or is damaged.
 absl::StatusOr<RunnerRecord> ReadEtDump(const std::string& bytes);
 
-// From the CSV that `qnn-profile-viewer --output` makes of qnn-net-run's log.
+// From the CSV that `qnn-profile-viewer --output` makes of qnn-net-run's log, or the one that ONNX Runtime writes.
 RunnerRecord ReadProfileCsv(absl::string_view text);
 
-// The time that qnn_executor_runner prints for each line of its input list, when it runs each once.
+// The time that hexforge_runner or qnn_executor_runner prints for each line of its input list.
 std::vector<double> ReadPrintedTimes(absl::string_view log);
+
+// The time that hexforge_runner prints for loading.
+std::optional<double> ReadPrintedLoad(absl::string_view log);
 
 // The time that qnn_executor_direct_runner prints for all its inferences together.
 std::optional<double> ReadPrintedTotal(absl::string_view log);
 
-// From toybox's `time -v`. 0 if the log lacks it.
+// From toybox's `time -v`, or hexforge_runner. 0 if the log lacks it.
 int64_t ReadPeakMemory(absl::string_view log);
 
 }  // namespace hexforge

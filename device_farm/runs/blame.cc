@@ -3,6 +3,8 @@
 #include <cstring>
 #include <string>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
 #include "common/qnn/diagnosis/diagnose.h"
@@ -10,13 +12,22 @@
 namespace hexforge {
 namespace {
 
-v1::Diagnosis BlameEnding(const Ending& ending) {
+constexpr char kMendKit[] =
+    "Check that the kit was built for the device's ABI and for the toolchain's ExecuTorch, and has every library that "
+    "the log names: add one with `hexforge-farm kit --update --add FILE`.";
+
+// Shells and glibc's loader say so by their status. Android's linker and the flag parsers exit with 1.
+bool DidNotStart(const Ending& ending, absl::string_view log) {
+  constexpr const char* kSigns[] = {"CANNOT LINK EXECUTABLE", "ERROR: unknown command line flag"};
+  const auto is_logged = [&](const char* sign) { return absl::StrContains(log, sign); };
+  return ending.exit_status == 126 || ending.exit_status == 127 ||
+         (ending.exit_status == 1 && absl::c_any_of(kSigns, is_logged));
+}
+
+v1::Diagnosis BlameEnding(const Ending& ending, absl::string_view log) {
   if (ending.passed_limit) return *ending.passed_limit;
-  // As shells and the dynamic loader have it.
-  if (ending.exit_status == 126 || ending.exit_status == 127) {
-    return MakeDiagnosis(
-        Cause::kRunnerCannotStart, "The kit's runner cannot start on the device.",
-        "Check that the kit was built for the device's ABI, and has every library that the log names.");
+  if (DidNotStart(ending, log)) {
+    return MakeDiagnosis(Cause::kRunnerCannotStart, "The kit's runner cannot start on the device.", kMendKit);
   }
   constexpr char kFix[] = "Read the step's log, and check that the kit is as new as the binary's toolchain.";
   const char* signal = ending.exit_status > 128 ? sigabbrev_np(ending.exit_status - 128) : nullptr;
@@ -44,17 +55,22 @@ v1::Diagnosis BlameDevice(const absl::Status& trouble) {
 
 v1::Diagnosis BlamePlan(const absl::Status& trouble) {
   const std::string summary = absl::StrCat("The binary cannot be run: ", trouble.message());
-  if (absl::IsUnimplemented(trouble)) {
-    return MakeDiagnosis(
-        Cause::kNeedsOnnxRuntime,
-        absl::StrCat("A phone runs only this ONNX model's context binary, but ", trouble.message(), "."),
-        "Run it with --on emulator, change the model so that all of it compiles into one partition, or "
-        "compile it from a .pt2, whose runner has CPU kernels.");
-  }
   if (absl::IsInvalidArgument(trouble)) {
     return MakeDiagnosis(Cause::kBadRun, summary, "Give a binary and a reference that belong to one model.");
   }
   return MakeDiagnosis(Cause::kWorkFolderFailed, summary, "Check the farm's work folder.");
+}
+
+v1::Diagnosis BlameStandIn(const RunnerProgram& runner, const absl::Status& trouble) {
+  const std::string summary = absl::StrCat("The device's kit has ", runner.name,
+                                           ", which runs only this binary's context, but ", trouble.message(), ".");
+  if (!runner.takes_wrapper) {
+    return MakeDiagnosis(Cause::kNeedsOnnxRuntime, summary,
+                         "Add ONNX Runtime to the kit with `hexforge kit`, or run it with --on emulator.");
+  }
+  return MakeDiagnosis(Cause::kNeedsExecutorch, summary,
+                       "Run it with --on emulator, compile the model from ONNX, or for a phone build ExecuTorch's "
+                       "runner with `hexforge-farm kit --update --executorch DIR`.");
 }
 
 v1::Diagnosis BlameUnfitness(absl::string_view reason) {
@@ -66,9 +82,11 @@ v1::Diagnosis BlameUnfitness(absl::string_view reason) {
 
 std::optional<v1::Diagnosis> BlameRunner(const Ending& ending, absl::string_view log) {
   if (!ending.passed_limit && ending.exit_status == 0) return std::nullopt;
-  const v1::Diagnosis by_ending = BlameEnding(ending);
+  const v1::Diagnosis by_ending = BlameEnding(ending, log);
   v1::Diagnosis by_log = DiagnoseFailure(log);
   const bool explained = by_log.cause() != Cause::kUnknown;
+  // The usual advice is for a PC.
+  if (by_log.cause() == Cause::kHostLibraryMissing) by_log.set_fix(kMendKit);
   if (explained && by_log.fault() == v1::FAULT_MACHINE) return by_log;
   if (explained && !ending.passed_limit && by_ending.fault() == v1::FAULT_MODEL) {
     by_log.set_fault(v1::FAULT_MODEL);

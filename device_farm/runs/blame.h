@@ -15,8 +15,10 @@ namespace hexforge {
 // The machine's: the device, or the way to it, failed.
 v1::Diagnosis BlameDevice(const absl::Status& trouble);
 
-// The input's if the plan is INVALID_ARGUMENT or UNIMPLEMENTED, else the machine's.
+// The input's if the plan is INVALID_ARGUMENT, else the machine's.
 v1::Diagnosis BlamePlan(const absl::Status& trouble);
+// For a runner that takes only a context binary, when the binary is more than that.
+v1::Diagnosis BlameStandIn(const RunnerProgram& runner, const absl::Status& trouble);
 
 // The machine's: it stayed too hot, or too low on charge.
 v1::Diagnosis BlameUnfitness(absl::string_view reason);

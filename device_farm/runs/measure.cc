@@ -64,8 +64,15 @@ class Meter {
     profile.set_emulated(emulated_);
     profile.set_os_build(bench_.description().os_build());
     profile.set_binary_sha256(plan_.binary.digest.sha256);
+    profile.set_runtime(runner_.runtime);
     if (emulated_ || !CanRecord()) return std::nullopt;
     if (const PerformanceMode* mode = Mode()) profile.set_performance_mode(mode->name);
+    if (!CanSetMode()) {
+      AddNotice(Notice::kModeNotSet,
+                absl::StrCat("The NPU ran at the device's own clocks. For burst mode, add the SDK's ",
+                             runner_.mode_library, " for Android to the kit, or run `hexforge kit`."),
+                bench_.notices());
+    }
     while (true) {
       if (MaybeFailure failure = Time(profile)) return failure;
       profile.set_throttled(profile.after().thermal_status() >
@@ -111,15 +118,21 @@ class Meter {
  private:
   // Null if there is no HTP, or no way to set its mode.
   const PerformanceMode* Mode() const {
-    if (task_.backend() == v1::BACKEND_GPU || task_.backend() == v1::BACKEND_LPAI) return nullptr;
+    if (task_.backend() == v1::BACKEND_GPU || task_.backend() == v1::BACKEND_LPAI || !CanSetMode()) return nullptr;
     const PerformanceMode* compiled = CompiledMode(plan_.method);
     return compiled != nullptr || *runner_.mode_flags == '\0' ? compiled : &kModes[0];
   }
 
+  bool KitHas(const char* name) const {
+    const auto is_it = [&](const BundleFile& file) { return file.path.filename() == name; };
+    return std::ranges::any_of(plan_.bundles[0].files, is_it);
+  }
+
+  bool CanSetMode() const { return runner_.mode_library == nullptr || KitHas(runner_.mode_library); }
+
   bool CanRecord() {
     if (runner_.record != Record::kQnnLog) return runner_.record != Record::kNone;
-    const auto is_viewer = [](const BundleFile& file) { return file.path.filename() == kProfileViewer; };
-    if (std::ranges::any_of(plan_.bundles[0].files, is_viewer)) return true;
+    if (KitHas(kProfileViewer)) return true;
     AddNotice(Notice::kNoLatency, "To profile an ONNX model, add the SDK's qnn-profile-viewer for Android to the kit.",
               bench_.notices());
     return false;
@@ -127,20 +140,23 @@ class Meter {
 
   Invocation Command(absl::string_view input_list, absl::string_view output_folder, const char* flags) const {
     Invocation command = plan_.Command(input_list, output_folder);
-    AppendFlags(runner_.record_flags, {{"{etdump}", OutputPath(kEtDump)}}, command.argv);
+    FlagPlaceholders values = {{"{record}", OutputPath(runner_.record == Record::kEtDump ? kEtDump : kProfileCsv)},
+                               {"{warm_up}", emulated_ ? "0" : "2"}};
+    AppendFlags(runner_.record_flags, values, command.argv);
     if (const PerformanceMode* mode = emulated_ ? nullptr : Mode()) {
-      AppendFlags(runner_.mode_flags, {{"{mode_name}", mode->name}, {"{mode_number}", mode->number}}, command.argv);
+      values.insert({{"{mode_name}", mode->name}, {"{mode_number}", mode->number}, {"{mode_file}", kModeFile}});
+      AppendFlags(runner_.mode_flags, values, command.argv);
     }
-    AppendFlags(flags, {{"{warm_up}", emulated_ ? "0" : "2"}}, command.argv);
+    AppendFlags(flags, values, command.argv);
     return command;
   }
 
   int Inferences() const { return task_.profile().warm_up() + task_.profile().iterations(); }
 
   Invocation TimingCommand() const {
-    Invocation command =
-        Command(kRepeatedSample, runner_.can_drop_outputs ? "nowhere" : kOutputFolder, runner_.timing_flags);
-    if (!runner_.on_hexagon) command.argv.insert(command.argv.begin(), absl::StrCat("./", kWithPeakMemory));
+    Invocation command = Command(kRepeatedSample, runner_.can_drop_outputs ? "" : kOutputFolder, runner_.timing_flags);
+    if (runner_.on_hexagon || runner_.record == Record::kPrinted) return command;
+    command.argv.insert(command.argv.begin(), absl::StrCat("./", kWithPeakMemory));
     return command;
   }
 
@@ -187,6 +203,12 @@ class Meter {
 
   MaybeFailure ReadRecord(RunnerRecord& record) {
     std::string bytes;
+    if (runner_.record == Record::kPrinted) {
+      if (MaybeFailure failure = bench_.ReadOutput(plan_, kProfileCsv, bytes)) return failure;
+      record = ReadProfileCsv(bytes);
+      record.load_ms = ReadPrintedLoad(bench_.printed());
+      return std::nullopt;
+    }
     if (runner_.record == Record::kQnnLog) {
       Invocation viewer = plan_.invocation;
       viewer.argv = {fs::path(viewer.argv[0]).replace_filename(kProfileViewer).string(), "--input_log",

@@ -8,6 +8,7 @@
 #include "common/os/file.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/binary.h"
+#include "common/qnn/binaries/wrapper.h"
 
 namespace hexforge {
 namespace {
@@ -17,11 +18,17 @@ namespace fs = std::filesystem;
 constexpr char kBinaryFolder[] = "binary";
 constexpr char kInputFolder[] = "inputs";
 
+// toybox's `time` exits with the bare number of a signal, so a shell stands between, which adds the usual 128.
 constexpr char kPeakMemoryScript[] = R"sh(#!/system/bin/sh
 chmod 755 "$1" || exit 126
-if /system/bin/time -v true >/dev/null 2>&1; then exec /system/bin/time -v "$@"; fi
+if /system/bin/time -v true >/dev/null 2>&1; then exec /system/bin/time -v /system/bin/sh -c '"$@"; exit $?' sh "$@"; fi
 exec "$@"
 )sh";
+
+// A model without ExecuTorch's options names no other mode than burst.
+constexpr char kHtpSettings[] = "inputs/htp_settings.json";
+constexpr char kBurstSettings[] =
+    R"({"devices": [{"cores": [{"core_id": 0, "perf_profile": "burst", "rpc_control_latency": 100}]}]})";
 
 class TaskInputs {
  public:
@@ -46,8 +53,8 @@ std::string RawName(absl::string_view kind, int sample, int index) {
 
 // A runner takes a method by its place in the file.
 absl::StatusOr<int> MethodIndex(const v1::BinaryInfo& info, const v1::BinaryRun& run, const RunnerProgram& runner) {
-  const std::string wanted =
-      run.graph().empty() || !absl::StrContains(runner.flags, "{method}") ? "forward" : run.graph();
+  const bool has_methods = runner.takes_wrapper || absl::StrContains(runner.flags, "{method}");
+  const std::string wanted = run.graph().empty() || !has_methods ? "forward" : run.graph();
   std::vector<std::string> names;
   for (const v1::Method& method : info.methods()) {
     if (method.name() == wanted) return static_cast<int>(names.size());
@@ -95,6 +102,7 @@ class Planner {
     HF_ASSIGN_OR_RETURN(const int index, MethodIndex(info, run_, *plan_.runner));
     plan_.method = info.methods(index);
     if (plan_.runner->takes_context) return AddContext(info);
+    if (plan_.runner->takes_wrapper) return AddWrapper(info);
 
     Bundle bundle{kBinaryFolder, {plan_.binary}};
     for (const v1::Payload& payload : info.payloads()) {
@@ -104,6 +112,20 @@ class Planner {
     }
     plan_.bundles.push_back(std::move(bundle));
     plan_.values = {{"{binary}", kBinaryFolder / plan_.binary.path.filename()}, {"{method}", absl::StrCat(index)}};
+    return absl::OkStatus();
+  }
+
+  absl::Status AddWrapper(const v1::BinaryInfo& info) {
+    if (info.format() != RuntimeOf(run_.format()).id) return absl::InvalidArgumentError("it is of another format");
+    const fs::path folder = plan_.folder / kBinaryFolder;
+    HF_ASSIGN_OR_RETURN(const auto names, WrapContext(plan_.binary.path, info, plan_.method, folder));
+    Bundle bundle{.folder = kBinaryFolder};
+    for (const std::string& name : names) {
+      HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(folder / name));
+      bundle.files.push_back({folder / name, digest});
+    }
+    plan_.bundles.push_back(std::move(bundle));
+    plan_.values = {{"{binary}", fs::path(kBinaryFolder) / names[0]}};
     return absl::OkStatus();
   }
 
@@ -167,6 +189,12 @@ class Planner {
       HF_RETURN_IF_ERROR(plan_.AddFile(kRepeatedSample, absl::StrJoin(repeated, ""), bundle));
       HF_RETURN_IF_ERROR(plan_.AddFile(kWithPeakMemory, kPeakMemoryScript, bundle));
     }
+    if (const char* library = plan_.runner->mode_library; library != nullptr && task_.has_profile()) {
+      const std::string extension = absl::StrCat(R"({"backend_extensions": {"shared_library_path": ")", library,
+                                                 R"(", "config_file_path": ")", kHtpSettings, R"("}})");
+      HF_RETURN_IF_ERROR(plan_.AddFile(kModeFile, extension, bundle));
+      HF_RETURN_IF_ERROR(plan_.AddFile(kHtpSettings, kBurstSettings, bundle));
+    }
     plan_.bundles.push_back(std::move(bundle));
     return absl::OkStatus();
   }
@@ -205,9 +233,10 @@ class Planner {
 Invocation RunPlan::Command(absl::string_view input_list, absl::string_view output_folder) const {
   FlagPlaceholders all = values;
   all.emplace("{input_list}", input_list);
-  all.emplace("{output_folder}", output_folder);
+  all.emplace("{output_folder}", output_folder.empty() ? "nowhere" : output_folder);
   Invocation command = invocation;
   AppendFlags(runner->flags, all, command.argv);
+  if (!output_folder.empty()) AppendFlags(runner->output_flags, all, command.argv);
   return command;
 }
 

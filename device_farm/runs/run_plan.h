@@ -23,6 +23,9 @@ inline constexpr char kRepeatedSample[] = "inputs/repeated_sample.txt";
 // In a run that is profiled: starts a program, and then prints its peak memory if the device's `time` can.
 inline constexpr char kWithPeakMemory[] = "inputs/with_peak_memory";
 
+// For qnn-net-run: the file that loads its extension for the HTP, which sets the mode.
+inline constexpr char kModeFile[] = "inputs/backend_extensions.json";
+
 // One output for one sample.
 struct ExpectedOutput {
   // As RunnerProgram says.
@@ -36,7 +39,7 @@ struct ExpectedOutput {
 };
 
 struct RunPlan {
-  // Runs the samples of one of the input lists. It has no timeout yet.
+  // Runs the samples of one of the input lists. It has no timeout yet. Without a folder, it writes no output.
   Invocation Command(absl::string_view input_list, absl::string_view output_folder = kOutputFolder) const;
   // Writes a file into `folder`, for the runner to find as `name`.
   absl::Status AddFile(const std::filesystem::path& name, absl::string_view bytes, Bundle& bundle) const;
@@ -60,7 +63,7 @@ struct RunPlan {
 };
 
 // Writes what the runner needs beyond the task's inputs into `folder`. INVALID_ARGUMENT if the run's files or types do
-// not fit together, and UNIMPLEMENTED if the binary is more than the context binary that the runner takes.
+// not fit together, and UNIMPLEMENTED if the binary is more than the context binary that the runner needs.
 absl::StatusOr<RunPlan> PlanRun(const Attempt& attempt, const v1::BinaryRun& run, const RunnerProgram& runner,
                                 const Kit& kit, const std::filesystem::path& folder);
 

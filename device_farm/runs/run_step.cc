@@ -51,12 +51,18 @@ class Step {
 
  private:
   MaybeFailure Plan(const v1::BinaryRun& run) {
-    const RunnerProgram& runner = RuntimeOf(run.format()).RunnerFor(bench_.description().emulated(), task_.direct());
-    const absl::StatusOr<Kit> kit = bench_.equipped().find_kit(task_.backend(), task_.direct(), runner);
+    const auto find_kit = [&](const RunnerProgram& program) {
+      return bench_.equipped().find_kit(task_.backend(), task_.direct(), program);
+    };
+    const auto kit_has = [&](const RunnerProgram& program) { return find_kit(program).ok(); };
+    const RunnerProgram& runner = RuntimeOf(run.format()).RunnerFor(task_.backend(), task_.direct(), kit_has);
+    const absl::StatusOr<Kit> kit = find_kit(runner);
+    validation_.set_runtime(runner.runtime);
     if (!kit.ok()) return BlameDevice(kit.status());
     absl::StatusOr<TempFolder> folder = TempFolder::Create(attempt_.outputs);
     if (!folder.ok()) return BlamePlan(folder.status());
     absl::StatusOr<RunPlan> plan = PlanRun(attempt_, run, runner, *kit, folder->path());
+    if (absl::IsUnimplemented(plan.status())) return BlameStandIn(runner, plan.status());
     if (!plan.ok()) return BlamePlan(plan.status());
     folders_.push_back(*std::move(folder));
     plans_.push_back(*std::move(plan));

@@ -2,15 +2,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/os/status.h"
+#include "common/qnn/kits/recipe.h"
+#include "common/text/shell.h"
 #include "common/text/units.h"
 
 namespace hexforge {
 
-std::unique_ptr<Transport> MakeEmulatorTransport(), MakeAdbTransport();
+std::unique_ptr<Transport> MakeEmulatorTransport(), MakeAdbTransport(), MakeSshTransport();
 
 Transports MakeTransports() {
   Transports all;
-  for (const auto make : {MakeEmulatorTransport, MakeAdbTransport}) all.push_back(make());
+  for (const auto make : {MakeEmulatorTransport, MakeAdbTransport, MakeSshTransport}) all.push_back(make());
   return all;
 }
 
@@ -25,6 +27,9 @@ absl::StatusOr<v1::Soc> FindSocOf(const Identity& identity, const v1::DeviceSett
                                   const SocCatalogue& socs) {
   constexpr char kCure[] = "name it with `hexforge device set SERIAL --soc SOC`";
   const std::string& name = settings.soc().empty() ? identity.soc : settings.soc();
+  if (name.empty() && identity.abi == kBoardAbi) {
+    return absl::NotFoundError(absl::StrCat("unknown SoC: it has no /sys/devices/soc0/machine: ", kCure));
+  }
   if (name.empty()) {
     return absl::NotFoundError(
         absl::StrCat("unknown SoC: it has no ro.soc.model, which came with Android 12: ", kCure));
@@ -35,7 +40,7 @@ absl::StatusOr<v1::Soc> FindSocOf(const Identity& identity, const v1::DeviceSett
 }
 
 std::string HowToEnroll(const std::string& serial) {
-  return absl::StrCat("not enrolled: `hexforge device enroll ", serial, "` lets the farm use it");
+  return absl::StrCat("not enrolled: `hexforge device enroll ", ShellWord(serial), "` lets the farm use it");
 }
 
 }  // namespace hexforge

@@ -41,10 +41,10 @@ struct Identity {
 // kConnect is for a device that is not listed, and may be another transport's.
 enum class Cure { kConnect, kReconnect, kReboot };
 
-// A switch, or a text such as a SIZE, which holds its default.
+// A switch, a text such as a SIZE, which holds its default, or a text that may be repeated.
 struct TransportFlag {
   const char* name;
-  std::variant<bool*, std::string*> value;
+  std::variant<bool*, std::string*, std::vector<std::string>*> value;
   const char* help;
   const char* type = "";
 };
@@ -62,11 +62,12 @@ class Transport {
  public:
   virtual ~Transport() = default;
 
-  // Its flags include `--no-NAME`, which sets `left_out`.
+  // Its flags include `--no-NAME`, which sets `left_out`, unless it is wanted only when they name a device.
   virtual std::string Name() const = 0;
   virtual std::vector<TransportFlag> Flags() = 0;
   // INVALID_ARGUMENT names a flag that is wrong.
   virtual absl::Status ReadFlags() = 0;
+  virtual bool IsWanted() const { return true; }
   // Comes before the farm starts any process. `doctor` does without it.
   virtual absl::Status Start(const FarmHost&) { return absl::OkStatus(); }
 

@@ -10,6 +10,7 @@
 #include "server/events/events.h"
 #include "server/jobs/advice.h"
 #include "server/jobs/job_table.h"
+#include "server/jobs/kind/estimate_table.h"
 #include "server/jobs/kinds.h"
 #include "server/jobs/progress.h"
 #include "server/jobs/reader.h"
@@ -28,6 +29,10 @@ absl::Status CheckToolchainName(Transaction& tx, const std::string& name) {
   const KnownToolchains known = LoadToolchains(tx, Fleet(tx));
   const absl::Status found = known.Resolve(name).status();
   return found.ok() || known.list.empty() ? absl::OkStatus() : absl::InvalidArgumentError(found.message());
+}
+
+bool AnyTargetIs(const v1::Job& job, v1::State state) {
+  return absl::c_any_of(job.targets(), [&](const v1::Target& target) { return target.state() == state; });
 }
 
 // Whether its request id is free for another try.
@@ -220,15 +225,21 @@ void Jobs::Drive(Transaction& tx, records::Job& job) {
     results.MergeFrom(AdvanceJob(tx, job));
     TailorAdvice(socs_, job);
   }
-  const auto any_target = [&](v1::State state) {
-    return absl::c_any_of(view.targets(), [&](const v1::Target& target) { return target.state() == state; });
-  };
-  if (any_target(v1::STATE_RUNNING)) {
+  const auto is_live = [](const records::Node& node) { return IsLive(node.state()); };
+  // Once every target has ended, only an estimate can be live.
+  if (AnyTargetIs(view, v1::STATE_RUNNING) ||
+      (!AnyTargetIs(view, v1::STATE_QUEUED) && absl::c_any_of(job.plan().nodes(), is_live))) {
     view.set_state(v1::STATE_RUNNING);
-  } else if (!any_target(v1::STATE_QUEUED)) {
-    End(tx, job, any_target(v1::STATE_FAILED) ? v1::STATE_FAILED : v1::STATE_SUCCEEDED);
+  } else {
+    EndIfDecided(tx, job);
   }
   PinOrTouch(tx, job, results);
+}
+
+bool Jobs::EndIfDecided(Transaction& tx, records::Job& job) {
+  if (AnyTargetIs(job.view(), v1::STATE_RUNNING) || AnyTargetIs(job.view(), v1::STATE_QUEUED)) return false;
+  End(tx, job, AnyTargetIs(job.view(), v1::STATE_FAILED) ? v1::STATE_FAILED : v1::STATE_SUCCEEDED);
+  return true;
 }
 
 void Jobs::End(Transaction& tx, records::Job& job, v1::State state, const v1::Diagnosis* diagnosis) {
@@ -247,6 +258,8 @@ void Jobs::End(Transaction& tx, records::Job& job, v1::State state, const v1::Di
   view.clear_missing_inputs();
   *view.mutable_end_time() = ToProto(tx.Now());
   Unpin(tx, view.id());
+  RememberEstimates(tx, job);
+  job.clear_estimated();
   TallyJob(tx, job);
   RecordJobEnded(view);
 }
@@ -266,7 +279,7 @@ absl::StatusOr<v1::Job> Jobs::Cancel(const std::string& project, const std::stri
 absl::StatusOr<v1::Job> Jobs::Cancel(Transaction& tx, const std::string& project, const std::string& id) {
   HF_ASSIGN_OR_RETURN(records::Job job, FindJob(tx, project, id));
   if (IsLive(job.view().state())) {
-    End(tx, job, v1::STATE_CANCELLED);
+    if (!EndIfDecided(tx, job)) End(tx, job, v1::STATE_CANCELLED);
     SaveJob(tx, job);
   }
   return job.view();
@@ -294,7 +307,7 @@ absl::Status Jobs::Sweep() {
       if (!waiting.empty()) late.set_fault(v1::FAULT_MACHINE);
       // A search still chooses among the trials that ended in time.
       while (FailLiveTrials(late, *job.mutable_view())) Drive(tx, job);
-      if (IsLive(job.view().state())) End(tx, job, v1::STATE_FAILED, &late);
+      if (IsLive(job.view().state()) && !EndIfDecided(tx, job)) End(tx, job, v1::STATE_FAILED, &late);
       SaveJob(tx, job);
     }
     // A step can be queued long after the last of its workers left.
@@ -327,6 +340,7 @@ void Jobs::FollowUpgrades(Transaction& tx) {
       for (const std::string& id : WaitingJobs(tx, step_id)) {
         records::Job job = LoadJob(tx, id);
         const std::vector<int> targets = TargetsHeldUpBy(job, step_id);
+        if (EndIfDecided(tx, job)) SaveJob(tx, job);
         if (targets.empty()) continue;
         Replan(*successor, fleet, targets, job);
         Drive(tx, job);

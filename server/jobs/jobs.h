@@ -62,6 +62,8 @@ class Jobs : public SchedulerListener {
   void Update(Transaction& tx, const std::string& id);
   // Gives `state`, and any `diagnosis`, to the job and to its live targets.
   void End(Transaction& tx, records::Job& job, v1::State state, const v1::Diagnosis* diagnosis = nullptr);
+  // If every target has ended, so does the job, without the estimates that it still waits for.
+  bool EndIfDecided(Transaction& tx, records::Job& job);
 
   Database& database_;
   Blobs& blobs_;

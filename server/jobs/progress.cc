@@ -1,5 +1,7 @@
 #include "server/jobs/progress.h"
 
+#include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -54,6 +56,11 @@ class Progress {
       view_.clear_missing_inputs();
       for (int i = 0; i < view_.targets_size(); ++i) {
         if (IsLive(view_.targets(i).state())) AdvanceTarget(*view_.mutable_targets(i), job_.plan().targets(i));
+      }
+      const bool may_start = std::ranges::equal(view_.targets(), job_.plan().targets(),
+                                                std::bind_front(&Progress::NeedsNoMoreSteps, this));
+      for (int i = 0; i < view_.targets_size(); ++i) {
+        AdvanceEstimate(*view_.mutable_targets(i), job_.plan().targets(i), may_start);
       }
     } while (restarted_ && tx_.status().ok());
     for (int i = 0; i < job_.plan().nodes_size(); ++i) {
@@ -139,6 +146,29 @@ class Progress {
       }
     }
     if (state != v1::STATE_QUEUED) target.set_state(state);
+  }
+
+  // Unless it fails. It has its binary, and all its other steps are queued.
+  bool NeedsNoMoreSteps(const v1::Target& target, const records::TargetPlan& plan) {
+    if (!IsLive(target.state())) return true;
+    if (!plan.trials().empty()) {
+      return std::ranges::equal(target.trials(), plan.trials(), std::bind_front(&Progress::NeedsNoMoreSteps, this));
+    }
+    const auto has_begun = [&](int stage) { return NodeAt(stage).state() != v1::STATE_UNSPECIFIED; };
+    return target.has_report() && absl::c_all_of(plan.stages(), has_begun);
+  }
+
+  // Its step is queued behind all the job's others, so that it takes no slot which they could have had.
+  void AdvanceEstimate(v1::Target& target, const records::TargetPlan& plan, bool may_start) {
+    for (int i = 0; i < plan.trials_size(); ++i) {
+      v1::Target& trial = *target.mutable_trials(i);
+      AdvanceEstimate(trial, plan.trials(i), may_start);
+      const bool is_chosen = target.state() == v1::STATE_SUCCEEDED && trial.candidate() == target.candidate();
+      if (is_chosen && plan.trials(i).has_estimator()) kind_.Show(job_, NodeAt(plan.trials(i).estimator()), target);
+    }
+    if (!plan.has_estimator() || target.has_diagnosis()) return;
+    if (may_start || NodeAt(plan.estimator()).state() != v1::STATE_UNSPECIFIED) Need(plan.estimator());
+    if (target.has_report()) kind_.Show(job_, NodeAt(plan.estimator()), target);
   }
 
   // A failure is not cached. So that a compile need not fail again, its repair stands for it.

@@ -22,7 +22,9 @@ std::vector<int> TargetsHeldUpBy(const records::Job& job, const std::string& ste
   for (int i = 0; i < job.plan().targets_size(); ++i) {
     if (!IsLive(job.view().targets(i).state())) continue;
     std::vector<const records::Node*> awaited;
-    for (const int goal : GoalsOf(job.plan().targets(i))) AddAwaited(job.plan(), goal, awaited);
+    for (const int goal : GoalsOf(job.plan().targets(i))) {
+      if (!job.plan().nodes(goal).work().task().has_estimate()) AddAwaited(job.plan(), goal, awaited);
+    }
     const auto is_it = [&](const records::Node* node) { return node->step_id() == step_id; };
     const auto is_on_a_worker = [](const records::Node* node) {
       return node->state() == v1::STATE_RUNNING && node->work().needs().has_worker();

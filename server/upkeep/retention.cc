@@ -10,6 +10,7 @@
 #include "common/text/units.h"
 #include "server/cache/results.h"
 #include "server/jobs/job_table.h"
+#include "server/jobs/kind/estimate_table.h"
 #include "server/jobs/kind/preflight.h"
 #include "server/scheduler/leases.h"
 #include "server/scheduler/quarantine.h"
@@ -159,6 +160,7 @@ absl::Status ApplyRetention(Database& database, const Retention& retention, cons
     HF_RETURN_IF_ERROR(deleter.DeleteSteps(now - retention.jobs));
     HF_RETURN_IF_ERROR(deleter.DeleteLeases(now - retention.jobs));
     HF_RETURN_IF_ERROR(deleter.DeleteEvictedModels());
+    HF_RETURN_IF_ERROR(database.WriteFor([&](Transaction& tx) { DeleteEstimates(tx, now - retention.jobs); }));
   }
   return retention.logs == absl::InfiniteDuration() ? absl::OkStatus() : deleter.DeleteLogs(now - retention.logs);
 }

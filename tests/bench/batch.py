@@ -39,7 +39,8 @@ def timed(service, *arguments):
 
 def lone_jobs(service, folder):
     return [
-        timed(service, "compile", new_model(folder), "--soc", "SM8650", "--no-validate")[0] for _ in range(LONE_JOBS)
+        timed(service, "compile", new_model(folder), "--soc", "SM8650", "--no-validate", "--no-estimate")[0]
+        for _ in range(LONE_JOBS)
     ]
 
 
@@ -74,7 +75,7 @@ def measure_yielding(service, folder, cells):
 def measure_cached(service, folder, cells):
     """Every cell is a cache hit, so only the server's own work counts."""
     model = new_model(folder)
-    service.cli("compile", model, "--soc", ",".join(SOCS), "--no-validate")
+    service.cli("compile", model, "--soc", ",".join(SOCS), "--no-validate", "--no-estimate")
     for size in (cells // 10, cells):
         before = server_cpu_seconds(service)
         start = time.monotonic()
@@ -82,7 +83,8 @@ def measure_cached(service, folder, cells):
         cost = 1000 * (server_cpu_seconds(service) - before) / size
         print(f"{size} cached cells: {time.monotonic() - start:.1f} s, and {cost:.2f} ms of the server's CPU for each")
     each = statistics.mean(
-        timed(service, "compile", model, "--soc", ",".join(SOCS), "--no-validate")[0] for _ in range(20)
+        timed(service, "compile", model, "--soc", ",".join(SOCS), "--no-validate", "--no-estimate")[0]
+        for _ in range(20)
     )
     print(f"  peer: a loop over `hexforge compile` takes {each * cells / len(SOCS):.0f} s for {cells}, from 20 calls")
 

@@ -50,7 +50,17 @@ def main():
     module, x = _Operators().eval().requires_grad_(False), torch.randn(1, 32, _WIDTH)
     with tempfile.TemporaryDirectory() as name, Service(folder := Path(name), farm=None) as service:
         torch.export.save(torch.export.export(module, (x,)), folder / "m.pt2")
-        service.cli("compile", folder / "m.pt2", "--soc", "SM8650", "--no-repair", "--no-validate", "-o", folder)
+        service.cli(
+            "compile",
+            folder / "m.pt2",
+            "--soc",
+            "SM8650",
+            "--no-repair",
+            "--no-validate",
+            "--no-estimate",
+            "-o",
+            folder,
+        )
         isolation.prepare()
         outputs = isolation.call(_outputs, folder / "SM8650" / "m.pte", x.numpy())
     scores = [str(judge.score([golden.numpy()], [output])) for golden, output in zip(module(x), outputs, strict=True)]

@@ -79,7 +79,14 @@ def run_cell(service: Client, folder: Path, model: Model, precision: str, soc: s
     flags = ["--soc", soc, "--precision", precision, "--inputs", files / "held_out.npz", *model.flags]
     if precision != "fp16":
         flags += ["--calibration", files / "calibration.npz"]
-    submit(service, job_file(folder, model.key, precision, soc), "compile", next(files.glob("model.*")), *flags)
+    submit(
+        service,
+        job_file(folder, model.key, precision, soc),
+        "compile",
+        next(files.glob("model.*")),
+        *flags,
+        "--no-estimate",
+    )
 
 
 def run_every_soc(service: Client, folder: Path) -> None:
@@ -88,7 +95,7 @@ def run_every_soc(service: Client, folder: Path) -> None:
     socs = ",".join(soc["name"] for soc in service.json("socs")["socs"])
     model = models.save_conv_net(folder / "small.pt2")
     flags = ["--soc", socs, "--precision", "8a8w", "--calibration", "random"]
-    submit(service, job_file(folder, "every_soc"), "compile", model, *flags)
+    submit(service, job_file(folder, "every_soc"), "compile", model, *flags, "--no-estimate")
 
 
 def cell(path: Path) -> Json:

@@ -88,4 +88,4 @@ def test_the_packages_hold_the_same_files_with_the_licence_and_the_units_and_not
     assert not [path for path in unpacked.rglob("*") if path.is_symlink() or path.name == "__pycache__"]
     binaries = {Path(name).name for name, path in files.items() if path.read_bytes().startswith(b"\x7fELF")}
     ours = {"hexforge", *(f"hexforge-{name}" for name in ("server", "worker", "farm", "sandbox"))}
-    assert binaries == ours | {"libhexforge_forks.so", "qnn_executor_runner"}
+    assert binaries == ours | {"libhexforge_forks.so", "qnn_executor_runner", "hexforge_runner"}

@@ -25,7 +25,7 @@ def test_a_phone_that_cannot_serve_says_why(start_farm, rig):
         rig.start_phone("Tensor G3"): "unknown SoC 'Tensor G3'",
         rig.start_phone(""): "no ro.soc.model",
         rig.start_phone("SM8650", abi="armeabi-v7a"): "no kit for the ABI 'armeabi-v7a'",
-        rig.start_phone("SM8650", abi="arm64-v8a"): "--kits DIR; DIR/arm64-v8a-htp-v75 lacks qnn_executor_runner",
+        rig.start_phone("SM8650", abi="arm64-v8a"): "--kits DIR; DIR/arm64-v8a-htp-v75 lacks hexforge_runner",
     }
     farm = start_farm()
     for phone, reason in reasons.items():

@@ -63,15 +63,14 @@ def test_a_run_that_does_not_fit_its_files_is_refused(start_farm, inputs):
         assert said in step.result["failure"]["summary"]
 
 
-def test_onnx_runs_on_the_built_in_emulator_alone(start_farm, rig, binaries):
+def test_onnx_runs_on_the_built_in_emulator_and_on_a_pushed_one(start_farm, rig, binaries):
     phone = rig.start_phone("SM8650")
     farm = start_farm()
-    assert farm.await_device(phone.serial)["formats"] == ["MODEL_FORMAT_PT2"]
-    assert farm.await_device("emulator")["formats"] == ["MODEL_FORMAT_PT2", "MODEL_FORMAT_ONNX"]
     reference = {"inputs": [tensor("x", 1, 3, 16, 16)], "outputs": [tensor("scores", 1, 10)], "samples": 1}
     run = binary_run("onnx", binary="model_ctx.onnx", format="MODEL_FORMAT_ONNX", reference=reference)
-    assert 50 < farm.start_step("emulator", binaries, run).validation["outputs"][0]["sqnrDb"] < 100
-    assert farm.start_step(phone.serial, binaries, run).blame[0] == "FAULT_MACHINE"
+    for serial in "emulator", phone.serial:
+        assert farm.await_device(serial)["formats"] == ["MODEL_FORMAT_PT2", "MODEL_FORMAT_ONNX"]
+        assert 50 < farm.start_step(serial, binaries, run).validation["outputs"][0]["sqnrDb"] < 100
 
 
 @pytest.mark.parametrize(

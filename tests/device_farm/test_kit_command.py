@@ -201,13 +201,41 @@ def test_no_build_starts_while_something_is_missing(lab):
     assert not list(lab.folder.rglob("started"))
 
 
+def test_runners_of_an_older_executorch_are_refused_before_a_build_and_in_a_check(lab):
+    sources = lab.cross_build("touch started")
+    (lab.folder / "executorch/version.txt").write_text("1.4.0a0\r\n")
+    assert "of ExecuTorch 1.4.0a0, which may not load" in lab.kit(*sources, status=2)
+    assert not list(lab.folder.rglob("started"))
+
+    assert "not checked: whether the runners are as new" in lab.kit(*lab.sources)
+    (lab.runners / "version.txt").write_text("99.0.0\n")
+    assert "not checked" not in lab.kit(*lab.sources, "--replace")
+    (lab.kits / HTP / "executorch.version").write_text("1.0.1\n")
+    assert "of ExecuTorch 1.0.1" in lab.kit("--check", status=2)
+
+
+def test_a_direct_kit_for_another_dsp_is_refused(lab):
+    sources, built = lab.direct_sources(), lab.folder / "built"
+    runner, skel = (next(built.rglob(name)) for name in ("qnn_executor_direct_runner", "libqnn_executorch_skel.so"))
+    runner.write_bytes(runner.read_bytes() + b"\0libadsprpc.so\0")
+    doubles.write_elf(skel, doubles.HEXAGON, flags=0x85)
+    said = lab.kit(*sources, soc="SM8850", status=2)
+    assert "built for another DSP: it calls libadsprpc.so" in said and "is for Hexagon v85, not v81" in said
+
+    runner.write_bytes(runner.read_bytes().replace(b"libadsp", b"libcdsp"))
+    doubles.write_elf(skel, doubles.HEXAGON, flags=0x81)
+    lab.kit(*sources, soc="SM8850")
+    assert lab.files()["arm64-v8a-htp-v81-direct/qnn_executor_direct_runner.farf"] == b"0x0C\n"
+
+
 def signed(lab):
     return {path.partition("/")[2] for path, content in lab.files().items() if content.endswith(b"signed")}
 
 
 def test_the_lpais_skel_is_signed_and_the_sdk_is_left_alone(lab):
     before = {path: path.read_bytes() for path in lab.sdk.rglob("*.so")}
-    lab.kit(*lab.sources, "--backend", "lpai", *lab.hexagon_sdk(), soc="SM8850")
+    said = lab.kit(*lab.sources, "--backend", "lpai", *lab.hexagon_sdk(), soc="SM8850")
+    assert "a retail phone refuses" in said
     assert signed(lab) == {"libQnnLpaiSkel.so"}
     assert {path: path.read_bytes() for path in lab.sdk.rglob("*.so")} == before
 
@@ -215,7 +243,7 @@ def test_the_lpais_skel_is_signed_and_the_sdk_is_left_alone(lab):
 def test_all_that_runs_on_the_hexagon_is_signed_for_direct_mode(lab):
     signer = doubles.write_script(lab.folder / "sign.py", ELFSIGNER_DOUBLE)
     lab.kit(*lab.direct_sources(), "--backend", "lpai", "--signer", f"echo y | python3 {signer}", soc="SM8850")
-    on_android = {"qnn_executor_direct_runner", "libqnn_executorch_stub.so"}
+    on_android = {"qnn_executor_direct_runner", "libqnn_executorch_stub.so", "qnn_executor_direct_runner.farf"}
     assert len(signed(lab)) == 6
     assert lab.names("arm64-v8a-lpai-v81-direct") - signed(lab) == on_android
 

@@ -30,6 +30,10 @@ def lab(tmp_path_factory):
         yield lab
 
 
+def attempts_to_run(job):
+    return sum(step["attempts"] for step in job["steps"] if step["kind"] == "STEP_KIND_RUN")
+
+
 def test_two_hundred_runs_outlast_the_deaths_of_phones_and_of_adb(lab, tmp_path):
     socs = ["SM8550", "SM8650", "SM8750"]
     soc_of = dict(zip(lab.enroll(*(socs * 3)[:8], label="chaos"), socs * 3, strict=False))
@@ -102,7 +106,7 @@ def test_a_hot_phone_waits_to_measure(lab):
     reason = "cannot measure yet: its battery is at 41.5 C, above 35 C"
     wait_for(lambda: reason in lab.service.json("job", job["id"])["waitingReason"], "the job to wait")
     lab.service.cli("device", "set", phone.serial, "--max-celsius", "42")
-    wait_for(lambda: lab.service.json("job", job["id"])["steps"][-1]["attempts"], "the step to start")
+    wait_for(lambda: attempts_to_run(lab.service.json("job", job["id"])), "the step to start")
 
 
 def test_a_job_waits_for_a_phone_that_is_offline_or_whose_farm_has_stopped(lab):
@@ -145,4 +149,4 @@ def test_sigterm_lets_a_run_end_and_a_second_one_hands_it_back(lab):
     assert lab.service.processes["farm"].wait(60) == 0
     lab.service.start("farm")
     ended = lab.service.json("job", job)
-    assert (ended["state"], ended["steps"][-1]["attempts"]) == ("STATE_SUCCEEDED", 2)
+    assert (ended["state"], attempts_to_run(ended)) == ("STATE_SUCCEEDED", 2)

@@ -144,11 +144,22 @@ def test_each_way_to_fail_is_blamed_on_its_owner(lab):
         "kill -BUS $$": ("FAULT_MODEL", "process_crashed"),
         "echo 'Failed to load skel, error: 4000' >&2; exit 1": ("FAULT_MACHINE", "skel_load_failed"),
         "exit 127": ("FAULT_MACHINE", "runner_cannot_start"),
+        """echo 'CANNOT LINK EXECUTABLE "./r": cannot locate symbol "f" referenced by "./r"' >&2; exit 1""": (
+            "FAULT_MACHINE",
+            "runner_cannot_start",
+        ),
+        "echo \"ERROR: unknown command line flag 'x'\" >&2; exit 1": ("FAULT_MACHINE", "runner_cannot_start"),
         "exit 0": ("FAULT_MACHINE", "outputs_missing"),
         "touch outputs/output_0_0.raw; exit 0": ("FAULT_MACHINE", "outputs_missing"),
         "echo 12 >outputs/output_0_0.raw; exit 0": ("FAULT_MODEL", "output_mismatch"),
     }.items():
         assert lab.run(before).blame == blame, before
+
+
+def test_a_library_that_android_cannot_find_gets_advice_for_a_kit(lab):
+    step = lab.start().run("""echo 'CANNOT LINK EXECUTABLE "./r": library "libc++_shared.so" not found' >&2; exit 1""")
+    assert step.blame == ("FAULT_MACHINE", "host_library_missing")
+    assert "hexforge-farm kit --update --add" in step.result["failure"]["fix"]
 
 
 def test_an_earlier_runs_outputs_are_never_measured(lab):

@@ -109,6 +109,12 @@ def test_what_the_runner_did_not_report_is_left_out(lab):
     assert lab.run(profile={**SPEC, "iterations": -1}).blame == ("FAULT_INPUT", "bad_run")
 
 
+def test_a_crash_while_it_is_timed_is_named_by_its_signal(lab):
+    (lab.storage / "before").write_text("[ $input_list_path != inputs/repeated_sample.txt ] || kill -SEGV $$")
+    step = lab.run(profile=SPEC)
+    assert step.blame == ("FAULT_MODEL", "process_crashed") and "SIGSEGV" in step.result["failure"]["summary"]
+
+
 def test_a_hot_phone_waits_and_is_measured_once_it_has_cooled(lab):
     lab.set_sensors(celsius=41)
     step = lab.run(profile=SPEC)
@@ -168,8 +174,20 @@ def test_a_context_binary_is_profiled_through_the_profile_viewer(lab):
         rows += [f"1,EXECUTE,{ms},CYCLES,BACKEND,SUB-EVENT,/head/Sub,1:OpId_17 (cycles)"]
     (lab.storage / "profile.csv").write_text("\r\n".join(rows))
     (lab.kit / "qnn-profile-viewer").write_text(PROFILE_VIEWER)
+    step = lab.run(pair_run(), profile=SPEC)
+    assert (profiles(step)[0]["performanceMode"], notices(step)) == ("", ["mode_not_set"])
+    assert not [call for call in lab.calls() if "burst" in call]
+
+    (lab.kit / "libQnnHtpNetRunExtensions.so").write_text("A double")
     (profile,) = profiles(lab.run(pair_run(), profile=SPEC))
-    assert profile["latency"] == LATENCY
+    assert (profile["latency"], profile["performanceMode"], profile["runtime"]) == (LATENCY, "burst", "qnn-net-run")
+    run = lab.storage / "hexforge/run"
+    (named,) = {call.split("--config_file ")[1].split()[0] for call in lab.calls() if "burst" in call}
+    kept = lab.storage / (run / "inputs").readlink().relative_to("/data/local/tmp")
+    extension = json.loads((kept / named.removeprefix("inputs/")).read_text())["backend_extensions"]
+    settings = json.loads((kept / extension["config_file_path"].removeprefix("inputs/")).read_text())
+    assert (lab.kit / extension["shared_library_path"]).exists()
+    assert settings["devices"][0]["cores"][0]["perf_profile"] == "burst"
     assert [(cost["node"], cost["cycles"]) for cost in profile["operators"]] == [("/head/Sub,1", "4")]
 
 

@@ -104,7 +104,7 @@ def test_a_context_binarys_run_is_checked_on_a_phone(service, own_rig, tmp_path)
 def test_a_farms_kit_reaches_the_bundle_through_the_server(service, tmp_path):
     bundle = ["bundle", compile_onnx(service, tmp_path), "-o", tmp_path / "out"]
     refusal = service.cli(*bundle, status=2).stderr
-    assert "arm64-v8a-htp-v75 with qnn-net-run: make it with hexforge-farm kit --soc SM8650" in refusal
+    assert "arm64-v8a-htp-v75 with hexforge_runner: make it with hexforge kit --soc SM8650" in refusal
     assert not list((tmp_path / "out").iterdir())
 
     kits = make_kits(tmp_path)
@@ -124,7 +124,8 @@ def test_what_could_not_run_is_not_bundled(service, tmp_path):
     job = compile_onnx(service, tmp_path)
     assert "but the kit has 2.9.0" in service.cli("bundle", job, *flags, status=2).stderr
     shutil.rmtree(kits / "arm64-v8a-htp-v75")
-    assert "lacks qnn-net-run, libQnnSystem.so" in service.cli("bundle", job, *flags, status=2).stderr
+    assert "lacks hexforge_runner, libonnxruntime.so" in service.cli("bundle", job, *flags, status=2).stderr
+    make_kits(tmp_path / "again").joinpath("arm64-v8a-htp-v75").rename(kits / "arm64-v8a-htp-v75")
     split = service.json("compile", onnx_models.save_fallback_net(tmp_path / "split.onnx", 4711), "--soc", "SM8650")
     assert "CPU partitions" in service.cli("bundle", split["id"], *flags, status=2).stderr
     assert not list((tmp_path / "out").iterdir())

@@ -24,6 +24,6 @@ def test_a_kill_in_mid_step_loses_no_job_and_it_finishes_once(service, slow_net,
     ended = json.loads(service.finish_cli(client).stdout)
     assert ended["id"] == job["id"]
     assert ended["targets"][0]["validation"]["passed"]
-    assert [s["state"] for s in ended["steps"]] == ["STATE_SUCCEEDED"] * 3
+    assert [s["state"] for s in ended["steps"]] == ["STATE_SUCCEEDED"] * 4
     assert [s["attempts"] for s in ended["steps"] if s["id"] == step["id"]] == [1 if program == "server" else 2]
     assert len(service.json("jobs", "--label", label)["jobs"]) == 1

@@ -66,7 +66,7 @@ def test_quantizing_is_shared_and_only_the_run_is_repeated(service, conv_net, tm
     command += ["--validate"]
 
     first = service.json(*command, "--soc", "SM8650,SM8550")
-    assert steps_run(first) == ["COMPILE", "COMPILE", "QUANTIZE", "REFERENCE", "RUN", "RUN"]
+    assert steps_run(first) == ["COMPILE", "COMPILE", "ESTIMATE", "QUANTIZE", "REFERENCE", "RUN", "RUN"]
     for target in first["targets"]:
         assert (target["validation"]["inputSource"], target["validation"]["samples"]) == ("INPUT_SOURCE_HELD_OUT", 3)
         assert 25 < target["validation"]["outputs"][0]["sqnrDb"] < 60
@@ -101,7 +101,7 @@ def test_a_binary_with_altered_weights_is_replaced_on_the_phone_or_fails_the_gat
 def test_twenty_clients_cause_one_compile_which_outlives_a_cancel(service, slow_net):
     # Without a worker, nothing can finish before all twenty are in.
     service.stop("worker")
-    command = ["compile", slow_net, "--soc", "SM8650", "--no-validate", "--label", "crowd=1", "--json"]
+    command = ["compile", slow_net, "--soc", "SM8650", "--no-validate", "--no-estimate", "--label", "crowd=1", "--json"]
     clients = [service.start_cli(*command) for _ in range(20)]
 
     def all_accepted():

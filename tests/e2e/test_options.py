@@ -16,7 +16,7 @@ def test_one_binary_serves_several_socs_and_the_emulator_runs_twins(service, con
     command = ["compile", conv_net, "--soc", "SM8650,SM8550", "--one-binary"]
     job = service.json(*command, "--no-validate", "-o", tmp_path)
     first, second = job["targets"]
-    assert (len(job["steps"]), first["artifacts"]) == (1, second["artifacts"])
+    assert (len(job["steps"]), first["artifacts"]) == (2, second["artifacts"])
     assert sorted(service.json("inspect", tmp_path / "SM8550/net.pte")["socs"]) == ["SM8550", "SM8650"]
     twins = [target["validation"]["twin"] for target in service.json(*command, "--on", "emulator")["targets"]]
     assert twins == ["for SM8650 alone", "for SM8550 alone"]

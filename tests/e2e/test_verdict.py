@@ -47,7 +47,7 @@ def test_a_plain_compile_is_checked_and_a_second_one_runs_nothing(service, conv_
     assert (validation["inputSource"], validation["samples"]) == ("INPUT_SOURCE_EXAMPLE_AND_RANDOM", 3)
     assert (validation["emulated"], validation["minSqnrDb"], validation["passed"]) == (True, 25, True)
     assert 50 < validation["outputs"][0]["sqnrDb"] < 100
-    assert [step["cacheHit"] for step in again["steps"]] == [True, True]
+    assert [step["cacheHit"] for step in again["steps"]] == [True] * 3
     assert again["targets"][0]["validation"] == validation
 
 

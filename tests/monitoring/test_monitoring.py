@@ -132,7 +132,7 @@ def test_the_numbers_are_what_happened(query):
         'hexforge_device_temperature_celsius{farm="lab",sensor="battery"}': 31.5,
         'hexforge_attempts_total{task="compile",outcome="succeeded"}': 1,
         'hexforge_attempts_total{task="run",outcome="succeeded"}': 1,
-        'sum(hexforge_client_rpcs_total{method="FinishStep",code="OK"})': 3,
+        'sum(hexforge_client_rpcs_total{method="FinishStep",code="OK"})': 4,
         "hexforge_worker_slots": 1,
         'hexforge_farm_devices{state="usable"}': 1,
         "sum(hexforge_server_connected)": 2,

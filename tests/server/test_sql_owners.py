@@ -14,6 +14,7 @@ OWNERS = {
     "cache/blob_table.cc": {"blobs", "blob_total", "pins"},
     "cache/results.cc": {"results"},
     "jobs/job_table.cc": {"jobs", "job_tags"},
+    "jobs/kind/estimate_table.cc": {"estimates"},
     "jobs/kind/preflight.cc": {"models"},
     "jobs/search.cc": {"job_words"},
     "jobs/tally.cc": {"job_days", "cause_days"},

@@ -5,8 +5,8 @@ import struct
 AARCH64, HEXAGON, X86_64 = 183, 164, 62
 
 
-def write_elf(path, machine, qnn_version=None):
-    header = b"\x7fELF\x02\x01\x01".ljust(16, b"\0") + struct.pack("<HH", 3, machine)
+def write_elf(path, machine, qnn_version=None, flags=0):
+    header = b"\x7fELF\x02\x01\x01".ljust(16, b"\0") + struct.pack("<HH16xI", 3, machine, flags)
     build = f"v{qnn_version}.260929181845\0" if qnn_version else ""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(header.ljust(64, b"\0") + f"A double of {path.name}\0{build}".encode())

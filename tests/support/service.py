@@ -47,6 +47,8 @@ class Client:
         self.prefix = list(prefix)
         self.environment = {k: v for k, v in os.environ.items() if k not in ("HEXFORGE_SERVER", "HEXFORGE_TOKEN")}
         self.environment["HEXFORGE_CONFIG"] = str(data / "client.toml")
+        # The developer's own may hold kits.
+        self.environment["HEXFORGE_HOME"] = str(data.parent / "home")
 
     @property
     def config(self):

@@ -28,8 +28,7 @@ absl::StatusOr<ShelvedKit> FindOnFarms(Connection& connection, const Recipe& rec
   }
   if (newest != nullptr) return ShelvedKit{.info = *newest};
   return absl::NotFoundError(absl::StrCat("no farm has the kit ", recipe.name, " with ", query.Runner(),
-                                          ": make it with ", KitCommand(query, soc),
-                                          " --kits DIR, then give --kits DIR to a farm or to this command"));
+                                          ": make it with ", KitCommand(query, soc)));
 }
 
 }  // namespace
@@ -45,23 +44,35 @@ absl::Status DownloadInto(Connection& connection, const v1::File& file, const fs
   return absl::DataLossError(absl::StrCat("the server has evicted or lost ", file.name()));
 }
 
+absl::StatusOr<ShelvedKit> FindKit(Connection& connection, const KitQuery& query, const std::string& soc,
+                                   const BundleOptions& options) {
+  HF_ASSIGN_OR_RETURN(const Recipe recipe, FindRecipe(query));
+  if (query.abi == kEmulatorAbi || !options.kits.empty()) {
+    return KitShelf(DefaultToolchainFolder(), options.kits).Find(query);
+  }
+  absl::StatusOr<ShelvedKit> on_farm = FindOnFarms(connection, recipe, query, soc, options.transfer.stop);
+  if (!absl::IsNotFound(on_farm.status())) return on_farm;
+  absl::StatusOr<ShelvedKit> here = KitShelf({}, DefaultKitsFolder()).Find(query);
+  return here.ok() ? here : on_farm;
+}
+
 absl::Status FetchKit(Connection& connection, const KitQuery& query, const std::string& soc,
                       const std::string& qnn_version, const BundleOptions& options, const fs::path& folder) {
   HF_ASSIGN_OR_RETURN(const Recipe recipe, FindRecipe(query));
-  const bool is_local = query.abi == kEmulatorAbi || !options.kits.empty();
-  HF_ASSIGN_OR_RETURN(const ShelvedKit kit, is_local
-                                                ? KitShelf(DefaultToolchainFolder(), options.kits).Find(query)
-                                                : FindOnFarms(connection, recipe, query, soc, options.transfer.stop));
+  HF_ASSIGN_OR_RETURN(const ShelvedKit kit, FindKit(connection, query, soc, options));
   if (IsOlderQnn(kit.info.qnn_version(), qnn_version)) {
     return absl::NotFoundError(absl::StrCat("the binary needs QNN ", qnn_version, " or later, but the kit has ",
                                             kit.info.qnn_version(), ": make it anew with ", KitCommand(query, soc),
-                                            " --replace"));
+                                            query.Runner() == kSmallRunner ? "" : " --replace"));
   }
   for (int index = 0; index < kit.info.files_size(); ++index) {
     const v1::File& file = kit.info.files(index);
-    if (file.name() != query.Runner() && recipe.runners.contains(file.name())) continue;
+    const auto uses = [&](const auto& runner) {
+      return std::ranges::count(runner.second.files, file.name(), &Ingredient::name) > 0;
+    };
+    if (absl::c_any_of(recipe.runners, uses) && !uses(*recipe.runners.find(query.Runner()))) continue;
     std::error_code error;
-    if (is_local) {
+    if (!kit.paths.empty()) {
       fs::copy_file(kit.paths[index], folder / file.name(), error);
     } else {
       HF_RETURN_IF_ERROR(DownloadInto(connection, file, folder, options.transfer));

@@ -4,7 +4,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/bundle/bundled_kit.h"
 #include "client/cli/bundle/raw_inputs.h"
@@ -12,6 +11,7 @@
 #include "common/os/file.h"
 #include "common/qnn/binaries/binary.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/binaries/wrapper.h"
 #include "common/qnn/models/model_info.h"
 #include "common/text/printable.h"
 #include "common/text/shell.h"
@@ -45,6 +45,7 @@ class Bundler {
     script_.abi = options_.abi;
     HF_RETURN_IF_ERROR(FetchBinary());
     ChooseKit();
+    HF_RETURN_IF_ERROR(FetchCompanions());
     HF_RETURN_IF_ERROR(target_.has_llm_build()  ? PlanLanguageModel()
                        : Runner().takes_context ? PlanContextBinary()
                                                 : PlanMethod());
@@ -54,7 +55,7 @@ class Bundler {
 
  private:
   fs::path Phone() const { return staging_ / "phone"; }
-  const RunnerProgram& Runner() const { return RuntimeOf(info_.format()).RunnerFor(/*emulated=*/false, query_.direct); }
+  const RunnerProgram& Runner() const { return *runner_; }
 
   absl::Status FetchBinary() {
     // Without a report, its artifacts are what a repair has left.
@@ -66,15 +67,16 @@ class Bundler {
     }
     HF_RETURN_IF_ERROR(DownloadInto(connection_, files_[0], Phone(), options_.transfer));
     HF_ASSIGN_OR_RETURN(info_, InspectBinary(Phone() / files_[0].name()));
-    const bool holds_contexts = !Runner().takes_context;
-    for (size_t index = 1; index < files_.size(); ++index) {
+    return absl::OkStatus();
+  }
+
+  // A language model's script and tokenizer. A `.pte` holds its contexts, and so does an ONNX model of ours.
+  absl::Status FetchCompanions() {
+    for (size_t index = 1; target_.has_llm_build() && index < files_.size(); ++index) {
       const auto is_it = [&](const v1::Payload& payload) { return payload.sha256() == files_[index].sha256(); };
-      if (absl::StrContains(files_[index].name(), "quantized.") || files_[index].name().ends_with(".toml")) continue;
-      if (holds_contexts && (!target_.has_llm_build() || absl::c_any_of(info_.payloads(), is_it))) continue;
+      if (absl::c_any_of(info_.payloads(), is_it)) continue;
       HF_RETURN_IF_ERROR(DownloadInto(connection_, files_[index], Phone(), options_.transfer));
     }
-    if (holds_contexts) return absl::OkStatus();
-    HF_ASSIGN_OR_RETURN(info_, InspectBinary(Phone() / files_[0].name()));
     return absl::OkStatus();
   }
 
@@ -83,12 +85,16 @@ class Bundler {
               .htp_version = script_.soc.htp_version(),
               .direct = job_.compile().options().direct() || job_.compile().validation().direct() ||
                         job_.run().validation().direct()};
-    query_.runner = target_.has_llm_build() ? kLlamaRunner : Runner().name;
     for (const v1::Payload& payload : info_.payloads()) {
       if (v1::Backend backend{}; v1::Backend_Parse("BACKEND_" + absl::AsciiStrToUpper(payload.backend()), &backend)) {
         query_.backend = backend;
       }
     }
+    runner_ = &RuntimeOf(info_.format()).RunnerFor(query_.backend, query_.direct, [&](const RunnerProgram& runner) {
+      query_.runner = runner.name;
+      return FindKit(connection_, query_, target_.soc(), options_).ok();
+    });
+    query_.runner = target_.has_llm_build() ? kLlamaRunner : Runner().name;
   }
 
   absl::Status PlanLanguageModel() {
@@ -106,15 +112,28 @@ class Bundler {
     const std::string wanted = GraphName();
     std::vector<std::string> names;
     for (const v1::Method& method : info_.methods()) {
-      if (method.name() == wanted) {
+      // An ONNX model has one graph, whatever the job calls it.
+      if (method.name() == wanted || (info_.format() == v1::BINARY_FORMAT_EP_CONTEXT && options_.graph.empty())) {
         HF_RETURN_IF_ERROR(
             Feed({method.inputs().begin(), method.inputs().end()}, {method.outputs().begin(), method.outputs().end()}));
-        return SetCommand(files_[0].name(), names.size());
+        return Runner().takes_wrapper ? PlanWrapper(method) : SetCommand(files_[0].name(), names.size());
       }
       names.push_back(method.name());
     }
     return absl::InvalidArgumentError(
         absl::StrCat("the binary has no graph '", wanted, "': give --graph one of ", absl::StrJoin(names, ", ")));
+  }
+
+  absl::Status PlanWrapper(const v1::Method& method) {
+    const auto names = WrapContext(Phone() / files_[0].name(), info_, method, Phone());
+    if (absl::IsUnimplemented(names.status())) {
+      return absl::FailedPreconditionError(absl::StrCat("it needs ExecuTorch's own runner, since ",
+                                                        names.status().message(), ": make a kit with ",
+                                                        KitCommand({.abi = kPhoneAbi}, target_.soc()), " --update"));
+    }
+    HF_RETURN_IF_ERROR(names.status());
+    RemoveTree(Phone() / files_[0].name());
+    return SetCommand(names->front(), 0);
   }
 
   absl::Status PlanContextBinary() {
@@ -123,25 +142,20 @@ class Bundler {
         info_.payloads(0).graphs_size() != 1) {
       return absl::FailedPreconditionError(
           "qnn-net-run takes one graph that is wholly on the NPU, and this model has CPU partitions or several "
-          "graphs: run it with ONNX Runtime");
+          "graphs: add ONNX Runtime to the kit with hexforge kit");
     }
     const v1::Payload& payload = info_.payloads(0);
-    const auto file = absl::c_find_if(files_, [&](const v1::File& one) { return one.sha256() == payload.sha256(); });
-    std::string name = file == files_.end() ? "" : file->name();
-    if (name.empty()) {
-      HF_ASSIGN_OR_RETURN(const v1::BinaryDump dump, DumpBinary(Phone() / files_[0].name(), Phone()));
-      name = dump.files(0).name();
-    }
+    HF_ASSIGN_OR_RETURN(const v1::BinaryDump dump, DumpBinary(Phone() / files_[0].name(), Phone()));
     const v1::ContextGraph& graph = payload.graphs(0);
     HF_RETURN_IF_ERROR(
         Feed({graph.inputs().begin(), graph.inputs().end()}, {graph.outputs().begin(), graph.outputs().end()}));
-    return SetCommand(name, 0);
+    return SetCommand(dump.files(0).name(), 0);
   }
 
   absl::Status SetCommand(const std::string& binary, size_t method) {
     HF_ASSIGN_OR_RETURN(const Recipe recipe, FindRecipe(query_));
     std::vector<std::string> words = recipe.runners.at(query_.Runner()).arguments;
-    AppendFlags(Runner().flags,
+    AppendFlags(absl::StrCat(Runner().flags, " ", Runner().output_flags),
                 {{"{binary}", "./" + binary},
                  {"{method}", absl::StrCat(method)},
                  {"{input_list}", kInputList},
@@ -224,6 +238,7 @@ class Bundler {
   std::vector<v1::File> files_;
   v1::BinaryInfo info_;
   KitQuery query_;
+  const RunnerProgram* runner_ = nullptr;
   RunScript script_;
 };
 

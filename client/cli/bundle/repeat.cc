@@ -144,7 +144,7 @@ class Writer {
     }
     AddFields(options.htp(), "htp-");
     AddFields(options.lpai(), "lpai-");
-    AddFields(spec, "", {"one_binary", "require_npu", "no_validate"});
+    AddFields(spec, "", {"one_binary", "require_npu", "no_validate", "no_estimate"});
     if (spec.has_repair_time()) Add("--repair-time", absl::StrCat(spec.repair_time().seconds(), "s"));
     Add("--precision", absl::StrJoin(spec.tune().precisions(), ","));
     AddIf(spec.tune().stop_early(), "--stop-early");

@@ -75,7 +75,7 @@ if [ "$takes_prompt" = yes ]; then
   printf '%s' "$prompt" | adb shell "cat >$remote/prompt.txt" || fail 2 "cannot push the prompt"
 fi
 # Without ADSP_LIBRARY_PATH, the Hexagon cannot find its skel library.
-adb shell "cd $remote && chmod 755 qnn* && mkdir outputs && export LD_LIBRARY_PATH=. ADSP_LIBRARY_PATH=. && $command" \
+adb shell "cd $remote && chmod 755 ./* && mkdir outputs && export LD_LIBRARY_PATH=. ADSP_LIBRARY_PATH=. && $command" \
   </dev/null || fail 1 "the runner exited with status $?; hexforge explain reads its log, and that of adb logcat -d"
 adb pull "$remote/outputs" outputs >&2 || fail 1 "cannot pull $remote/outputs"
 

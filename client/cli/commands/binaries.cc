@@ -1,5 +1,6 @@
 // The commands that look inside files: `inspect`, `dump` and `diff`.
 
+#include "client/cli/estimate_text.h"
 #include "client/cli/job_text.h"
 #include "client/cli/registry.h"
 #include "common/os/file.h"
@@ -8,8 +9,11 @@
 #include "common/qnn/binaries/describe.h"
 #include "common/qnn/binaries/diff.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/estimates/latency.h"
 #include "common/qnn/models/model_info.h"
 #include "common/text/enum_words.h"
+#include "common/text/json.h"
+#include "common/text/printable.h"
 #include "common/text/table.h"
 
 namespace hexforge {
@@ -68,11 +72,33 @@ Outcome Dump(const Context& context, const FileFlags& flags) {
   return PrintResult(context, dump, [&] { return Describe(dump); });
 }
 
+// Empty if the binary has no sound one beside it.
+std::optional<v1::Estimate> EstimateBeside(const std::string& binary, const v1::BinaryInfo& info) {
+  const absl::StatusOr<std::string> text = ReadFile(binary + kCostsEnding);
+  v1::Estimate estimate;
+  if (!text.ok() || !FromJson(*text, estimate).ok()) return std::nullopt;
+  estimate.set_binary(Printable(binary));
+  estimate.clear_layers();
+  for (v1::Estimate& other : *estimate.mutable_other_graphs()) other.clear_layers();
+  AddMilliseconds(info.socs_size() == 1 ? info.socs(0) : "a binary that names no single SoC", {}, estimate);
+  return estimate;
+}
+
+std::string FormatDiff(const v1::BinaryDiff& diff) {
+  Rows rows;
+  if (diff.has_first_estimate()) AddComparedEstimate(diff.first_estimate(), nullptr, rows);
+  if (diff.has_second_estimate()) AddComparedEstimate(diff.second_estimate(), &diff.first_estimate(), rows);
+  if (rows.empty()) return Describe(diff);
+  return absl::StrCat(Describe(diff), "\nFrom the *", kCostsEnding, " beside each:\n", FormatTable(rows, "  "));
+}
+
 Outcome Diff(const Context& context, const FileFlags& flags) {
   HF_ASSIGN_OR_RETURN(const v1::BinaryInfo first, AsWrongInput(InspectBinary(flags.file)));
   HF_ASSIGN_OR_RETURN(const v1::BinaryInfo second, AsWrongInput(InspectBinary(flags.other)));
-  const v1::BinaryDiff diff = DiffBinaries(first, second);
-  PrintResult(context, diff, [&] { return Describe(diff); });
+  v1::BinaryDiff diff = DiffBinaries(first, second);
+  if (const auto estimate = EstimateBeside(flags.file, first)) *diff.mutable_first_estimate() = *estimate;
+  if (const auto estimate = EstimateBeside(flags.other, second)) *diff.mutable_second_estimate() = *estimate;
+  PrintResult(context, diff, [&] { return FormatDiff(diff); });
   return diff.verdict() == v1::DIFF_VERDICT_IDENTICAL ? Exit::kPassed : Exit::kFailed;
 }
 

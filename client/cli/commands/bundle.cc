@@ -42,6 +42,9 @@ void AddFlags(const FlagGroup& group, BundleFlags& flags) {
 absl::Status CheckFlags(const BundleFlags& flags) {
   if (flags.with_inputs && !flags.failed) return absl::InvalidArgumentError("--with-inputs needs --failed");
   HF_RETURN_IF_ERROR(Annotate(FindRecipe({.abi = Typed(flags.abi)}).status(), "--abi"));
+  if (Typed(flags.abi) == kBoardAbi) {
+    return absl::InvalidArgumentError("--abi: a bundle runs through adb. Give a board to a farm with --board");
+  }
   if (std::error_code error; !flags.kits.empty() && !std::filesystem::is_directory(flags.kits, error)) {
     return absl::InvalidArgumentError(absl::StrCat("--kits: ", flags.kits, " is not a folder"));
   }

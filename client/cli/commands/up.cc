@@ -46,6 +46,8 @@ struct UpFlags {
   std::string step_memory;
   std::string step_timeout;
   std::string kits;
+  std::vector<std::string> boards;
+  std::string ssh_config;
   bool no_adb = false;
   bool allow_unsandboxed = false;
 };
@@ -62,7 +64,10 @@ void AddFlags(const FlagGroup& group, UpFlags& flags) {
   group.Add("--slots", "N", flags.slots, "How many steps the worker runs at once");
   group.Add("--step-memory", "SIZE", flags.step_memory, "The most memory for one step, such as 8G");
   group.Add("--step-timeout", "TIME", flags.step_timeout, "The most time for one step, such as 30m");
-  group.Add("--kits", "DIR", flags.kits, "The runners and libraries to push to devices");
+  group.Add("--kits", "DIR", flags.kits,
+            "The runners and libraries to push to devices (" + DefaultKitsFolder().string() + ")");
+  group.Add("--board", "[USER@]HOST[:PORT]", flags.boards, "A Linux board to reach over ssh");
+  group.Add("--ssh-config", "FILE", flags.ssh_config, "ssh's settings for the boards, in place of yours");
   group.Switch("--no-adb", flags.no_adb, "Use only the emulator, and leave adb alone");
   group.Switch("--allow-unsandboxed", flags.allow_unsandboxed,
                "If the kernel refuses the sandbox, go on without it. Models can then run any code");
@@ -112,15 +117,7 @@ class LocalService {
                          {"--step-memory", flags.step_memory},
                          {"--step-timeout", flags.step_timeout}},
                         {{"--allow-unsandboxed", flags.allow_unsandboxed}})),
-        farm_(Sibling("hexforge-farm",
-                      {{"--config", data / "worker.toml"},
-                       {"--work", data / "farm"},
-                       {"--drain-time", "0"},
-                       {"--kits", flags.kits},
-                       {"--soc-file", flags.soc_file},
-                       {"--step-memory", flags.step_memory},
-                       {"--step-timeout", flags.step_timeout}},
-                      {{"--allow-unsandboxed", flags.allow_unsandboxed}, {"--no-adb", flags.no_adb}})) {}
+        farm_(FarmArguments()) {}
 
   // The worker and the farm go first, so that they can hand their steps back.
   ~LocalService() {
@@ -154,6 +151,21 @@ class LocalService {
                                        {"--keep-logs", flags_.keep_logs},
                                        {"--lease-time", flags_.lease_time},
                                        {"--soc-file", flags_.soc_file}});
+  }
+
+  Arguments FarmArguments() const {
+    Arguments argv = Sibling("hexforge-farm",
+                             {{"--config", data_ / "worker.toml"},
+                              {"--work", data_ / "farm"},
+                              {"--drain-time", "0"},
+                              {"--kits", flags_.kits},
+                              {"--ssh-config", flags_.ssh_config},
+                              {"--soc-file", flags_.soc_file},
+                              {"--step-memory", flags_.step_memory},
+                              {"--step-timeout", flags_.step_timeout}},
+                             {{"--allow-unsandboxed", flags_.allow_unsandboxed}, {"--no-adb", flags_.no_adb}});
+    for (const std::string& board : flags_.boards) argv.push_back("--board=" + board);
+    return argv;
   }
 
   absl::Status SuperviseUntil(const std::vector<Supervised*>& programs, absl::Duration pause,

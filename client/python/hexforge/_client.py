@@ -135,6 +135,7 @@ class Client:
         op_precisions: Mapping[str, str] | None = None,
         backend: Literal["htp", "gpu", "lpai"] | None = None,
         require_npu: bool = False,
+        estimate: bool = True,
         one_binary: bool = False,
         online_prepare: bool = False,
         direct: bool = False,
@@ -178,6 +179,7 @@ class Client:
             layer_precisions: By module or node.
             op_precisions: By operator.
             require_npu: Fail if any operator falls back to the CPU.
+            estimate: False leaves out the estimate of its latency, which takes a second compile.
             one_binary: Make one binary that serves all the SoCs.
             repair: False gives the compiler the model as it is, without any rewrite or repair.
             repair_time: How long to search for the nodes at fault, if it fails: seconds, by default 600.
@@ -207,6 +209,7 @@ class Client:
             socs=soc_names(socs),
             one_binary=one_binary,
             require_npu=require_npu,
+            no_estimate=not estimate,
             repair_time=repair_time,
             search_time=search_time,
             recipe=files.add_optional("recipe", recipe),

@@ -75,11 +75,11 @@ def _is_input(job: Message, path: Path) -> bool:
 
 
 def _sources_of(job: Message, binary: str) -> set[str]:
-    """The recipe and the quantized models that would be taken for the binary's."""
+    """The recipe, the costs and the quantized models that would be taken for the binary's."""
     ending, extension = (".pte", "pt2") if binary.endswith(".pte") else ("_ctx.onnx", "onnx")
     stem = binary.removesuffix(ending)
     starts = [stem, *(f"{stem}.{graph.name}" for graph in job.compile.graphs)]
-    return {stem + _RECIPE, *(f"{start}.quantized.{extension}" for start in starts)}
+    return {stem + _RECIPE, f"{binary}.costs.json", *(f"{start}.quantized.{extension}" for start in starts)}
 
 
 def _contexts_of(job: Message, binary: Path, files: set[str]) -> set[str]:

@@ -93,6 +93,42 @@ class Repair:
 
 
 @dataclass(frozen=True)
+class LayerCost:
+    """The work of one of the model's nodes, counted from its shapes."""
+
+    node: str
+    operator: str
+    layer: str
+    multiply_adds: int
+    size_bytes: int
+    """Of its weights and its results."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """How long one inference may take. Nothing has run for it."""
+
+    cycles: int | None
+    latency_ms: float | None
+    low_ms: float
+    high_ms: float
+    basis: str
+    withheld: str
+    """Why `cycles` or `latency_ms` is None."""
+    not_counted: list[str]
+    """The first of the nodes that run on the CPU."""
+    multiply_adds: int
+    size_bytes: int
+    layers: list[LayerCost]
+    """The costliest."""
+    graph: str
+    other_graphs: list[Estimate]
+    traffic_bytes: int
+    quantized: bool
+    binary: str
+
+
+@dataclass(frozen=True)
 class CompileReport:
     binary: str
     """The name of the artifact to deploy."""
@@ -109,6 +145,7 @@ class CompileReport:
     repairs: list[Repair]
     multiply_adds: dict[str, int]
     """By precision, for a model that was quantized here."""
+    estimate: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -172,6 +209,8 @@ class Validation:
     device: str
     emulated: bool
     os_build: str
+    runtime: str
+    """What loaded the binary on a farm's device."""
     input_source: Literal["held_out", "example", "random", "example_and_random", "calibration"] | None
     samples: int
     twin: str
@@ -268,6 +307,8 @@ class DeviceReadings:
 class Profile:
     """One measurement of one graph of a binary."""
 
+    runtime: str
+    """What was timed."""
     latency: Latency | None
     """None on the emulator."""
     peak_memory_bytes: int
@@ -346,6 +387,8 @@ class Target:
     candidate: str
     """A trial's precision; for its target, that of the chosen trial."""
     binary_names: list[str]
+    estimates: list[Estimate]
+    """For a run: those of its binaries that were compiled here."""
 
     @property
     def binary(self) -> File | None:
@@ -386,6 +429,8 @@ class Target:
             parts.append(f"perplexity {self.perplexity.increase_percent:+.1f}%")
         if self.report and self.state == "succeeded" and not self.checked:
             parts.append("not checked")
+        if self.report and self.report.estimate and self.report.estimate.latency_ms is not None:
+            parts.append(f"estimated at {self.report.estimate.latency_ms:.2f} ms")
         if self.latency_ms is not None:
             parts.append(f"{self.latency_ms:.2f} ms")
         if self.generation:
@@ -492,6 +537,7 @@ class Measurements:
     accuracy_percent: float | None
     accuracy_drop: float | None
     perplexity_increase: float | None
+    estimated_cycles: float | None
     intervals: dict[str, Interval]
     run_latencies_ms: list[float]
     device: str

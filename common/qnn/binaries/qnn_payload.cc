@@ -175,16 +175,18 @@ v1::PayloadSoc SocWithId(int id) {
 }
 
 const RunnerProgram kNetRun{.name = "qnn-net-run",
+                            .runtime = "qnn-net-run",
                             .flags =
                                 "--retrieve_context {binary} --use_native_input_files --use_native_output_files "
                                 "--input_list {input_list} --output_dir {output_folder}",
                             .takes_context = true,
                             .record = RunnerProgram::Record::kQnnLog,
                             .record_flags = "--keep_num_outputs 1",
-                            .mode_flags = "--perf_profile {mode_name}",
+                            .mode_flags = "--perf_profile {mode_name} --config_file {mode_file}",
                             .timing_flags = "--profiling_level basic",
-                            .cycle_flags = "--profiling_level detailed --num_inferences 3"};
+                            .cycle_flags = "--profiling_level detailed --num_inferences 3",
+                            .mode_library = "libQnnHtpNetRunExtensions.so"};
 
-const Runtime kBareQnn{v1::BINARY_FORMAT_BARE, "bare QNN file", ".bin", IsQnnFile, ReadBare, &kNetRun, &kNetRun};
+const Runtime kBareQnn{v1::BINARY_FORMAT_BARE, "bare QNN file", ".bin", IsQnnFile, ReadBare, &kNetRun};
 
 }  // namespace hexforge

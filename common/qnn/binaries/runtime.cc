@@ -25,8 +25,13 @@ const Runtime& RuntimeOf(v1::ModelFormat format) { return RuntimeOf(FormatOf(for
 
 std::string BinaryName(v1::ModelFormat format) { return absl::StrCat("model", RuntimeOf(format).binary_ending); }
 
-const RunnerProgram& Runtime::RunnerFor(bool emulated, bool direct) const {
-  return direct && in_direct_mode != nullptr ? *in_direct_mode : emulated ? *on_emulator : *on_phone;
+const RunnerProgram& Runtime::RunnerFor(v1::Backend backend, bool direct,
+                                        absl::FunctionRef<bool(const RunnerProgram&)> kit_has) const {
+  if (direct && in_direct_mode != nullptr) return *in_direct_mode;
+  if (stand_in == nullptr || backend == v1::BACKEND_GPU || backend == v1::BACKEND_LPAI || kit_has(*runner)) {
+    return *runner;
+  }
+  return kit_has(*stand_in) || stand_in->name == absl::string_view(kSmallRunner) ? *stand_in : *runner;
 }
 
 void AppendFlags(absl::string_view flags, const FlagPlaceholders& values, std::vector<std::string>& argv) {

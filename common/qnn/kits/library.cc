@@ -29,6 +29,14 @@ std::string ElfMachine(absl::string_view bytes) {
   }
 }
 
+int HexagonVersion(absl::string_view bytes) {
+  if (ElfMachine(bytes) != "hexagon") return 0;
+  Elf32_Ehdr header;
+  std::memcpy(&header, bytes.data(), sizeof(header));
+  // Each of its digits has four bits.
+  return static_cast<int>((header.e_flags >> 4 & 0xF) * 10 + (header.e_flags & 0xF));
+}
+
 // Qualcomm's libraries hold "AISW_VERSION: 2.37.0", their build as "v2.37.0.250724175447", or both.
 std::string QnnVersionIn(absl::string_view bytes) {
   // Something must follow the number, which may otherwise be cut off.

@@ -10,6 +10,9 @@ namespace hexforge {
 // `aarch64`, `hexagon`, `x86_64`, `arm`, or `ELF machine N`. Empty if it is no ELF file.
 std::string ElfMachine(absl::string_view bytes);
 
+// For a Hexagon's file, the version that it was built for, such as 75. Else 0.
+int HexagonVersion(absl::string_view bytes);
+
 // Such as `2.51.0`. Empty if it names none.
 std::string QnnVersionIn(absl::string_view bytes);
 

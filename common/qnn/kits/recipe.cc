@@ -44,7 +44,10 @@ v1::Backend OrHtp(v1::Backend backend) { return backend == v1::BACKEND_UNSPECIFI
 
 }  // namespace
 
-std::string KitQuery::Runner() const { return !runner.empty() ? runner : direct ? kDirectRunner : kExecutorRunner; }
+std::string KitQuery::Runner() const {
+  if (!runner.empty()) return runner;
+  return direct ? kDirectRunner : abi == kBoardAbi ? kSmallRunner : kExecutorRunner;
+}
 
 std::vector<Recipe> RecipesFor(int htp_version) {
   static const auto& table = *new toml::table(toml::parse(std::string_view(BuiltInKitTable())));
@@ -70,9 +73,9 @@ std::vector<Recipe> RecipesFor(int htp_version) {
 }
 
 absl::StatusOr<Recipe> FindRecipe(const KitQuery& query) {
-  if (query.abi != kPhoneAbi && query.abi != kEmulatorAbi) {
+  if (query.abi != kPhoneAbi && query.abi != kBoardAbi && query.abi != kEmulatorAbi) {
     return absl::NotFoundError(absl::StrCat("no kit for the ABI '", Printable(query.abi, 40), "': use a device with ",
-                                            kPhoneAbi, " or ", kEmulatorAbi));
+                                            kPhoneAbi, ", ", kBoardAbi, " or ", kEmulatorAbi));
   }
   for (Recipe& recipe : RecipesFor(query.htp_version)) {
     if (recipe.kit.abi == query.abi && recipe.kit.backend == OrHtp(query.backend) &&
@@ -85,6 +88,9 @@ absl::StatusOr<Recipe> FindRecipe(const KitQuery& query) {
 }
 
 std::string KitCommand(const KitQuery& query, const std::string& soc) {
+  if (query.Runner() == kSmallRunner) {
+    return absl::StrCat("hexforge kit --soc ", soc, query.abi == kPhoneAbi ? "" : " --abi " + query.abi);
+  }
   return absl::StrCat("hexforge-farm kit --soc ", soc,
                       OrHtp(query.backend) == v1::BACKEND_HTP ? "" : " --backend " + Word(OrHtp(query.backend)),
                       query.direct ? " --direct" : "");

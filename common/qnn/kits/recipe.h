@@ -11,15 +11,17 @@
 namespace hexforge {
 
 inline constexpr char kPhoneAbi[] = "arm64-v8a";
+inline constexpr char kBoardAbi[] = "aarch64-linux";
 inline constexpr char kEmulatorAbi[] = "x86_64";
 
+inline constexpr char kSmallRunner[] = "hexforge_runner";
 inline constexpr char kExecutorRunner[] = "qnn_executor_runner";
 inline constexpr char kDirectRunner[] = "qnn_executor_direct_runner";
 inline constexpr char kLlamaRunner[] = "qnn_llama_runner";
 
 // Names one kit, and one of its runners.
 struct KitQuery {
-  // `runner`, or ExecuTorch's usual one for `direct`.
+  // `runner`, or else ExecuTorch's usual one for `direct`. A board has only the small one.
   std::string Runner() const;
 
   std::string abi;
@@ -65,7 +67,8 @@ std::vector<Recipe> RecipesFor(int htp_version);
 // NOT_FOUND if there can be no such kit, or it cannot have that runner.
 absl::StatusOr<Recipe> FindRecipe(const KitQuery& query);
 
-// The command that makes the kit, but for its sources: "hexforge-farm kit --soc SOC --backend lpai".
+// The command that makes the kit, but for any sources: "hexforge kit --soc SOC" for the small runner, and
+// otherwise such as "hexforge-farm kit --soc SOC --backend lpai".
 std::string KitCommand(const KitQuery& query, const std::string& soc = "SOC");
 
 }  // namespace hexforge

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -16,11 +17,16 @@
 #include "common/os/status.h"
 #include "common/qnn/kits/library.h"
 #include "common/text/printable.h"
+#include "common/text/version.h"
 
 namespace hexforge {
 namespace {
 
 namespace fs = std::filesystem;
+
+// FastRPC's, for the compute DSP, which has the HTP, and for the audio DSP, which has the LPAI.
+constexpr char kComputeRpc[] = "libcdsprpc.so";
+constexpr char kAudioRpc[] = "libadsprpc.so";
 
 // By name, but for hidden entries and names that a message cannot hold.
 std::map<std::string, fs::path> EntriesOf(const fs::path& folder) {
@@ -127,6 +133,17 @@ absl::StatusOr<ShelvedKit> KitShelf::FindWithAnyRunner(const Recipe& recipe) {
   return kit;
 }
 
+KitQuery KitShelf::WithRunnerAtHand(KitQuery query) const {
+  const Recipe recipe = FindRecipe(query).value_or(Recipe());
+  query.runner = recipe.runners.contains(kSmallRunner) ? kSmallRunner : query.Runner();
+  for (const auto& [name, runner] : recipe.runners) {
+    if (!IsFilledFile(PathOf(recipe, runner.files.front()))) continue;
+    query.runner = name;
+    break;
+  }
+  return query;
+}
+
 std::vector<ShelvedKit> KitShelf::LabKits() {
   std::vector<ShelvedKit> kits;
   for (const auto& [name, folder] : EntriesOf(lab_folder_)) {
@@ -157,6 +174,14 @@ std::vector<std::string> KitShelf::Check(const KitQuery& query) {
       continue;
     }
     if (!facts->qnn_version.empty()) names_by_version[facts->qnn_version].push_back(name);
+    const char* rpc_library = recipe->kit.backend == v1::BACKEND_LPAI ? kAudioRpc : kComputeRpc;
+    if (!facts->rpc_library.empty() && facts->rpc_library != rpc_library) {
+      problems.push_back(
+          absl::StrCat(name, " was built for another DSP: it calls ", facts->rpc_library, ", not ", rpc_library));
+    }
+    if (recipe->kit.backend == v1::BACKEND_HTP && facts->hexagon_version > query.htp_version) {
+      problems.push_back(absl::StrCat(name, " is for Hexagon v", facts->hexagon_version, ", not v", query.htp_version));
+    }
     // A lab may wrap a runner in a script.
     if (facts->machine == file.machine || (facts->is_script && recipe->runners.contains(name))) continue;
     problems.push_back(absl::StrCat(name, facts->machine.empty() ? " is no ELF file" : " is for " + facts->machine,
@@ -169,7 +194,23 @@ std::vector<std::string> KitShelf::Check(const KitQuery& query) {
     problems.push_back("the libraries must be of one QNN, but are of " +
                        absl::StrJoin(names_by_version, " and ", format));
   }
+  if (!recipe->name.empty()) {
+    const std::string version = ReadFile(lab_folder_ / recipe->name / kExecutorchVersionFile, 100).value_or("");
+    if (std::string problem = CheckExecutorch(version); !problem.empty()) problems.push_back(std::move(problem));
+  }
   return problems;
+}
+
+std::string KitShelf::CheckExecutorch(absl::string_view version) const {
+  version = absl::StripAsciiWhitespace(version);
+  for (const auto& [name, unused] : EntriesOf(toolchain_ / "executorch/..")) {
+    absl::string_view own = name;
+    if (!absl::ConsumePrefix(&own, "executorch-") || !absl::ConsumeSuffix(&own, ".dist-info")) continue;
+    if (version.empty() || !IsOlderVersion(version, own)) return "";
+    return absl::StrCat("its runners are of ExecuTorch ", Printable(version, 40),
+                        ", which may not load what the toolchain compiles: check out v", own);
+  }
+  return "";
 }
 
 absl::StatusOr<KitShelf::FileFacts> KitShelf::Read(const fs::path& file) {
@@ -185,6 +226,7 @@ absl::StatusOr<KitShelf::FileFacts> KitShelf::Read(const fs::path& file) {
   // Not mapped: a library that is being copied over would shrink under the mapping.
   constexpr size_t kOverlapBytes = 64;
   const bool is_qualcomms = absl::StartsWith(file.filename().string(), "libQnn");
+  const bool calls_a_dsp = file.filename() == kDirectRunner || file.filename() == "libqnn_executorch_stub.so";
   FileFacts fresh{.stamp = stamp};
   Sha256 hash;
   std::string window;
@@ -192,7 +234,12 @@ absl::StatusOr<KitShelf::FileFacts> KitShelf::Read(const fs::path& file) {
   HF_RETURN_IF_ERROR(ReadPieces(opened, [&](absl::string_view piece) {
     if (fresh.digest.size_bytes == 0) {
       fresh.machine = ElfMachine(piece);
-      fresh.is_script = absl::StartsWith(piece, "#!/system/bin/sh");
+      fresh.hexagon_version = HexagonVersion(piece);
+      fresh.is_script = absl::StartsWith(piece, "#!/system/bin/sh") || absl::StartsWith(piece, "#!/bin/sh");
+      // The libraries that a program needs are named near its start.
+      for (const char* library : {kAudioRpc, kComputeRpc}) {
+        if (calls_a_dsp && absl::StrContains(piece, library)) fresh.rpc_library = library;
+      }
     }
     hash.Update(piece);
     fresh.digest.size_bytes += std::ssize(piece);

@@ -14,6 +14,9 @@
 
 namespace hexforge {
 
+// In a kit: the version of the ExecuTorch that its runners were built from, if that is known.
+inline constexpr char kExecutorchVersionFile[] = "executorch.version";
+
 struct ShelvedKit {
   // With its files in the order of their names, and the runners that have all their files.
   v1::KitInfo info;
@@ -32,12 +35,18 @@ class KitShelf {
   absl::StatusOr<ShelvedKit> Find(const KitQuery& query);
   // The kit if it has any runner.
   absl::StatusOr<ShelvedKit> FindWithAnyRunner(const Recipe& recipe);
+  // With the runner whose program is there, so that its lacks can be named. If none is, the small one.
+  KitQuery WithRunnerAtHand(KitQuery query) const;
   // Those that have any runner, in the order of their names.
   std::vector<ShelvedKit> LabKits();
 
-  // All that is wrong with a kit, each as a phrase: a missing file, the wrong ELF machine, libraries of two versions.
-  // It covers the runner that is asked for, and any other that the kit has.
+  // All that is wrong with a kit, each as a phrase: a missing file, the wrong ELF machine, libraries of two versions,
+  // files for another DSP, runners of an older ExecuTorch. It covers the runner that is asked for, and any other that
+  // the kit has.
   std::vector<std::string> Check(const KitQuery& query);
+
+  // Why runners of this version of ExecuTorch will not do. Empty if they will, or if a version is not known.
+  std::string CheckExecutorch(absl::string_view version) const;
 
   const std::filesystem::path& toolchain() const { return toolchain_; }
 
@@ -49,6 +58,9 @@ class KitShelf {
     std::string machine;
     bool is_script = false;
     std::string qnn_version;
+    int hexagon_version = 0;
+    // Of a direct runner: the library through which it reaches its DSP.
+    std::string rpc_library;
   };
 
   std::filesystem::path InInstallation(const std::string& source) const;

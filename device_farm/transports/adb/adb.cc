@@ -24,17 +24,11 @@ Command AdbCommand(std::vector<std::string> arguments) {
   return command;
 }
 
-// adb prints some of its errors on stdout.
-std::string Complaint(const CommandResult& result) {
-  const absl::string_view text = absl::StripAsciiWhitespace(result.err.empty() ? result.out : result.err);
-  return Printable(text.substr(text.rfind('\n') + 1), 400);
-}
-
 // "host:port". A USB serial may have a colon too, but seldom a port after it.
 bool IsNetworkAddress(absl::string_view serial) {
   const size_t colon = serial.rfind(':');
   int port = 0;
-  return colon != absl::string_view::npos && !absl::StartsWith(serial, "-") &&
+  return colon != absl::string_view::npos && !absl::StartsWith(serial, "-") && !absl::StrContains(serial, '@') &&
          absl::SimpleAtoi(serial.substr(colon + 1), &port) && port > 0 && port < 65536;
 }
 
@@ -42,8 +36,20 @@ void TryAdb(std::vector<std::string> arguments, std::stop_token stop) {
   RunCommand(AdbCommand(std::move(arguments)), absl::Seconds(15), stop).IgnoreError();
 }
 
-std::string Obstacle(absl::string_view state) {
+bool IsState(absl::string_view word) {
+  constexpr absl::string_view kStates[] = {"device",      "offline",  "unauthorized", "no",   "connecting",
+                                           "authorizing", "recovery", "rescue",       "host", "sideload",
+                                           "bootloader",  "detached", "unknown"};
+  return std::ranges::count(kStates, word) > 0;
+}
+
+std::string Obstacle(absl::string_view serial, absl::string_view state) {
   if (state == "device") return "";
+  if (state == "offline" && IsNetworkAddress(serial)) {
+    return "offline: plug it in again, or run `adb reconnect offline`. Wireless debugging needs `adb pair` first, "
+           "which "
+           "came with adb 30: see devices.md";
+  }
   if (state == "offline") return "offline: plug it in again, or run `adb reconnect offline`";
   if (state == "unauthorized") return "unauthorized: unlock it, and allow USB debugging from this computer";
   if (state == "no") {
@@ -62,13 +68,16 @@ std::vector<Listing> ParseAdbListings(absl::string_view text) {
       continue;
     }
     constexpr absl::string_view kNoSerial = "(no serial number)";
-    const bool has_serial = !absl::ConsumePrefix(&line, kNoSerial);
-    std::vector<absl::string_view> words = absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
-    if (!has_serial) words.insert(words.begin(), kNoSerial);
+    const size_t start = absl::StartsWith(line, kNoSerial) ? kNoSerial.size() - 1 : 0;
+    std::vector<absl::string_view> words =
+        absl::StrSplit(line.substr(start), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
     if (words.size() < 2) continue;
-    const bool has_id = absl::ConsumePrefix(&words.back(), "transport_id:");
-    listings.push_back(
-        {std::string(words[0]), Obstacle(words[1]), words[1] == "offline", std::string(has_id ? words.back() : "")});
+    // A serial may have spaces, as in "adb-X (2)._adb-tls-connect._tcp".
+    auto state = std::find_if(words.begin() + 1, words.end(), IsState);
+    if (state == words.end()) state = words.begin() + 1;
+    const std::string serial(absl::StripAsciiWhitespace(line.substr(0, state->data() - line.data())));
+    Listing& listing = listings.emplace_back(Listing{serial, Obstacle(serial, *state), *state == "offline"});
+    if (absl::ConsumePrefix(&words.back(), "transport_id:")) listing.attachment = std::string(words.back());
   }
   return listings;
 }
@@ -81,27 +90,14 @@ absl::StatusOr<std::vector<Listing>> ListAdbDevices(std::stop_token stop) {
   return ParseAdbListings(result->out);
 }
 
-absl::StatusOr<CommandResult> Adb::Shell(absl::string_view script, absl::Duration timeout, std::stop_token stop,
-                                         const Device::Log& on_output) const {
-  // adb's own exit status does not tell a lost device from a script that ended, so the script says that it did.
-  constexpr absl::string_view kEnd = "exit status ";
-  const std::string marked = absl::StrCat("(\n", script, "\n)\necho \"", kEnd, "$?\" >&2");
-  HF_ASSIGN_OR_RETURN(CommandResult result,
-                      RunCommand(AdbCommand({"-s", serial_, "shell", "-T", marked}), timeout, stop, on_output));
-  const size_t end = absl::string_view(result.err).rfind(kEnd);
-  if (end == std::string::npos || !absl::SimpleAtoi(result.err.substr(end + kEnd.size()), &result.exit_status)) {
-    result.out.clear();
-    return absl::UnavailableError(
-        absl::StrCat("adb lost the device", result.err.empty() ? "" : ": ", Complaint(result)));
-  }
-  result.err.resize(end);
-  return result;
+Command Adb::ShellCommand(const std::string& script) const {
+  return AdbCommand({"-s", serial_, "shell", "-T", script});
 }
 
-absl::StatusOr<std::string> Adb::Query(absl::string_view script, std::stop_token stop, absl::Duration timeout) const {
-  HF_ASSIGN_OR_RETURN(CommandResult result, Shell(absl::StrCat("set -e\n", script), timeout, stop));
-  if (result.exit_status == 0) return std::move(result.out);
-  return absl::FailedPreconditionError(absl::StrCat("a command failed on the device: ", Complaint(result)));
+Command Adb::CopyCommand(Direction direction, std::vector<std::string> files, const std::string& folder) const {
+  files.insert(files.begin(), {"-s", serial_, direction == Direction::kPush ? "push" : "pull"});
+  files.push_back(folder);
+  return AdbCommand(std::move(files));
 }
 
 void Adb::Recover(Cure cure, std::stop_token stop) const {
@@ -117,28 +113,6 @@ void Adb::Recover(Cure cure, std::stop_token stop) const {
   }
   // adb's server forgets a network address when it restarts.
   if (on_network) TryAdb({"connect", serial_}, stop);
-}
-
-absl::Status Adb::Copy(const std::string& verb, const std::vector<std::string>& files, int64_t bytes,
-                       const std::string& folder, std::stop_token stop) const {
-  constexpr size_t kFilesPerCommand = 256;
-  constexpr int64_t kSlowestBytesPerSecond = 512 << 10;
-  const absl::Duration timeout = absl::Minutes(1) + absl::Seconds(bytes / kSlowestBytesPerSecond);
-  for (size_t first = 0; first < files.size(); first += kFilesPerCommand) {
-    std::vector<std::string> arguments = {"-s", serial_, verb};
-    arguments.insert(arguments.end(), files.begin() + first,
-                     files.begin() + std::min(files.size(), first + kFilesPerCommand));
-    arguments.push_back(folder + "/");
-    HF_ASSIGN_OR_RETURN(const CommandResult result, RunCommand(AdbCommand(std::move(arguments)), timeout, stop));
-    if (result.exit_status != 0) {
-      const std::string printed = result.out + result.err;
-      const size_t error = std::min(printed.find("error: "), printed.size());
-      return absl::UnavailableError(absl::StrCat(
-          "adb ", verb,
-          " failed: ", error < printed.size() ? Printable(printed.substr(error), 400) : Complaint(result)));
-    }
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace hexforge

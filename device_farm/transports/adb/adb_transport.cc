@@ -5,10 +5,26 @@
 #include "absl/strings/str_split.h"
 #include "common/os/status.h"
 #include "common/text/printable.h"
-#include "device_farm/transports/adb/adb_device.h"
+#include "device_farm/transports/adb/adb.h"
+#include "device_farm/transports/adb/sensors.h"
+#include "device_farm/transports/shell/shell_device.h"
 
 namespace hexforge {
 namespace {
+
+constexpr DeviceSystem kAndroid{
+    .disk = "/data/local/tmp",
+    .folder = "hexforge",
+    .folder_for_copies = "/data/local/tmp/hexforge",
+    .copies_replace = true,
+    .stamp = R"sh("$(getprop ro.soc.model) $(getprop ro.build.fingerprint)")sh",
+    // The other apps' lines would only mislead.
+    .log_script = R"sh(logcat -d -v threadtime -t "$(stat -c %Y "$started").000" 2>/dev/null |
+  grep -iE 'qnn|dsprpc|fastrpc|executorch|onnxruntime| F (DEBUG|libc) ' | tail -n 300)sh",
+    // A device may lack either service.
+    .sensors_script = "for service in battery thermalservice; do dumpsys $service 2>/dev/null || true; done",
+    .parse_sensors = ParseSensors,
+    .rpc_libraries = "/vendor/lib64/libcdsprpc.so"};
 
 class AdbTransport : public Transport {
  public:
@@ -46,13 +62,14 @@ echo "$kib")sh";
   }
 
   std::unique_ptr<Device> Open(const std::string& serial, const Identity& identity) override {
-    return MakeAdbDevice(Adb(serial), identity, disk_bytes_);
+    return MakeShellDevice(std::make_unique<Adb>(serial), kAndroid, identity, disk_bytes_);
   }
 
   void Recover(const std::string& serial, Cure cure, std::stop_token stop) override { Adb(serial).Recover(cure, stop); }
 
   std::string HowToAttach() const override {
-    return "plug one in and turn on USB debugging, or run `adb connect HOST:PORT`";
+    return "plug one in and turn on USB debugging, or run `adb connect HOST:PORT`. Wireless debugging needs `adb pair` "
+           "first, which came with adb 30";
   }
 
  private:

@@ -4,12 +4,14 @@
 
 #include "common/os/status.h"
 #include "common/text/units.h"
+#include "server/jobs/compile/estimate.h"
 #include "server/jobs/compile/layers.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/compile/outcome.h"
 #include "server/jobs/compile/plan.h"
 #include "server/jobs/compile/recipe.h"
 #include "server/jobs/compile/repair.h"
+#include "server/jobs/kind/estimate_table.h"
 #include "server/jobs/kind/preflight.h"
 #include "server/jobs/kind/spec_checks.h"
 
@@ -90,6 +92,7 @@ absl::Status CompileJobs::Preflight(Database& database, BlobStore& store, const 
     target.set_soc(soc);
     NameBinary(spec, job.graphs(0).model().format(), target);
   }
+  if (!spec.no_estimate()) HF_RETURN_IF_ERROR(RecallEstimates(database, job));
   auto& graphs = *job.mutable_view()->mutable_compile()->mutable_graphs();
   return CheckWaysToRead(store, {graphs.pointer_begin(), graphs.pointer_end()}, job);
 }
@@ -101,6 +104,7 @@ void CompileJobs::Show(const records::Job& job, const records::Node& node, v1::T
   if (node.work().task().has_run()) ShowValidated(job.view().compile(), node, target);
   if (node.work().task().has_layers()) ShowLayers(node, target);
   if (node.work().task().has_repair()) ShowRepair(node, target);
+  if (node.work().task().has_estimate()) ShowEstimate(job, node, target);
 }
 
 bool CompileJobs::NeedsExplaining(const records::Job& job, const v1::Target& target) const {

@@ -51,6 +51,9 @@ void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1:
   target.set_cache_hit(compile.cache_hit());
   v1::CompileReport& report = *target.mutable_report() = compile.result().compile();
   report.set_binary(NameAfterModel(spec, binary));
+  if (!spec.no_estimate() && compile.work().task().compile().options().backend() != v1::BACKEND_HTP) {
+    report.mutable_estimate()->set_withheld("The compiler predicts cycles only for the HTP.");
+  }
   target.clear_artifacts();
   // The binary to deploy comes first.
   v1::File& first = *target.add_artifacts();

@@ -4,8 +4,10 @@
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/estimates/latency.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/source_format.h"
+#include "server/jobs/compile/estimate.h"
 #include "server/jobs/compile/options.h"
 #include "server/jobs/compile/quantizing.h"
 #include "server/jobs/compile/recipe.h"
@@ -59,6 +61,7 @@ class Planner {
     const int compile = AddCompile(settled_.options, socs_, socs_);
     stages.add_stages(compile);
     if (!stages.mended() && Repairs()) stages.set_repairer(AddRepair());
+    if (Estimates()) stages.set_estimator(AddEstimate());
     if (spec_.no_validate()) return NoteNotChecked(target);
     if (IsAuto(spec_) && settled_.quantizes()) stages.add_stages(AddSimulation());
     int binary = compile;
@@ -99,11 +102,16 @@ class Planner {
   // Only the HTP has an emulator to try parts on. A recipe's mends are the user's, and so are encodings.
   bool Repairs() const {
     if (!job_.mends().empty() || spec_.graphs(0).has_encodings()) return false;
+    return !settled_.options.no_repair() && CanOnHtp("repair");
+  }
+
+  bool Estimates() const { return !spec_.no_estimate() && CanOnHtp("estimate"); }
+
+  bool CanOnHtp(absl::string_view option) const {
     const auto can = [&](const v1::Compiler& compiler) {
-      return compiler.format() == Format() && absl::c_linear_search(compiler.options(), "repair");
+      return compiler.format() == Format() && absl::c_linear_search(compiler.options(), option);
     };
-    return !settled_.options.no_repair() && settled_.options.backend() == v1::BACKEND_HTP &&
-           absl::c_any_of(plan_.toolchain().compilers(), can);
+    return settled_.options.backend() == v1::BACKEND_HTP && absl::c_any_of(plan_.toolchain().compilers(), can);
   }
 
   bool UsesFarm(const v1::Soc& soc) const {
@@ -153,6 +161,13 @@ class Planner {
     return quantized;
   }
 
+  void AddCompilerInputs(DraftStep& step, v1::CompileTask& task) {
+    for (int i = 0; i < spec_.graphs_size(); ++i) {
+      v1::TaskGraph& graph = *task.add_graphs() = AddCompilerInput(step, MendedGraph(i), absl::StrCat("graph", i));
+      graph.set_name(spec_.graphs(i).name());
+    }
+  }
+
   // In the pools of `served`.
   int AddCompile(const v1::CompileOptions& options, const std::vector<v1::Soc>& socs,
                  const std::vector<v1::Soc>& served) {
@@ -161,13 +176,20 @@ class Planner {
     *task.mutable_options() = options;
     task.set_recipe(FormatRecipe(options, mends_));
     task.set_gives_models(Converts());
-    for (int i = 0; i < spec_.graphs_size(); ++i) {
-      v1::TaskGraph& graph = *task.add_graphs() = AddCompilerInput(step, MendedGraph(i), absl::StrCat("graph", i));
-      graph.set_name(spec_.graphs(i).name());
-    }
+    AddCompilerInputs(step, task);
     for (const v1::Soc& soc : socs) *task.add_socs() = HardwareOf(soc);
     NeedPools(served, step);
     return std::move(step).AddTo(plan_, v1::STEP_KIND_COMPILE);
+  }
+
+  // All SoCs share it, so any worker will do.
+  int AddEstimate() {
+    DraftStep step;
+    v1::CompileTask& task = *step.task().mutable_estimate();
+    *task.add_socs() = HardwareOf(plan_.catalogue().Find(kPredictedSoc).value_or(v1::Soc()));
+    *task.mutable_options() = OptionsToEstimate(settled_.options, std::min(socs_[0].vtcm_mb(), task.socs(0).vtcm_mb()));
+    AddCompilerInputs(step, task);
+    return std::move(step).AddTo(plan_, v1::STEP_KIND_ESTIMATE);
   }
 
   int AddRepair() {
@@ -298,6 +320,7 @@ void PlanMended(const records::Job& job, PlanBuilder& plan, v1::Target& target, 
   stages.set_mended(true);
   stages.clear_stages();
   stages.clear_explainer();
+  stages.clear_estimator();
   target.clear_cache_hit();
   target.clear_artifacts();
   target.clear_report();

@@ -1,1 +1,1 @@
-hexforge_library(hexforge_kind hexforge_accuracy hexforge_scheduler hexforge_models)
+hexforge_library(hexforge_kind hexforge_accuracy hexforge_estimates hexforge_scheduler hexforge_models)

@@ -29,7 +29,7 @@ class JobKind {
 
   // Puts the result of one of a target's stages into the target, and sets its diagnosis if it misses a gate. Gates are
   // no part of any key: each job applies its own. It may be called again for the same node. An explainer, a repairer or
-  // a simulation is shown even if it failed.
+  // a simulation is shown even if it failed, and an estimator in any state.
   virtual void Show(const records::Job& job, const records::Node& node, v1::Target& target) const = 0;
 
   // For a kind that plans explainers: whether a failed target or trial needs its own.

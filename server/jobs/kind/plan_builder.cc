@@ -30,6 +30,7 @@ v1::Target& AddTrial(const std::string& candidate, v1::Target& target) {
 std::vector<int> GoalsOf(const records::TargetPlan& target, bool sure_only) {
   std::vector<int> goals(target.stages().begin(), target.stages().end());
   if (target.has_searcher()) goals.push_back(target.searcher());
+  if (target.has_estimator()) goals.push_back(target.estimator());
   if (target.has_explainer() && !sure_only) goals.push_back(target.explainer());
   if (target.has_repairer() && !sure_only) goals.push_back(target.repairer());
   for (const records::TargetPlan& trial : target.trials())

@@ -5,6 +5,7 @@
 #include "common/qnn/binaries/runtime.h"
 #include "common/qnn/models/checks.h"
 #include "server/jobs/kind/draft_step.h"
+#include "server/jobs/kind/estimate_table.h"
 #include "server/jobs/kind/preflight.h"
 #include "server/jobs/kind/results.h"
 #include "server/jobs/kind/spec_checks.h"
@@ -29,6 +30,19 @@ void AddBinary(const records::Job& job, int index, v1::ModelFormat format, recor
   for (int i = 0; i < method.outputs_size(); ++i) {
     v1::Tensor& output = *run.mutable_reference()->add_outputs() = method.outputs(i);
     if (output.name().empty()) output.set_name(absl::StrCat("output_", i));
+  }
+}
+
+void ShowEstimates(const records::Job& job, v1::Target& target) {
+  const v1::RunSpec& spec = job.view().run();
+  target.clear_estimates();
+  for (int i = 0; i < spec.binaries_size(); ++i) {
+    const auto known = std::ranges::find(job.estimated(), spec.binaries(i).sha256(), &records::EstimatedBinary::sha256);
+    if (known == job.estimated().end()) continue;
+    if (known->estimate().graph() != FindMethod(job.binaries(i), spec.graph().name())->name()) continue;
+    v1::Estimate& estimate = *target.add_estimates() = known->estimate();
+    estimate.set_binary(spec.binaries(i).name());
+    AddMilliseconds(target.soc(), MeasuredOn(job, target.soc()), estimate);
   }
 }
 
@@ -63,6 +77,7 @@ class Kind : public JobKind {
   absl::Status Preflight(Database& database, BlobStore& store, const SocCatalogue& socs,
                          records::Job& job) const override {
     HF_RETURN_IF_ERROR(CheckBinaries(database, store, socs, job));
+    HF_RETURN_IF_ERROR(RecallEstimates(database, job));
     return CheckWaysToRead(store, {job.mutable_view()->mutable_run()->mutable_graph()}, job);
   }
 
@@ -85,6 +100,7 @@ class Kind : public JobKind {
 
   void Show(const records::Job& job, const records::Node& node, v1::Target& target) const override {
     ShowRun(job.view().run().validation(), absl::c_all_of(job.binaries(), IsFp16), node.result(), target);
+    ShowEstimates(job, target);
   }
 };
 

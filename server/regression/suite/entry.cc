@@ -75,6 +75,7 @@ void ReadCompile(ValueReader& values, SuitePaths& paths, const Fields& model, co
   if (const Field* file = Find(model, "recipe")) *spec.mutable_recipe() = paths.Use(*file, v1::PATH_KIND_FILE)[0];
   if (const Field* shapes = Find(model, "shapes")) ReadShapes(values, *shapes, graph);
   *spec.mutable_options() = settings.options;
+  spec.set_no_estimate(!settings.estimate);
   spec.set_no_validate(!settings.validate);
   if (!settings.validate) return;
 
@@ -193,9 +194,14 @@ records::Entry ReadEntry(ValueReader& values, SuitePaths& paths, const Fields& m
     if (!Applies(metric, llm)) continue;
     (*entry.mutable_gates())[name] = limit;
     const bool unprofiled = metric.source == Source::kProfile && settings.profile == false;
-    if (unprofiled || (metric.source != Source::kBinary && !settings.validate)) {
+    const bool unestimated = metric.source == Source::kEstimate && !settings.estimate;
+    if (unprofiled || unestimated || (metric.needs_a_run() && !settings.validate)) {
       values.Complain(model.at("path").line,
-                      absl::StrCat("with `", unprofiled ? "profile" : "validate", ": false`, the gate ", metric.gate,
+                      absl::StrCat("with `",
+                                   unprofiled    ? "profile"
+                                   : unestimated ? "estimate"
+                                                 : "validate",
+                                   ": false`, the gate ", metric.gate,
                                    " can never be measured; give this model `gates: {", metric.gate, ": none}`"));
     }
   }

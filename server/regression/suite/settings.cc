@@ -38,6 +38,9 @@ std::optional<double> ReadLimit(ValueReader& values, const Metric& metric, const
       return values.Number(field, 0, 1);
     case Metric::Unit::kMilliseconds:
       return values.Number(field, 0, kLarge, "ms");
+    case Metric::Unit::kCycles:
+      // No model has under a thousand, so such a number was meant in millions.
+      return values.Number(field, 1e3, 1e15);
     default:
       return values.Number(field, 0, kLarge);
   }
@@ -67,8 +70,9 @@ SettingsReader::SettingsReader(ValueReader& values, const SuiteContext& context)
 }
 
 std::vector<std::string> SettingsReader::Keys(std::vector<std::string> others) {
-  others.insert(others.end(), {"socs", "precisions", "toolchains", "gates", "tolerances", "calibration", "inputs",
-                               "validate", "profile", "runs", "iterations", "on", "options", "tokenizer", "pictures"});
+  others.insert(others.end(),
+                {"socs", "precisions", "toolchains", "gates", "tolerances", "calibration", "inputs", "validate",
+                 "estimate", "profile", "runs", "iterations", "on", "options", "tokenizer", "pictures"});
   return others;
 }
 
@@ -83,6 +87,7 @@ void SettingsReader::Read(const Fields& fields, Settings& settings) {
     if (key == "inputs") settings.inputs = IsNone(field) ? std::nullopt : std::optional(field);
     if (key == "tokenizer") settings.tokenizer = IsNone(field) ? std::nullopt : std::optional(field);
     if (key == "pictures") ReadPictures(field, settings.pictures);
+    if (key == "estimate") settings.estimate = values_.Switch(field).value_or(true);
     if (key == "validate") settings.validate = values_.Switch(field).value_or(true);
     if (key == "profile") settings.profile = values_.Switch(field);
     if (key == "runs") settings.runs = values_.Integer(field, 1, 20).value_or(0);

@@ -37,6 +37,7 @@ struct Settings {
   std::optional<Field> tokenizer;
   v1::PictureSpec pictures;
   bool validate = true;
+  bool estimate = true;
   // If unset, whether anything asks for a latency or memory.
   std::optional<bool> profile;
   // 0 is the default.

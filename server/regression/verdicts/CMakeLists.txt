@@ -1,1 +1,1 @@
-hexforge_library(hexforge_verdicts hexforge_accuracy hexforge_batch_records hexforge_text)
+hexforge_library(hexforge_verdicts hexforge_accuracy hexforge_estimates hexforge_batch_records hexforge_text)

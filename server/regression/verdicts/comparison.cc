@@ -34,6 +34,9 @@ void NoteWhatDiffers(const v1::Cell& before, v1::Cell& cell) {
   }
   const v1::Measurements& old = before.measurements();
   const v1::Measurements& now = cell.measurements();
+  if (now.has_estimated_cycles() && old.has_size_bytes() && !old.has_estimated_cycles()) {
+    AddNotice(Notice::kBaselineWithoutEstimate, "The baseline has no estimate to compare with: save a new one.", cell);
+  }
   if (old.device().empty() || now.device().empty()) return;
   if (old.device() != now.device()) {
     AddNotice(Notice::kOtherDevice, absl::StrCat("The baseline ran on ", old.device(), ", not ", now.device(), "."),
@@ -78,8 +81,7 @@ void CompareMetric(const records::Entry& entry, const Metric& metric, int timed_
   const double gain = (*new_value - *old_value) * (metric.higher_is_better() ? 1 : -1);
   if (std::abs(gain) <= (metric.is_relative() ? *old_value * tolerance / 100 : tolerance)) {
     change.set_verdict(v1::VERDICT_SAME);
-  } else if (metric.source != Metric::Source::kBinary &&
-             before.measurements().emulated() != cell.measurements().emulated()) {
+  } else if (metric.needs_a_run() && before.measurements().emulated() != cell.measurements().emulated()) {
     SetVerdict(v1::VERDICT_TOO_LITTLE_DATA, "but only one of the two ran on hardware", change);
   } else {
     change.set_verdict(gain > 0 ? v1::VERDICT_BETTER : v1::VERDICT_WORSE);
@@ -108,6 +110,11 @@ v1::Verdict Weigh(const records::Entry& entry, const v1::Cell& before, v1::Cell&
     AddToSummary(cell.measurements().emulated() ? "The baseline has a latency, and the emulator gives none."
                                                 : "The baseline has a latency, and no run of this binary gave one.",
                  cell);
+    return v1::VERDICT_TOO_LITTLE_DATA;
+  }
+  if (!failed && !entry.job().compile().no_estimate() && before.measurements().has_estimated_cycles() &&
+      !cell.measurements().has_estimated_cycles()) {
+    AddToSummary("The baseline has an estimate, and this binary has none: its job says why.", cell);
     return v1::VERDICT_TOO_LITTLE_DATA;
   }
   return AnyChange(cell, v1::VERDICT_BETTER) ? v1::VERDICT_BETTER : v1::VERDICT_SAME;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/ids/ids.h"
 #include "common/qnn/accuracy/gates.h"
+#include "common/qnn/estimates/latency.h"
 #include "common/text/printable.h"
 #include "common/text/units.h"
 #include "server/regression/verdicts/metrics.h"
@@ -25,6 +26,7 @@ void MeasureBinary(const v1::CompileReport& report, v1::Measurements& measured) 
   measured.set_partitions(report.partitions());
   const int nodes = report.delegated_nodes() + report.fallbacks_size();
   measured.set_delegated_percent(nodes == 0 ? 0 : 100.0 * report.delegated_nodes() / nodes);
+  if (const auto cycles = TotalCycles(report.estimate())) measured.set_estimated_cycles(static_cast<double>(*cycles));
 }
 
 void MeasureRun(const v1::Target& target, const std::string& binary_sha256, v1::Measurements& measured) {
@@ -106,10 +108,15 @@ void ApplyGate(const Metric& metric, double limit, const v1::Job& job, v1::Cell&
     AddToSummary(absl::StrCat("The gate ", metric.gate, " could not be measured",
                               emulated ? ": it needs hardware, and the cell ran on the emulator." : "."),
                  cell);
+    const std::string& withheld = job.targets(0).report().estimate().withheld();
+    if (metric.source == Metric::Source::kEstimate && !withheld.empty()) AddToSummary(withheld, cell);
     if (cell.outcome() == v1::OUTCOME_PASSED) cell.set_outcome(v1::OUTCOME_UNMEASURED);
     return;
   }
   gate.set_value(*value);
+  if (metric.source == Metric::Source::kEstimate && !job.targets(0).report().fallbacks().empty()) {
+    AddToSummary("Its estimate leaves out the nodes on the CPU.", cell);
+  }
   const bool holds = metric.higher_is_better() ? *value >= limit : *value <= limit;
   gate.set_outcome(holds ? v1::OUTCOME_PASSED : v1::OUTCOME_FAILED);
   if (holds) return;

@@ -19,6 +19,7 @@ constexpr Metric kMetrics[] = {
     {"size_bytes", "size", kBytes, kBinary, "max_size", "size_percent", 2},
     {"delegated_percent", "delegation", kPercent, kBinary, "min_delegated_percent", "delegated_percent", 0.1},
     {"partitions", "partitions", kCount, kBinary, "max_partitions"},
+    {"estimated_cycles", "estimate", kCycles, kEstimate, "max_estimated_cycles", "estimated_cycles_percent", 2},
     {kLatency, "latency", kMilliseconds, kProfile, "max_latency_ms", "latency_percent", 5},
     {"peak_memory_bytes", "memory", kBytes, kProfile, "max_memory", "memory_percent", 10},
     {kTokenAgreement, "token agreement", kShare, kGeneration, "min_token_agreement", "token_agreement", 0.05},
@@ -49,6 +50,8 @@ std::string Metric::Format(double value) const {
       return absl::StrFormat("%.2f ms", value);
     case kPerSecond:
       return absl::StrFormat("%.1f tokens/s", value);
+    case kCycles:
+      return FormatCount(static_cast<int64_t>(value)) + " cycles";
     case kShare:
       return absl::StrFormat("%.4g", value);
     case kCount:

@@ -11,16 +11,17 @@
 namespace hexforge {
 
 struct Metric {
-  enum class Unit { kCount, kDecibels, kBytes, kPercent, kShare, kMilliseconds, kPerSecond };
+  enum class Unit { kCount, kDecibels, kBytes, kPercent, kShare, kMilliseconds, kPerSecond, kCycles };
   // What a cell must do to have it.
-  enum class Source { kBinary, kValidation, kProfile, kGeneration };
+  enum class Source { kBinary, kEstimate, kValidation, kProfile, kGeneration };
 
   bool higher_is_better() const { return absl::string_view(gate).substr(0, 4) == "min_"; }
   bool needs_hardware() const {
     return source == Source::kProfile || unit == Unit::kMilliseconds || unit == Unit::kPerSecond;
   }
   // Its tolerance is a percentage of the baseline's value.
-  bool is_relative() const { return unit == Unit::kBytes || unit == Unit::kMilliseconds; }
+  bool is_relative() const { return unit == Unit::kBytes || unit == Unit::kMilliseconds || unit == Unit::kCycles; }
+  bool needs_a_run() const { return source != Source::kBinary && source != Source::kEstimate; }
 
   std::optional<double> Of(const v1::Measurements& measurements) const;
   // "31.2 dB", "11.3 MiB".

@@ -23,7 +23,9 @@ def _side(service, case, scratch, *flags):
     if precision != "fp16":
         flags += ("--precision", precision, "--calibration", case.model.with_suffix(".calibration.npz"))
     shutil.rmtree(scratch, ignore_errors=True)
-    done = service.cli("compile", case.model, "--soc", SOC, *flags, "-o", scratch, "--json", status=None)
+    done = service.cli(
+        "compile", case.model, "--soc", SOC, *flags, "--no-estimate", "-o", scratch, "--json", status=None
+    )
     if done.returncode not in (0, 1, 2) or not done.stdout:
         # That says nothing of the model, so the next run tries it again.
         raise RuntimeError(f"exit status {done.returncode}: {done.stderr[-500:]}")

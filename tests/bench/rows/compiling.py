@@ -49,7 +49,16 @@ _PEERS_SAMPLES = "calibration.kept.npz"
 def _ours(service: Service, work: _Work, files: Path, out: Path) -> Cost:
     # The peer takes plain least and greatest values.
     precision = ["8a8w", "--calibration", files / _SAMPLES, "--no-repair"] if work.quantized else ["fp16"]
-    command = [BIN / "hexforge", "compile", files / work.model, "--soc", work.socs, "--precision", *precision]
+    command = [
+        BIN / "hexforge",
+        "compile",
+        files / work.model,
+        "--soc",
+        work.socs,
+        "--precision",
+        *precision,
+        "--no-estimate",
+    ]
     if work.cached:
         # The first check of the binary is no part of a hit.
         service.cli(command[1], files / _WORK[work.after].model, *command[3:])

@@ -58,7 +58,7 @@ class _Seed:
 
 
 def _submit_uncached(service: Service, model: Path, *flags: str) -> list[dict[str, str]]:
-    command = ("compile", model, "--no-cache", "--no-validate", *flags)
+    command = ("compile", model, "--no-cache", "--no-validate", "--no-estimate", *flags)
     jobs = [service.json(*command, "--soc", soc, "--submitter", name) for name, soc in _SUBMITTERS.items()]
     return [{"id": job["id"], "step": job["steps"][0]["id"]} for job in jobs]
 

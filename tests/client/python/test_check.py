@@ -24,7 +24,7 @@ def test_a_compile_is_checked_by_a_worker_unless_it_opts_out(client, tmp_path):
     target = job["SM8650"]
     assert (target.checked, target.sqnr_db > 40, "not checked" in str(target)) == (True, True, False)
     assert (target.validation.input_source, target.validation.min_sqnr_db) == ("example_and_random", 25)
-    assert {step.kind for step in job.steps} == {"compile", "reference", "check"}
+    assert {step.kind for step in job.steps} == {"compile", "reference", "check", "estimate"}
 
 
 @pytest.mark.parametrize("arguments", [{}, {"validate": True}], ids=["default", "on a farm"])

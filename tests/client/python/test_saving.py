@@ -127,12 +127,12 @@ def test_an_interrupt_leaves_no_older_binary_as_the_result(service, older, folde
     assert any("job " in line for line in run.stderr)
     run.terminate()
     service.finish_cli(run, status=1)
-    assert [path.name for path in folder.glob("net*")] == ["net_ctx.onnx.previous"]
+    assert {path.name for path in folder.glob("net*")} == {"net_ctx.onnx.previous", "net_ctx.onnx.costs.json.previous"}
 
 
 def test_a_tuning_that_chooses_nothing_leaves_no_older_binary(service, older, folder):
     service.cli("tune", older, *SOC, "--precision", "fp16", "--min-sqnr", OUT_OF_REACH, "-o", folder.parent, status=1)
-    assert [path.name for path in folder.glob("net*")] == ["net_ctx.onnx.previous"]
+    assert {path.name for path in folder.glob("net*")} == {"net_ctx.onnx.previous", "net_ctx.onnx.costs.json.previous"}
 
 
 def test_a_language_model_that_is_refused_leaves_no_older_binary(service, folder, tmp_path):

@@ -4,8 +4,8 @@
 
 #include "common/text/shell.h"
 #include "device_farm/device/limits.h"
-#include "device_farm/transports/adb/inventory.h"
 #include "device_farm/transports/adb/sensors.h"
+#include "device_farm/transports/shell/inventory.h"
 #include "tests/support/expect.h"
 
 namespace hexforge {
@@ -30,6 +30,13 @@ TEST(Listings, EveryStateIsReadAndHasItsCure) {
                                     FieldsAre("0A1C", HasSubstr("udev"), false, "9"),
                                     FieldsAre("(no serial number)", HasSubstr("recovery mode"), false, "10"),
                                     FieldsAre("10.0.0.2:5555", HasSubstr("plug it in again"), true, "")));
+}
+
+TEST(ParseAdbListings, AWirelessSerialMayHaveSpaces) {
+  EXPECT_THAT(ParseAdbListings("adb-R5CX-9xQ (2)._adb-tls-connect._tcp device product:e3q device:e3q transport_id:3\n"
+                               "adb-R5CX-9xQ (3)._adb-tls-connect._tcp\toffline\n"),
+              ElementsAre(FieldsAre("adb-R5CX-9xQ (2)._adb-tls-connect._tcp", "", false, "3"),
+                          FieldsAre("adb-R5CX-9xQ (3)._adb-tls-connect._tcp", HasSubstr("offline"), true, "")));
 }
 
 TEST(ShellQuote, AnyTextComesBackAsOneWord) {

@@ -95,6 +95,7 @@ int main(int argc, char** argv) {
       if (value == given.end()) continue;
       if (bool* const* on = std::get_if<bool*>(&flag.value)) **on = true;
       if (std::string* const* text = std::get_if<std::string*>(&flag.value)) **text = value->second;
+      if (auto* const* list = std::get_if<std::vector<std::string>*>(&flag.value)) **list = {value->second};
     }
   }
   if (given.contains("step_timeout")) settings.step_timeout = given["step_timeout"];

@@ -12,6 +12,7 @@ SOCS = {
     "SXR2230P": {"name": "SXR2230P", "id": 53, "htpVersion": 69, "vtcmMb": 8},
     "SM8550": {"name": "SM8550", "id": 43, "htpVersion": 73, "vtcmMb": 8},
     "SM8650": {"name": "SM8650", "id": 57, "htpVersion": 75, "vtcmMb": 8},
+    "QCS9100": {"name": "QCS9100", "id": 77, "htpVersion": 73, "vtcmMb": 8},
 }
 
 

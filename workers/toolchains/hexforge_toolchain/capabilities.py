@@ -7,7 +7,7 @@ PRECISIONS = ["fp16", "8a8w", "16a8w", "16a16w", "16a4w", "16a4w_block"]
 _OPTIONS = [
     *("online_prepare", "layer_precisions", "several_graphs", "several_socs"),
     *("performance_mode", "vtcm_mb", "optimization_level", "dlbc", "weight_sharing", "shared_spill_fill"),
-    *("slc_allocator", "graph_splitting", "conv_hmx", "fold_relu", "lpai", "direct", "repair"),
+    *("slc_allocator", "graph_splitting", "conv_hmx", "fold_relu", "lpai", "direct", "repair", "estimate"),
 ]
 _BACKENDS = ["BACKEND_HTP", "BACKEND_GPU", "BACKEND_LPAI"]
 

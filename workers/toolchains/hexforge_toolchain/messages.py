@@ -1,6 +1,6 @@
 """The messages of task.proto, to and from protobuf JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -235,6 +235,17 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class LayerCost:
+    """Of one node on the NPU, under the name of the user's node that it comes from."""
+
+    node: str
+    origin: Origin
+    multiply_adds: int
+    # Of its weights and its results.
+    size_bytes: int
+
+
+@dataclass(frozen=True)
 class Compiled:
     """What a compiler knows of the binary that it wrote."""
 
@@ -251,3 +262,5 @@ class Compiled:
     memory_figures: dict[str, int] = field(default_factory=dict)
     # The CPU kernels that it calls and a phone's runtime lacks.
     missing_kernels: list[str] = field(default_factory=list)
+    # Counted only when asked for.
+    costs: Callable[[], Iterable[LayerCost]] = list

@@ -19,6 +19,7 @@ from hexforge_toolchain import (
     toolchain,
     validation_samples,
 )
+from hexforge_toolchain.estimating import task as estimating
 from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc, TaskError
 from hexforge_toolchain.mixing import search, shares
 from hexforge_toolchain.registry import COMPILERS, PARTS
@@ -167,6 +168,17 @@ def _layers(message: Json, inputs: Path, step: Step) -> Json:
         return {"layers": report}
 
 
+def _estimate(message: Json, inputs: Path, step: Step) -> Json:
+    try:
+        return {"estimate": estimating.run(message, inputs, step)}
+    except Exception as error:
+        if _may_be_a_shortcuts_fault(error, step) or _is_machines_fault(error):
+            raise
+        # As a result it is cached, which a failure is not.
+        traceback.print_exception(error)
+        return {"estimate": {"withheld": f"The compile that it needs failed: {str(error)[:300]}"}}
+
+
 def _llm(kind: str, message: Json, inputs: Path, step: Step) -> Json:
     if toolchain.sources() != _SOURCES_AT_START:
         # The result would be cached under the old fingerprint.
@@ -189,6 +201,7 @@ _KINDS: dict[str, Callable[[Json, Path, Step], Json]] = {
     "run": _run,
     "layers": _layers,
     "search": lambda message, inputs, step: {"search": search.run(message, inputs, step)},
+    "estimate": _estimate,
     "repair": lambda message, inputs, step: {"repair": repair.run(message, inputs, step)},
     **{
         kind: functools.partial(_llm, kind)

@@ -126,6 +126,7 @@ class ProgramReader {
       HF_RETURN_IF_ERROR(ReadDelegate(*delegate, method));
     }
     HF_RETURN_IF_ERROR(ReadOperators(plan, method));
+    HF_RETURN_IF_ERROR(ReadArguments(plan, method));
     ReadConstants(plan, method);
     return absl::OkStatus();
   }
@@ -159,6 +160,29 @@ class ProgramReader {
       counts[absl::StrCat(ShownName(called->name()), overload.empty() ? "" : ".", overload)] += count;
     }
     SetCpuOperators(counts, method);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadArguments(const et::ExecutionPlan& plan, v1::Method& method) {
+    std::map<int, int> places;
+    int place = 0;
+    for (const int value : OrEmpty(plan.inputs())) places.emplace(value, place++);
+    for (const int value : OrEmpty(plan.outputs())) places.emplace(value, place++);
+    // Null for one that is called more than once.
+    std::map<int, const et::DelegateCall*> calls;
+    for (const et::Chain* chain : OrEmpty(plan.chains())) {
+      for (const et::Instruction* instruction : OrEmpty(chain->instructions())) {
+        const et::DelegateCall* call = instruction->instr_args_as_DelegateCall();
+        if (call != nullptr && !calls.emplace(call->delegate_index(), call).second) calls[call->delegate_index()] = {};
+      }
+    }
+    for (const auto& [index, call] : calls) {
+      if (call == nullptr || index < 0 || index >= method.delegates_size()) continue;
+      HF_RETURN_IF_ERROR(contents_.Count(OrEmpty(call->args()).size()));
+      for (const int value : OrEmpty(call->args())) {
+        method.mutable_delegates(index)->add_arguments(places.contains(value) ? places[value] : -1);
+      }
+    }
     return absl::OkStatus();
   }
 
@@ -291,19 +315,23 @@ constexpr char kRunFlags[] =
     "--model_path {binary} --method_index {method} --input_list_path {input_list} --output_folder_path {output_folder}";
 
 constexpr RunnerProgram kExecutor{.name = kExecutorRunner,
+                                  .runtime = "ExecuTorch",
                                   .flags = kRunFlags,
                                   .record = RunnerProgram::Record::kEtDump,
-                                  .record_flags = "--etdump_path {etdump}",
+                                  .record_flags = "--etdump_path {record}",
                                   .mode_flags = "--htp_performance_mode {mode_number}",
                                   .timing_flags = "--profile_level 0",
                                   .cycle_flags = "--profile_level 2 --warm_up {warm_up}",
                                   .can_drop_outputs = true};
 
 constexpr RunnerProgram kDirect{.name = kDirectRunner,
+                                .runtime = "ExecuTorch",
                                 .flags = kRunFlags,
                                 .on_hexagon = true,
                                 .record = RunnerProgram::Record::kEtDump,
-                                .record_flags = "--etdump_path {etdump}"};
+                                .record_flags = "--etdump_path {record}"};
+
+constexpr RunnerProgram kInOnnxRuntime = SmallRunner(/*wrapped=*/true);
 
 constexpr RunnerProgram kLlama{.name = kLlamaRunner, .python_module = "llm.runner"};
 
@@ -314,8 +342,8 @@ extern const Runtime kExecuTorch{.id = v1::BINARY_FORMAT_PTE,
                                  .binary_ending = ".pte",
                                  .recognizes = IsPte,
                                  .read = ReadPte,
-                                 .on_phone = &kExecutor,
-                                 .on_emulator = &kExecutor,
+                                 .runner = &kExecutor,
+                                 .stand_in = &kInOnnxRuntime,
                                  .in_direct_mode = &kDirect,
                                  .for_language_models = &kLlama};
 

@@ -201,10 +201,7 @@ absl::Status ReadEpContext(absl::string_view bytes, absl::string_view stem, Neig
   return absl::InvalidArgumentError(absl::StrCat("it is an ONNX model that is ", what, ": ", read.message()));
 }
 
-constexpr RunnerProgram kInPython{
-    .name = "ONNX Runtime",
-    .python_module = "onnx_runner",
-    .flags = "--model_path {binary} --input_list_path {input_list} --output_folder_path {output_folder}"};
+constexpr RunnerProgram kRunner = SmallRunner(/*wrapped=*/false);
 
 }  // namespace
 
@@ -213,7 +210,7 @@ extern const Runtime kOnnxRuntime{.id = v1::BINARY_FORMAT_EP_CONTEXT,
                                   .binary_ending = "_ctx.onnx",
                                   .recognizes = LooksLikeOnnx,
                                   .read = ReadEpContext,
-                                  .on_phone = &kNetRun,
-                                  .on_emulator = &kInPython};
+                                  .runner = &kRunner,
+                                  .stand_in = &kNetRun};
 
 }  // namespace hexforge

@@ -96,6 +96,7 @@ function compileParts(spec: CompileSpec): Part[] {
     flag("search-time", spec.searchTime && `${msOf(spec.searchTime) / 1000}s`),
     flag("one-binary", spec.oneBinary),
     flag("require-npu", spec.requireNpu),
+    flag("no-estimate", spec.noEstimate),
     flag("repair-time", spec.repairTime && `${msOf(spec.repairTime) / 1000}s`),
     flag("validate", spec.validation?.farmOptional === false),
     flag("no-validate", spec.noValidate),

@@ -6,6 +6,8 @@ export const NONE = "–";
 export const whole = (value: number | bigint) => value.toLocaleString("en");
 export const count = (value: number | bigint, noun: string) =>
   `${whole(value)} ${noun}${Number(value) === 1 ? "" : "s"}`;
+export const compact = (value: number | bigint) =>
+  value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const decibels = (value: number) => `${value.toFixed(1)} dB`;
 export const celsius = (value: number) => `${value.toFixed(1)} °C`;
 export const millis = (value: number) => `${value.toFixed(value < 1 ? 3 : value < 100 ? 2 : 0)} ms`;

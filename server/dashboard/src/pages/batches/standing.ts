@@ -3,7 +3,7 @@ import { MeasurementsSchema, Outcome, Verdict, type Batch, type Cell, type Measu
 import { State } from "@proto/job";
 import { OUTCOMES, STATES, VERDICTS, type Look } from "../../components/Status";
 import { cosine, points, signedPercent } from "../../text/intervals";
-import { bytes, decibels, millis, percent, whole } from "../../text/units";
+import { bytes, compact, decibels, millis, percent, whole } from "../../text/units";
 
 export const batchLook = ({ state, outcome }: Batch): Look =>
   outcome === Outcome.UNSPECIFIED || state === State.CANCELLED ? STATES[state] : OUTCOMES[outcome];
@@ -31,6 +31,7 @@ export const METRICS: Metric[] = [
   { name: "accuracy_drop", title: "Drop in accuracy", text: points, fromDevice: true },
   { name: "perplexity_increase", title: "Perplexity", text: signedPercent, fromDevice: true },
   { name: "token_agreement", title: "Token agreement", text: percent, fromDevice: true },
+  { name: "estimated_cycles", title: "Estimated cycles", text: compact },
   { name: "latency_ms", title: "Latency", text: millis, fromDevice: true },
   { name: "tokens_per_second", title: "Tokens a second", text: (rate) => `${rate.toFixed(1)}/s`, fromDevice: true },
   { name: "time_to_first_token_ms", title: "First token", text: millis, fromDevice: true },

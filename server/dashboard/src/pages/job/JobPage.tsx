@@ -25,6 +25,7 @@ import { sortedEntries } from "../../text/words";
 import { Accuracy } from "./Accuracy";
 import { Answer, Perplexity } from "./Answer";
 import { Downloads } from "./Downloads";
+import { Estimates } from "./Estimates";
 import { Layers, Shares } from "./Layers";
 import { Logs } from "./Logs";
 import { Profiles } from "./Profiles";
@@ -143,6 +144,7 @@ function JobView({ job }: { job: Job }) {
               <Perplexity target={target} />
               <Shares target={target} />
               <Layers target={target} />
+              <Estimates target={target} />
               <Profiles job={job} target={target} />
               <Repairs target={target} />
               <Fallbacks target={target} />

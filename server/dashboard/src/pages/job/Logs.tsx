@@ -1,5 +1,5 @@
 import { DashboardService } from "@proto/dashboard_service";
-import { State, type Job } from "@proto/job";
+import { State, StepKind, type Job } from "@proto/job";
 import { JobService } from "@proto/job_service";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Download } from "lucide-react";
@@ -51,11 +51,13 @@ export function Logs({ job: { id, steps } }: { job: Job }) {
     placeholderData: keepPreviousData,
   }).data?.steps;
 
+  // An estimate has no part in the verdict.
+  const telling = steps.filter(({ kind }) => kind !== StepKind.ESTIMATE);
   const step =
     steps.find((other) => other.id === view.get("step")) ??
-    steps.find(({ state }) => state === State.FAILED) ??
+    telling.find(({ state }) => state === State.FAILED) ??
     steps.find(({ state }) => state === State.RUNNING) ??
-    steps.findLast((other) => logs.has(other.id)) ??
+    telling.findLast((other) => logs.has(other.id)) ??
     steps[0];
   const log = step && logs.get(step.id);
   const size = log?.size;

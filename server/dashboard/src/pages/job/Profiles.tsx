@@ -50,6 +50,7 @@ function Latency({ profile }: { profile: Profile }) {
           ["First run", latency.firstRunMs !== undefined && millis(latency.firstRunMs)],
           ["Load", latency.loadMs !== undefined && millis(latency.loadMs)],
           ["Peak memory", peakMemoryBytes > 0 && bytes(peakMemoryBytes)],
+          ["Runtime", profile.runtime],
         ]}
       />
       {latency.samplesMs.length > 0 && (

@@ -34,6 +34,7 @@ export const MEASURES: Measure[] = [
     emulated: (target) => target.generation?.emulated,
   },
   { title: "Tokens a second", of: (target) => target.generation?.tokensPerSecond, text: (rate) => rate.toFixed(1) },
+  { title: "Estimate", of: ({ report }) => report?.estimate?.latencyMs, text: (ms) => `about ${millis(ms)}` },
   { title: "Latency", of: medianLatency, text: millis },
   { title: "Delegated", of: delegatedShare, text: percent },
   { title: "Size", of: ({ report }) => report && Number(report.sizeBytes), text: bytes },

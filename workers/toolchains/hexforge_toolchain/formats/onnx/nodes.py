@@ -1,5 +1,6 @@
 """Says what a node of an ONNX graph is, and where it comes from."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -67,3 +68,15 @@ def origin(node: Any) -> Origin:
 
 def _metadata(node: Any, key: str) -> str:
     return next((entry.value for entry in node.metadata_props if entry.key == key), "")
+
+
+def multiply_adds(node: Any, shapes: list[list[int]], size: int) -> int:
+    """From the shapes of its inputs, and the elements of its result."""
+    first, second, *_ = *shapes, [], []
+    counts = {
+        "Conv": size * math.prod(second[1:]),
+        "ConvTranspose": math.prod(first) * math.prod(second[1:]),
+        "MatMul": size * math.prod(first[-1:]),
+        "Gemm": size * math.prod(first[:1] if attribute(node, "transA") else first[1:]),
+    }
+    return counts.get(node.op_type, 0)

@@ -147,15 +147,9 @@ class Wiring:
         return wiring.SIGMOID if node.op_type == "Sigmoid" else Saturation()
 
     def _unit(self, node: Any) -> Unit:
-        first, second, *_ = [self._shapes.get(name, []) for name in (*node.input, "", "")]
+        shapes = [self._shapes.get(name, []) for name in node.input]
         size = math.prod(self._shapes.get(node.output[0], []))
-        multiply_adds = {
-            "Conv": size * math.prod(second[1:]),
-            "ConvTranspose": math.prod(first) * math.prod(second[1:]),
-            "MatMul": size * math.prod(first[-1:]),
-            "Gemm": size * math.prod(first[:1] if nodes.attribute(node, "transA") else first[1:]),
-        }
-        return Unit(nodes.origin(node), multiply_adds.get(node.op_type, 0), size)
+        return Unit(nodes.origin(node), nodes.multiply_adds(node, shapes, size), size)
 
 
 def _range(array: Array) -> tuple[float, float]:

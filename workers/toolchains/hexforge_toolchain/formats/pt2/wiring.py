@@ -11,8 +11,8 @@ from executorch.backends.qualcomm.quantizer.observers.concat_observer import Con
 from torch.utils import _pytree as pytree
 from torchao.quantization.pt2e import FixedQParamsObserver, MinMaxObserver
 
-from hexforge_toolchain.formats.pt2 import lineage, nodes
-from hexforge_toolchain.formats.pt2.observers import bits, observed, observes
+from hexforge_toolchain.formats.pt2 import lineage, nodes, sizes
+from hexforge_toolchain.formats.pt2.observers import bits, observes
 from hexforge_toolchain.refining import wiring
 from hexforge_toolchain.refining.wiring import Edge, Encoding, Saturation, Unit
 from hexforge_toolchain.rewrites.encodings import narrow_operands
@@ -21,8 +21,6 @@ _SATURATIONS = {
     **{"relu": wiring.RELU, "relu6": Saturation(0, 6), "hardswish": wiring.HARD_SWISH, "silu": wiring.SILU},
     **{"hardsigmoid": wiring.HARD_SIGMOID, "gelu": wiring.GELU, "sigmoid": wiring.SIGMOID, "tanh": wiring.TANH},
 }
-# The operand whose last axis is summed over.
-_PRODUCTS = {"linear": 0, "matmul": 0, "mm": 0, "bmm": 0, "addmm": 1, "baddbmm": 1}
 
 
 def units(graph: Any) -> dict[str, Unit]:
@@ -31,8 +29,8 @@ def units(graph: Any) -> dict[str, Unit]:
         results = [each for each in pytree.tree_leaves(node.meta.get("val")) if isinstance(each, torch.Tensor)]
         if any(each.is_floating_point() for each in results) or any(map(observes, node.all_input_nodes)):
             unit = found.setdefault(lineage.name(node), Unit(lineage.origin(node)))
-            unit.multiply_adds += _multiply_adds(node)
-            unit.elements += 0 if nodes.alias_of(node) and not nodes.writes(node) else _size(node)
+            unit.multiply_adds += sizes.multiply_adds(node)
+            unit.elements += 0 if nodes.alias_of(node) and not nodes.writes(node) else sizes.elements(node)
     return found
 
 
@@ -45,7 +43,7 @@ def edges(
         for operand in filter(observes, () if _moved(reader, observers) else reader.all_input_nodes):
             passed, before, origin = _trace(operand, observers)
             rounding = min(passed, key=lambda each: bits(each) if _is_per_tensor(each) else math.inf)
-            is_number = origin.op == "get_attr" and _size(origin) == 1
+            is_number = origin.op == "get_attr" and sizes.elements(origin) == 1
             if not _is_per_tensor(rounding) or bits(rounding) not in (8, 16) or is_number:
                 continue
             names = [lineage.name(node) for node in (*before, reader) if node.op == "call_function"]
@@ -105,22 +103,3 @@ def _saturation(node: Any) -> Saturation:
         given = nodes.arguments(node)
         return Saturation(max(-given["min_val"], 0), max(given["max_val"], 0))
     return _SATURATIONS.get(nodes.short_operator(node), Saturation())
-
-
-def _shape(node: Any) -> list[int]:
-    """A size that depends on the data counts as 1."""
-    return [size if isinstance(size, int) else 1 for size in getattr(observed(node).meta.get("val"), "shape", ())]
-
-
-def _size(node: Any) -> int:
-    return math.prod(_shape(node))
-
-
-def _multiply_adds(node: Any) -> int:
-    name = nodes.short_operator(node)
-    if name in _PRODUCTS:
-        return _size(node) * math.prod(_shape(node.args[_PRODUCTS[name]])[-1:])
-    if name.startswith("conv") and name != "convert_element_type":
-        is_transposed = "transpose" in name or nodes.arguments(node).get("transposed")
-        return _size(node.args[0] if is_transposed else node) * math.prod(_shape(node.args[1])[1:])
-    return 0

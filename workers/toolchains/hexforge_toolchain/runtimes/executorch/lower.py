@@ -16,7 +16,7 @@ from hexforge_toolchain.formats.pt2.model import Model, has_regions
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.fx import REWRITES
-from hexforge_toolchain.runtimes.executorch import compile_spec, cpu_kernels, partitioning, unfolded
+from hexforge_toolchain.runtimes.executorch import compile_spec, costs, cpu_kernels, partitioning, unfolded
 from hexforge_toolchain.step import Step
 
 
@@ -68,6 +68,7 @@ def write(
         runtime="executorch",
         contexts=_contexts(lowered, several_socs=several_socs),
         origins={name: _origins(modules) for name, modules in lowered.items()},
+        costs=lambda: costs.of_partitions([module.original_module for module in partitions]),
     )
     step.set_stage("writing the binary")
     finished = edge.to_executorch(config)

@@ -15,7 +15,7 @@ from hexforge_toolchain.native_log import recorded
 from hexforge_toolchain.repair.parts import MOVED_REASON
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
-from hexforge_toolchain.runtimes.onnxruntime import cpu_nodes, provider
+from hexforge_toolchain.runtimes.onnxruntime import costs, cpu_nodes, provider
 from hexforge_toolchain.step import Step
 
 _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
@@ -55,15 +55,17 @@ def compile_model(model: Model, graph: Graph, socs: list[Soc], options: Options,
     result = onnx.load(binary).graph
     partitions = [node for node in result.node if node.op_type == "EPContext"]
     computing = [node for node in model.proto.graph.node if node.op_type not in ("Constant", *_CONVERSIONS)]
+    fallbacks = _fallbacks(result, model.proto, lineage, trace, name)
     return Compiled(
         binary=binary,
         partitions=len(partitions),
         delegated_nodes=trace["summary"]["supported_nodes"],
-        fallbacks=_fallbacks(result, model.proto, lineage, trace, name),
+        fallbacks=fallbacks,
         runtime="onnxruntime",
         contexts=_contexts(partitions, name),
         origins={name: {node.name: nodes.origin(node) for node in computing}},
         memory_figures=figures if len(socs) == 1 else {},
+        costs=lambda: costs.of_model(model, lineage, {each.node for each in fallbacks}),
     )
 
 

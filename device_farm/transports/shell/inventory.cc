@@ -1,4 +1,4 @@
-#include "device_farm/transports/adb/inventory.h"
+#include "device_farm/transports/shell/inventory.h"
 
 #include <algorithm>
 #include <set>

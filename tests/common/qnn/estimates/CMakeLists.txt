@@ -1,0 +1,1 @@
+hexforge_test(estimates_test hexforge_estimates)

@@ -1,0 +1,1 @@
+"""What a model will cost on the NPU, found without running it."""
