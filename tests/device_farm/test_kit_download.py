@@ -42,7 +42,7 @@ def test_nothing_is_downloaded_until_the_licence_is_accepted(user):
     keyboard, terminal = pty.openpty()
     with mirror.served(user.packages) as url:
         said = user.kit(url, status=2)
-        assert "Qualcomm Technologies" in said and "add --accept-licence" in said
+        assert "AI Stack License" in said and "add --accept-licence" in said
         os.write(keyboard, b"\n")
         assert "not accepted" in user.kit(url, status=2, stdin=terminal)
         assert not user.requests()

@@ -14,6 +14,10 @@ from tests.support import onnx_models
 TOOLCHAIN = BUILD / "share/hexforge/toolchain"
 GLIBC = Path("/usr/aarch64-linux-gnu/lib")
 ARM = ["clang-19", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-shared", "-fPIC", "-xc", "-"]
+CORTEX_A55 = (
+    "processor: {}\nFeatures: fp asimd\nCPU implementer: 0x41\nCPU architecture: 8\nCPU variant: 0x0\n"
+    "CPU part: 0xd05\nCPU revision: 0\n\n"
+)
 # What the runner needs of Android's C library beyond glibc's. It takes the kernel's own arguments, as Android's does.
 ANDROIDS_START = """
 int __libc_start_main(void* main, int count, char** words, void* a, void* b, void* c, void* stack);
@@ -74,6 +78,9 @@ def test_an_arm_build_starts_and_calls_onnx_runtime(abi, tmp_path):
     for name, source in ("libc.so", ANDROIDS_START), ("libdl.so", ""):
         command = [*ARM, "-xnone", GLIBC / "libc.so.6", "-o", root / "lib" / name]
         subprocess.run(command, input=source, text=True, check=True)
+    # ONNX Runtime crashes on a list of processors that are not Arm's.
+    (root / "proc").mkdir()
+    (root / "proc/cpuinfo").write_text("".join(CORTEX_A55.format(core) for core in range(os.cpu_count())))
     kit.mkdir()
     shutil.copy(BUILD / "libexec/hexforge" / abi / "hexforge_runner", kit)
     qemu = ["qemu-aarch64", "-L", root]

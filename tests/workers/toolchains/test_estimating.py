@@ -67,6 +67,31 @@ def test_nodes_on_the_cpu_are_named_as_not_counted(bench, tmp_path, suffix):
     assert found["multiplyAdds"] == 14 * 14 * 4 * 27 + 12 * 12 * 4 * 36
 
 
+class Attention(torch.nn.Module):
+    def forward(self, x):
+        return (x @ x.transpose(-1, -2)).softmax(-1) @ x
+
+
+class MeanOfRows(torch.nn.Module):
+    def forward(self, x):
+        return x.mean(-1, keepdim=True)
+
+
+@both_formats
+@pytest.mark.parametrize("module", [Attention, MeanOfRows])
+def test_only_the_models_own_steps_without_a_cost_withhold_the_cycles(bench, tmp_path, suffix, module):
+    path, example = tmp_path / f"m{suffix}", (torch.randn(1, 12, 128, 32),)
+    if suffix == ".pt2":
+        models.save(path, module(), example)
+    else:
+        torch.onnx.export(module(), example, path, input_names=["x"], dynamo=False)
+    found, _ = estimate(bench, graph(path, [tensor("x", 1, 12, 128, 32)]))
+    assert ("cycles" in found, "knows no cost" in found.get("withheld", "")) == (
+        module is Attention,
+        module is MeanOfRows,
+    )
+
+
 def test_without_a_prediction_there_are_no_cycles(bench, tmp_path):
     found, _ = estimate(bench, graph(onnx_models.save_conv_net(tmp_path / "m.onnx")), soc="SM8650")
     assert "cycles" not in found and "predicts nothing" in found["withheld"]

@@ -14,6 +14,8 @@ class Step:
     set_stage: Callable[[str], None]
     # It takes the shortcuts of `tuned`.
     tuned: bool = False
+    # Rewrites, by name.
+    left_out: tuple[str, ...] = ()
     notices: list[Json] = field(default_factory=list)
     repairs: list[Json] = field(default_factory=list)
     # By precision.

@@ -43,7 +43,11 @@ class Rewrites:
         """Returns whether the model has changed."""
         before = len(context.step.repairs)
         for name, rewrite in () if context.settings.no_repair else self._rewrites.items():
-            if rewrite.applies(model, context) and (changed := rewrite.apply(model, context)):
+            if (
+                name not in context.step.left_out
+                and rewrite.applies(model, context)
+                and (changed := rewrite.apply(model, context))
+            ):
                 named = list(dict.fromkeys(map(self._users_name, changed)))
                 where = {"nodes": named[:MOST_NODES], "source": self._source(changed[0])}
                 context.step.repairs.append(

@@ -72,7 +72,7 @@ def _metadata(node: Any, key: str) -> str:
 
 def multiply_adds(node: Any, shapes: list[list[int]], size: int) -> int:
     """From the shapes of its inputs, and the elements of its result."""
-    first, second, *_ = *shapes, [], []
+    first, second = [*shapes, [], []][:2]
     counts = {
         "Conv": size * math.prod(second[1:]),
         "ConvTranspose": math.prod(first) * math.prod(second[1:]),
