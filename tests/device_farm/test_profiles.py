@@ -112,7 +112,7 @@ def test_what_the_runner_did_not_report_is_left_out(lab):
 def test_a_crash_while_it_is_timed_is_named_by_its_signal(lab):
     (lab.storage / "before").write_text("[ $input_list_path != inputs/repeated_sample.txt ] || kill -SEGV $$")
     step = lab.run(profile=SPEC)
-    assert step.blame == ("FAULT_MODEL", "process_crashed") and "SIGSEGV" in step.result["failure"]["summary"]
+    assert step.blame == ("FAULT_MODEL", "process_crashed") and "Segmentation fault" in str(step.result["failure"])
 
 
 def test_a_hot_phone_waits_and_is_measured_once_it_has_cooled(lab):

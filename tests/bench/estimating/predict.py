@@ -33,7 +33,9 @@ def _predict(bench: Workbench, model: dict[str, Any], precision: str) -> dict[st
         if "failure" in (done := bench.quantize(model, precision)).result:
             return {"withheld": "It could not be quantized."}
         model = model | {"model": str(done.folder / f"quantized{Path(model['model']).suffix}")}
-    done = bench.run(estimate={"graphs": [model], "socs": [SOCS["QCS9100"]], "options": {"precision": precision}})
+    # The published times are of binaries without our repairs, and those for fp16's accuracy cost cycles.
+    options = {"precision": precision, "noRepair": precision == "fp16"}
+    done = bench.run(estimate={"graphs": [model], "socs": [SOCS["QCS9100"]], "options": options})
     return done.result.get("estimate", {"withheld": "It could not be compiled."})
 
 
