@@ -14,7 +14,8 @@ case "$3" in
   venv) for folder; do :; done; exec /usr/bin/python3 -m venv --without-pip "$folder" ;;
   pip) echo "$UV_CACHE_DIR $9" >>"$HOME/syncs"; [ ! -e "$HOME/offline" ] || exit 1
     echo "Downloading torch"; until [ -e "$HOME/may-end" ]; do sleep 0.02; done
-    cd "$(dirname "$7")"/../lib/python*/site-packages && mkdir -p executorch onnxruntime_qnn ;;
+    cd "$(dirname "$7")"/../lib/python*/site-packages && mkdir -p executorch onnxruntime/capi onnxruntime_qnn
+    touch onnxruntime/capi/libonnxruntime.so.1.32.0 onnxruntime_qnn/libonnxruntime_providers_qnn.so ;;
 esac
 """
 
