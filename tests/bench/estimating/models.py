@@ -73,8 +73,9 @@ _ELECTRA = {"embedding_size": 768, "hidden_size": 768, "num_attention_heads": 12
 ARCHITECTURES = {
     **{name: _torchvision(name) for name in ("resnet18", "resnet50", "resnet101", "densenet121", "squeezenet1_1")},
     **{name: _torchvision(name) for name in ("mobilenet_v2", "mobilenet_v3_small", "mobilenet_v3_large")},
-    **{name: _torchvision(name) for name in ("efficientnet_b0", "regnet_y_800mf", "convnext_tiny")},
+    **{name: _torchvision(name) for name in ("efficientnet_b0", "regnet_y_800mf", "convnext_tiny", "convnext_base")},
     "resnext50": _torchvision("resnext50_32x4d"),
+    "resnext101": _torchvision("resnext101_32x8d"),
     "wideresnet50": _torchvision("wide_resnet50_2"),
     "regnet": _torchvision("regnet_x_3_2gf"),
     "mnasnet05": _torchvision("mnasnet0_5"),
@@ -91,6 +92,7 @@ ARCHITECTURES = {
     "vit": _torchvision("vit_b_16", kind="transformer"),
     "swin_tiny": _torchvision("swin_t", kind="transformer"),
     "efficientformer": _timm("efficientformer_l1", kind="transformer"),
+    "efficientvit_b2_cls": _timm("efficientvit_b2", kind="transformer"),
     "levit": _timm("levit_128s", kind="transformer"),
     "mobile_vit": _transformer("MobileViTForImageClassification", _picture(224), num_labels=1000),
     "segformer_base": _transformer("SegformerForSemanticSegmentation", _picture(512), num_labels=150),
