@@ -191,13 +191,15 @@ class Builder {
 
   // Its other runners were built for its QNN, so that stays too unless it is older.
   absl::Status KeepOldFiles(const fs::path& staged, const fs::path& target) const {
+    std::error_code error;
+    if (!fs::exists(target, error)) return absl::OkStatus();
     const auto version = [&](const fs::path& kit) {
       return KitShelf({}, kit.parent_path()).FindWithAnyRunner(recipe_).value_or(ShelvedKit()).info.qnn_version();
     };
-    const bool is_newer = IsOlderQnn(version(staged), version(target));
-    const bool is_older = IsOlderQnn(version(target), version(staged));
-    std::error_code error;
-    if (!fs::exists(target, error)) return absl::OkStatus();
+    const std::string given = version(staged);
+    const std::string kept = version(target);
+    const bool is_newer = IsOlderQnn(given, kept);
+    const bool is_older = IsOlderQnn(kept, given);
     for (fs::directory_iterator old(target, error), end; !error && old != end; old.increment(error)) {
       const fs::path path = staged / old->path().filename();
       const std::string name = path.filename();

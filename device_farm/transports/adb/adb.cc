@@ -45,12 +45,11 @@ bool IsState(absl::string_view word) {
 
 std::string Obstacle(absl::string_view serial, absl::string_view state) {
   if (state == "device") return "";
-  if (state == "offline" && IsNetworkAddress(serial)) {
-    return "offline: plug it in again, or run `adb reconnect offline`. Wireless debugging needs `adb pair` first, "
-           "which "
-           "came with adb 30: see devices.md";
+  if (state == "offline") {
+    constexpr char kPairing[] = ". Wireless debugging needs `adb pair` first, which came with adb 30: see devices.md";
+    return absl::StrCat("offline: plug it in again, or run `adb reconnect offline`",
+                        IsNetworkAddress(serial) ? kPairing : "");
   }
-  if (state == "offline") return "offline: plug it in again, or run `adb reconnect offline`";
   if (state == "unauthorized") return "unauthorized: unlock it, and allow USB debugging from this computer";
   if (state == "no") {
     return "no permissions: add this user to the group plugdev, install Android's udev rules, and plug it in again";

@@ -68,7 +68,7 @@ class Dissection:
 
     def _describe(self, node: Any, *, is_float: bool) -> Operator:
         values, gives = self._values, list(filter(None, node.output))
-        role = Role.CONVERTS if node.op_type in ("QuantizeLinear", "DequantizeLinear") else Role.COMPUTES
+        role = Role.CONVERTS if node.op_type in nodes.CONVERSIONS else Role.COMPUTES
         reads = [name for name in dict.fromkeys(nodes.reads(node)) if name in self._known]
         shapes = tuple(tuple(values.shape(name)) if values.has_shape(name) else None for name in (*reads, *gives))
         return Operator(

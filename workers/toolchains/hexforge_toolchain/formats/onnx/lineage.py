@@ -6,15 +6,13 @@ from hexforge_toolchain import layer_precisions
 from hexforge_toolchain.formats.onnx import nodes
 from hexforge_toolchain.messages import Origin
 
-_CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
-
 
 class Lineage:
     """Made from the graph before it changes. It keeps none of its weights."""
 
     def __init__(self, graph: Any) -> None:
         # The quantizer's conversions are no nodes of the user's.
-        own = [node for node in graph.node if node.op_type not in _CONVERSIONS]
+        own = [node for node in graph.node if node.op_type not in nodes.CONVERSIONS]
         self._origins = {node.name: nodes.origin(node) for node in own}
         self._modules = {node.name: [*nodes.module_paths(node), node.name] for node in graph.node}
         self._operators = {node.name: node.op_type for node in graph.node}

@@ -10,6 +10,7 @@ import onnx
 from hexforge_toolchain.messages import Origin
 from hexforge_toolchain.source_line import source_line
 
+CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
 RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
 
 

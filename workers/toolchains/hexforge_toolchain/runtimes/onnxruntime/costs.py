@@ -9,8 +9,6 @@ from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.formats.onnx.values import Values
 from hexforge_toolchain.messages import LayerCost
 
-_CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
-
 
 def of_model(model: Model, lineage: Lineage, on_cpu: Collection[str]) -> Iterator[LayerCost]:
     """`on_cpu` names nodes of the user's. A tensor of unknown shape counts as empty."""
@@ -33,7 +31,7 @@ def of_model(model: Model, lineage: Lineage, on_cpu: Collection[str]) -> Iterato
 
     for node in graph.node:
         name, origin = origins[node.name]
-        if node.op_type in _CONVERSIONS or name in on_cpu or values.varying.isdisjoint(node.output):
+        if node.op_type in nodes.CONVERSIONS or name in on_cpu or values.varying.isdisjoint(node.output):
             continue
         weights = [each for each in node.input if each and each not in values.varying]
         count = nodes.multiply_adds(node, list(map(shape, node.input)), math.prod(shape(node.output[0])))

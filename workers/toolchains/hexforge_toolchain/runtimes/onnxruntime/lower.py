@@ -18,7 +18,6 @@ from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
 from hexforge_toolchain.runtimes.onnxruntime import costs, cpu_nodes, provider
 from hexforge_toolchain.step import Step
 
-_CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
 _OLDEST_OPSET = 7
 
 
@@ -54,7 +53,7 @@ def compile_model(model: Model, graph: Graph, socs: list[Soc], options: Options,
         onnx.save(written, binary)
     result = onnx.load(binary).graph
     partitions = [node for node in result.node if node.op_type == "EPContext"]
-    computing = [node for node in model.proto.graph.node if node.op_type not in ("Constant", *_CONVERSIONS)]
+    computing = [node for node in model.proto.graph.node if node.op_type not in ("Constant", *nodes.CONVERSIONS)]
     fallbacks = _fallbacks(result, model.proto, lineage, trace, name)
     return Compiled(
         binary=binary,
@@ -114,7 +113,7 @@ def _fallbacks(result: Any, given: Any, lineage: Lineage, trace: Json, graph_nam
     origins = lineage.origins(result)
     fallbacks = []
     for node in result.node:
-        if node.op_type not in ("EPContext", "Constant", *_CONVERSIONS):
+        if node.op_type not in ("EPContext", "Constant", *nodes.CONVERSIONS):
             # A node that the provider laid out anew gets a suffix.
             name = node.name.partition("_token_")[0]
             reason = sizing.get(name) or _reason(reasons.get(node.name) or reasons.get(name), node.op_type)
