@@ -48,3 +48,28 @@ install_pins() {
   "${uv[@]}" pip sync --compile-bytecode --python "$1/bin/python" "$(realpath "$2")" "${again[@]}" 2>&1 |
     sed -u '/^ [-+~] /d; s/^/  /' >&2 || download_failed "the packages"
 }
+
+QNN_LIBRARIES=qnn/lib/x86_64-linux-clang
+
+# package_folder TOOLCHAIN NAME: where its Python finds a package, which may be in the toolchain that it builds on.
+package_folder() {
+  "$1/bin/python" -I -c 'import importlib.util as u, sys; print(*u.find_spec(sys.argv[1]).submodule_search_locations)' "$2"
+}
+
+# link_parts TOOLCHAIN [SDK]: puts what the programs look for at fixed places in it.
+link_parts() {
+  local provider
+  provider=$(package_folder "$1" onnxruntime_qnn)
+  ln -sfnr "$(package_folder "$1" executorch)" "$1/executorch"
+  if (($# > 1)); then
+    ln -sfn "$2" "$1/qnn"
+  else
+    # ExecuTorch reads QNN's version from a folder laid out like Qualcomm's SDK.
+    mkdir -p "$1/${QNN_LIBRARIES%/*}"
+    ln -sfnr "$provider" "$1/$QNN_LIBRARIES"
+  fi
+  # For the emulator's kit, whose runner knows no version.
+  mkdir -p "$1/onnxruntime"
+  ln -f "$(package_folder "$1" onnxruntime)"/capi/libonnxruntime.so.* "$1/onnxruntime/libonnxruntime.so"
+  ln -f "$provider/libonnxruntime_providers_qnn.so" "$1/onnxruntime/"
+}

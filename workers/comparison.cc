@@ -36,7 +36,7 @@ absl::StatusOr<v1::Validation> CompareOutputs(const Attempt& attempt) {
   for (int number = 0; number < task.runs_size(); ++number) {
     const v1::BinaryRun& run = task.runs(number);
     CountSamples(run.reference(), validation);
-    for (int index = 0; index < run.reference().outputs_size(); ++index) {
+    for (int index = 0; !run.reference().inputs_only() && index < run.reference().outputs_size(); ++index) {
       HF_ASSIGN_OR_RETURN(const AccuracyMeter meter, Measure(attempt, number, index));
       meter.AddResult(run.graph(), validation);
     }

@@ -44,7 +44,8 @@ absl::StatusOr<v1::TaskResult> ResultOf(const StepReport& report, const Attempt&
   HF_ASSIGN_OR_RETURN(v1::TaskResult result, report.Result(attempt.lease.task()));
   if (!result.has_validation()) return result;
   // The outputs have served once they are measured.
-  result.clear_files();
+  const auto& runs = attempt.lease.task().run().runs();
+  if (runs.empty() || !runs[0].reference().inputs_only()) result.clear_files();
   HF_ASSIGN_OR_RETURN(*result.mutable_validation(), CompareOutputs(attempt));
   return result;
 }
@@ -67,9 +68,9 @@ v1::TaskResult Try(const StepExecutor& executor, const Attempt& attempt, bool ag
   }
   v1::TaskResult failed;
   if (std::optional<v1::Diagnosis> failure = StepFailure(outcome, confinement)) {
-    // Of these failures only a crash has no cause. A shortcut may be to blame, but a check takes none.
+    // Of these failures only a crash has no cause. A shortcut may be to blame, but checks and conversions take none.
     const v1::Task& task = attempt.lease.task();
-    const bool checks = task.has_run() || task.has_llm_generate() || task.has_llm_perplexity();
+    const bool checks = task.has_convert() || task.has_run() || task.has_llm_generate() || task.has_llm_perplexity();
     if (failure->cause().empty() && !checks && !again) return Try(executor, attempt, true);
     *failed.mutable_failure() = *std::move(failure);
     return failed;

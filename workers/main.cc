@@ -38,7 +38,8 @@ void AddFlags(CLI::App& app, Flags& flags) {
   app.add_option("--name", options.name, "Unique among workers (default: the host's name and a mark of --work)")
       ->type_name("NAME");
   app.add_option("--soc", options.socs, "The pools to serve (default: all)")->delimiter(',')->type_name("A,B");
-  app.add_option("--toolchain", options.toolchains, "May be repeated (default: the one that `hexforge setup` installs)")
+  app.add_option("--toolchain", options.toolchains,
+                 "May be repeated (default: all that `hexforge setup` has installed)")
       ->type_name("DIR");
   app.add_option("--slots", options.slots.count, "Steps at once (default: one for each core that has about 4 GiB)")
       ->check(CLI::Range(1, 1024).description(""))

@@ -21,7 +21,6 @@ namespace fs = std::filesystem;
 void FillDefaults(WorkerOptions& options) {
   if (options.work_folder.empty()) options.work_folder = HomeFolder() / "worker";
   if (options.name.empty()) options.name = DefaultWorkerName(options.work_folder);
-  if (options.toolchains.empty()) options.toolchains = {DefaultToolchainFolder()};
   const Resources resources = AvailableResources();
   options.slots = PlanSlots(resources, options.slots);
   if (options.slots.memory_bytes > resources.memory_bytes / options.slots.count) {
@@ -40,8 +39,19 @@ absl::Status CheckHiddenFromSteps(const std::vector<fs::path>& secrets, const Fo
 
 absl::Status LoadToolchains(const WorkerOptions& options, const ClientConfig& config, StepExecutor& executor,
                             std::stop_token stop) {
-  for (const fs::path& folder : options.toolchains) {
-    HF_ASSIGN_OR_RETURN(std::unique_ptr<ForkServer> server, ForkServer::Start({folder}, stop));
+  std::vector<fs::path> folders = options.toolchains;
+  if (folders.empty()) {
+    folders = AddedToolchainFolders();
+    folders.insert(folders.begin(), DefaultToolchainFolder());
+  }
+  for (const fs::path& folder : folders) {
+    absl::StatusOr<std::unique_ptr<ForkServer>> started = ForkServer::Start({folder}, stop);
+    // Nobody asked for this one, whose SDK may be gone.
+    if (!started.ok() && options.toolchains.empty() && folder != folders[0] && !stop.stop_requested()) {
+      LogWarning(started.status().message());
+      continue;
+    }
+    HF_ASSIGN_OR_RETURN(std::unique_ptr<ForkServer> server, std::move(started));
     HF_RETURN_IF_ERROR(
         CheckHiddenFromSteps({config.file, config.token_file, config.tls.key_file, options.work_folder}, *server));
     const auto is_same = [&](const std::unique_ptr<ForkServer>& other) {

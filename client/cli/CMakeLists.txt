@@ -1,8 +1,9 @@
 find_package(CLI11 CONFIG REQUIRED)
 hexforge_library(hexforge_cli hexforge_accuracy hexforge_binaries hexforge_connection hexforge_estimates
-                 hexforge_models)
+                 hexforge_hub hexforge_models)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 target_link_libraries(hexforge_cli PRIVATE PkgConfig::libzip)
+add_subdirectory(app)
 add_subdirectory(batch)
 add_subdirectory(bundle)
 add_subdirectory(commands)

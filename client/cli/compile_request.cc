@@ -3,6 +3,7 @@
 #include "absl/strings/strip.h"
 #include "client/cli/external_data.h"
 #include "client/cli/flag_values.h"
+#include "client/cli/hub_model.h"
 #include "common/qnn/models/stand_in.h"
 #include "common/text/units.h"
 
@@ -105,13 +106,15 @@ absl::Status AddGraphs(const CompileFlags& flags, JobRequest& request) {
 }  // namespace
 
 void AddCompileFlags(const FlagGroup& group, CompileFlags& flags) {
-  group.Add("MODEL", "", flags.model, "A .pt2 from torch.export.save, or an .onnx").Required();
+  group.Add("MODEL", "", flags.model, "A .pt2, an .onnx, a .tflite, TorchScript, or hf: and a hub name or a folder")
+      .Required();
   group.Add("--soc", "SOC[,SOC]", flags.socs, "The SoCs to compile for: see hexforge socs").Required();
   group.Add("--calibration", "[GRAPH:]F.npz", flags.calibration,
             "Samples to take ranges from: arrays, a folder of pictures or text; or example, or random");
   AddPictureFlags(group, flags.samples);
   group.Add("--tokenizer", "F", flags.samples.tokenizer, "For a text with a sample on each line: its tokenizer.json");
-  group.Add("--shape", "[GRAPH:]NAME=1x3x8", flags.shapes, "The shape of a dynamic input");
+  group.Add("--shape", "[GRAPH:]NAME=1x3x8", flags.shapes,
+            "The shape of a dynamic input; several give a graph for each");
   group.Add("--graph", "NAME=MODEL", flags.graphs, "A further graph in the same binary; MODEL itself is `forward`");
   group.Switch("--require-npu", flags.require_npu, "Fail if any operator falls back to the CPU");
   group.Switch("--no-estimate", flags.no_estimate, "Do not estimate the latency, which takes a second compile");
@@ -128,6 +131,7 @@ void AddCompileFlags(const FlagGroup& group, CompileFlags& flags) {
 }
 
 absl::Status AttachModel(const std::filesystem::path& model, v1::Graph& graph, JobRequest& request) {
+  if (IsHubModel(model, {})) return AttachHubModel(model, {}, graph, request);
   HF_RETURN_IF_ERROR(request.Attach(model, *graph.mutable_model()));
   HF_ASSIGN_OR_RETURN(const std::vector<std::string> external, AsWrongInput(FindExternalData(model)));
   for (const std::string& file : external) {

@@ -15,8 +15,8 @@
 #include "common/os/digest.h"
 #include "common/os/environment.h"
 #include "common/os/status.h"
+#include "common/qnn/models/input_shape.h"
 #include "common/text/printable.h"
-#include "common/text/units.h"
 
 namespace hexforge {
 namespace {
@@ -96,15 +96,13 @@ absl::Status ParseLabels(const std::vector<std::string>& values,
 absl::StatusOr<v1::InputShape> ParseShape(absl::string_view text) {
   constexpr absl::string_view kForm = "--shape x=1x3x224x224";
   HF_ASSIGN_OR_RETURN(const auto pair, ParseModelsPair(text, kForm));
-  v1::InputShape shape;
-  shape.set_name(pair.first);
-  const std::optional<std::vector<int64_t>> dims = ParseDims(pair.second);
-  if (!dims) {
+  std::optional<v1::InputShape> shape = ParseInputShape(pair.second);
+  if (!shape) {
     return absl::InvalidArgumentError(
         absl::StrCat("in '", text, "', every dimension must be a whole number above 0, as in ", kForm));
   }
-  shape.mutable_dims()->Add(dims->begin(), dims->end());
-  return shape;
+  shape->set_name(pair.first);
+  return *std::move(shape);
 }
 
 absl::StatusOr<double> ParseNumber(absl::string_view text, absl::string_view unit, absl::string_view form) {

@@ -34,7 +34,7 @@ absl::StatusOr<std::pair<std::string, std::string>> ParseModelsPair(absl::string
 absl::Status ParseLabels(const std::vector<std::string>& values,
                          google::protobuf::Map<std::string, std::string>& labels);
 
-// "x=1x3x224x224" or "x=1,3,224,224", with or without brackets.
+// "x=1x3x224x224" or "x=1,3,224,224", with or without brackets, and perhaps ":int64".
 absl::StatusOr<v1::InputShape> ParseShape(absl::string_view text);
 
 // A finite number, which `unit` may follow.

@@ -11,6 +11,8 @@
 #include "client/cli/profile_text.h"
 #include "client/cli/tuning.h"
 #include "client/cli/validation_text.h"
+#include "common/qnn/binaries/describe.h"
+#include "common/qnn/binaries/signatures.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
 #include "common/text/table.h"
@@ -63,6 +65,13 @@ void AddReport(const v1::CompileReport& report, Rows& rows) {
   rows.push_back({"delegated",
                   absl::StrCat(Count(report.delegated_nodes(), "node"), " in ", Count(report.partitions(), "partition"),
                                "; ", report.fallbacks_size(), " on the CPU")});
+  for (const v1::Signature& graph : report.signatures()) {
+    // Otherwise they are the model's own.
+    if (report.signatures_size() == 1 && !HasAdaptedEnds(graph)) continue;
+    if (report.signatures_size() > 1) rows.push_back({"graph", absl::StrCat(graph.graph(), ", in ", graph.file())});
+    for (const v1::Tensor& tensor : graph.inputs()) rows.push_back({"input", DescribeTensor(tensor)});
+    for (const v1::Tensor& tensor : graph.outputs()) rows.push_back({"output", DescribeTensor(tensor)});
+  }
   if (report.multiply_adds_size() > 1) {
     const std::map<std::string, int64_t> counts(report.multiply_adds().begin(), report.multiply_adds().end());
     const auto share = [&](std::string* text, const auto& count) {

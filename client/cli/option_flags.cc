@@ -66,6 +66,11 @@ void AddOptionFlags(const FlagGroup& group, OptionFlags& flags) {
   group.Switch("--online-prepare", flags.online_prepare, "Leave the last stage of compiling to the device");
   group.Switch("--direct", flags.direct, "Build for, and run with, ExecuTorch on the Hexagon itself");
   group.Switch("--no-repair", flags.no_repair, "Give the compiler the model as it is, without any rewrite or repair");
+  const FlagGroup io = group.Under("Inputs and outputs as the app has them (samples stay as the model takes them)");
+  io.Switch("--quantize-io", flags.quantize_io, "Take and give the NPU's integers in place of floats");
+  io.Switch("--int32-io", flags.int32_io, "Take and give int32 in place of int64");
+  io.Add("--channels-last", "NAME", flags.channels_last, "Make that input or output NHWC");
+  io.Add("--pixels", "NAME", flags.pixels, "Take that input as uint8 pixels, with --mean and --std folded in");
   AddHtpFlags(group.Under("HTP options"), flags.htp);
   AddLpaiFlags(group.Under("LPAI options"), flags.lpai);
 }
@@ -89,6 +94,10 @@ absl::Status SetOptions(const OptionFlags& flags, v1::CompileOptions& options) {
   options.set_online_prepare(flags.online_prepare);
   options.set_direct(flags.direct);
   options.set_no_repair(flags.no_repair);
+  options.set_quantize_io(flags.quantize_io);
+  options.set_int32_io(flags.int32_io);
+  for (const std::string& name : flags.channels_last) options.add_channels_last(Typed(name));
+  for (const std::string& name : flags.pixels) options.add_pixels(Typed(name));
   SetLpaiOptions(flags.lpai, options);
   return SetHtpOptions(flags.htp, options);
 }

@@ -40,6 +40,10 @@ struct OptionFlags {
   bool online_prepare = false;
   bool direct = false;
   bool no_repair = false;
+  bool quantize_io = false;
+  bool int32_io = false;
+  std::vector<std::string> channels_last;
+  std::vector<std::string> pixels;
   HtpFlags htp;
   LpaiFlags lpai;
 };

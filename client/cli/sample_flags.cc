@@ -21,7 +21,7 @@ absl::Status ParseNumbers(const char* flag, const std::string& text, google::pro
 }  // namespace
 
 void AddPictureFlags(const FlagGroup& group, SampleFlags& flags) {
-  group.Add("--mean", "R,G,B", flags.mean, "For a folder of pictures: what to subtract from pixels of 0 to 1");
+  group.Add("--mean", "R,G,B", flags.mean, "For pictures and --pixels: what to subtract from pixels of 0 to 1");
   group.Add("--std", "R,G,B", flags.std, "What to divide them by then");
   group.Add("--resize", "N", flags.resize, "Their shorter side before the middle is cut out; by default the input's")
       .Within(1, 1 << 14);

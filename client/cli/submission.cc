@@ -91,6 +91,8 @@ void AddSubmissionFlags(const FlagGroup& parent, SubmissionFlags& flags) {
   parent.Add("-o,--output", "DIR", flags.output, "Write the artifacts to DIR/<SOC>/");
   const FlagGroup group = parent.Under("The job (Ctrl-C while it waits cancels it)");
   group.Add("--toolchain", "NAME", flags.toolchain, "One of hexforge toolchains");
+  group.Add("--qnn-version", "V", flags.qnn_version,
+            "The QNN of your app's runtime, such as 2.49: use the newest that it loads");
   group.Add("--timeout", "TIME", flags.timeout, "Fail the job if it has not ended by then, such as 10m");
   group.Switch("--no-cache", flags.no_cache, "Run every step anew");
   group.Switch("--no-wait", flags.no_wait, "Print the accepted job and return");
@@ -110,6 +112,7 @@ absl::StatusOr<JobRequest> StartRequest(const Context& context, const Submission
   job.set_submitter(Submitter(flags.submitter));
   job.set_no_cache(flags.no_cache);
   job.set_toolchain(Typed(flags.toolchain));
+  job.set_qnn_version(Typed(flags.qnn_version));
   if (flags.timeout) {
     HF_ASSIGN_OR_RETURN(const absl::Duration timeout, Annotate(ParseDuration(*flags.timeout), "--timeout"));
     *job.mutable_timeout() = ToProto(timeout);

@@ -35,6 +35,7 @@ struct JobRequest {
 struct SubmissionFlags {
   std::optional<std::string> output;
   std::string toolchain;
+  std::string qnn_version;
   std::optional<std::string> timeout;
   bool no_cache = false;
   bool no_wait = false;

@@ -30,6 +30,9 @@ namespace fs = std::filesystem;
 constexpr char kPublicHub[] = "https://huggingface.co";
 constexpr int64_t kMaxTokenBytes = 4096;
 constexpr int kMostFruitlessTries = 3;
+constexpr int kTooManyRequests = 429;
+// The hub counts requests in windows of five minutes.
+constexpr absl::Duration kRatePatience = absl::Minutes(11);
 
 std::string Endpoint() {
   const std::string endpoint = Variable("HF_ENDPOINT", kPublicHub);
@@ -52,8 +55,32 @@ bool IsOffline() {
   return absl::SimpleAtob(Variable("HF_HUB_OFFLINE"), &offline) && offline;
 }
 
+// How long the hub asks to be left alone, in either of its ways to say so.
+std::optional<absl::Duration> AskedPause(const HttpResponse& response) {
+  int seconds = 0;
+  if (absl::SimpleAtoi(response.Header("retry-after"), &seconds) ||
+      RE2::PartialMatch(response.Header("ratelimit"), R"(\bt=(\d{1,9}))", &seconds)) {
+    return absl::Seconds(std::max(seconds, 1));
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<HttpResponse> SendWithinRate(const HttpRequest& request, const HubObserver& observer) {
+  absl::Duration waited;
+  for (absl::Duration next = absl::Seconds(1);; next = std::min(2 * next, absl::Minutes(1))) {
+    absl::StatusOr<HttpResponse> response = Send(request);
+    if (!response.ok() || response->status != kTooManyRequests) return response;
+    const absl::Duration pause = AskedPause(*response).value_or(next);
+    if ((waited += pause) > kRatePatience) {
+      return absl::DeadlineExceededError("it answers 429, for too many requests: try again later, or set HF_TOKEN");
+    }
+    observer.say(absl::StrCat("the hub answers 429, for too many requests; waiting ", absl::FormatDuration(pause)));
+    if (!SleepUnlessStopped(observer.stop, pause)) return absl::CancelledError("interrupted");
+  }
+}
+
 // The response has succeeded, or says that the range is outside the file.
-absl::StatusOr<HttpResponse> AskHub(HttpRequest request) {
+absl::StatusOr<HttpResponse> AskHub(HttpRequest request, const HubObserver& observer, bool may_wait = true) {
   if (IsOffline()) return absl::UnavailableError("HF_HUB_OFFLINE is set");
   const std::string saved = ReadFile(TheirHome() / "token", kMaxTokenBytes).value_or("");
   // One line, since it goes into a header.
@@ -62,13 +89,13 @@ absl::StatusOr<HttpResponse> AskHub(HttpRequest request) {
   // libcurl, unlike the curl program and Python's clients, reads none of these by itself.
   request.ca_file = FirstVariable({"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
   request.follow_redirects = true;
-  absl::StatusOr<HttpResponse> response = Send(request);
+  absl::StatusOr<HttpResponse> response = may_wait ? SendWithinRate(request, observer) : Send(request);
   if (absl::IsUnauthenticated(response.status())) response = absl::UnavailableError(response.status().message());
   HF_RETURN_IF_ERROR(Annotate(response.status(), "the hub cannot be reached"));
   if (response->succeeded() || response->status == 416) return response;
   const std::string reason = Printable(response->Header("x-error-message"), 300);
   const std::string answer = absl::StrCat("the hub answers ", response->status, reason.empty() ? "" : ", ", reason);
-  if (response->status == 429 || response->status >= 500) return absl::UnavailableError(answer);
+  if (response->status == kTooManyRequests || response->status >= 500) return absl::UnavailableError(answer);
   return absl::NotFoundError(absl::StrCat(answer, ": check the name; a private or gated model needs ",
                                           token.empty() ? "HF_TOKEN" : "an HF_TOKEN that has access to it"));
 }
@@ -130,7 +157,8 @@ absl::StatusOr<std::string> Download(const std::string& url, const fs::path& par
   };
   HF_ASSIGN_OR_RETURN(
       const HttpResponse response,
-      AskHub({.url = url, .range = done > 0 ? absl::StrCat(done, "-") : "", .take = take, .stop = observer.stop}));
+      AskHub({.url = url, .range = done > 0 ? absl::StrCat(done, "-") : "", .take = take, .stop = observer.stop},
+             observer));
   if (fsync(file.get()) != 0) return ErrnoError(partial.string());
   HF_ASSIGN_OR_RETURN(const FileDigest digest, DigestFile(partial, observer.stop));
   // The hub gives no SHA-256 for a small file. The tag of a store that it redirects to is some other hash.
@@ -171,7 +199,8 @@ absl::StatusOr<HubSnapshot> HubSnapshot::Open(absl::string_view model, const Hub
   const fs::path kept =
       OurCache() / FolderName(repository) / (absl::StrReplaceAll(revision, {{"%2F", "%2f"}}) + ".json");
   const absl::StatusOr<HttpResponse> listing = AskHub(
-      {.url = absl::StrCat(Endpoint(), "/api/models/", repository, "/revision/", revision), .stop = observer.stop});
+      {.url = absl::StrCat(Endpoint(), "/api/models/", repository, "/revision/", revision), .stop = observer.stop},
+      observer, /*may_wait=*/!IsFile(kept));
   if (absl::IsUnavailable(listing.status()) && IsFile(kept)) {
     observer.say(absl::StrCat("using the cached copy: ", listing.status().message()));
     HF_ASSIGN_OR_RETURN(const std::string earlier, ReadFile(kept));

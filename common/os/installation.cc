@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "common/os/environment.h"
@@ -32,6 +33,24 @@ fs::path DefaultToolchainFolder() {
   const fs::path link = InstallationPrefix() / "share/hexforge/toolchain";
   std::error_code error;
   return Variable("HEXFORGE_TOOLCHAIN_DIR", fs::exists(link, error) ? link : HomeToolchainFolder());
+}
+
+std::vector<fs::path> AddedToolchainFolders() {
+  const std::string own = HomeToolchainFolder().filename();
+  const std::string start = own.substr(0, own.rfind('-') + 1);
+  std::vector<fs::path> folders;
+  std::error_code error;
+  for (fs::directory_iterator next(HomeToolchainFolder().parent_path(), error), end; !error && next != end;
+       next.increment(error)) {
+    const std::string name = next->path().filename();
+    // Its pins are written last.
+    if (std::error_code ignored;
+        name != own && name.starts_with(start) && exists(next->path() / "requirements.txt", ignored)) {
+      folders.push_back(next->path());
+    }
+  }
+  std::ranges::sort(folders);
+  return folders;
 }
 
 fs::path ToolchainPythonFolder() { return InstallationPrefix() / "share/hexforge/python"; }

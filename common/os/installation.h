@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace hexforge {
 
@@ -19,6 +20,9 @@ std::filesystem::path HomeToolchainFolder();
 
 // $HEXFORGE_TOOLCHAIN_DIR; else, in a build folder, the toolchain that it was built with; else HomeToolchainFolder().
 std::filesystem::path DefaultToolchainFolder();
+
+// Those that `hexforge setup --qnn` has added beside HomeToolchainFolder(), by name.
+std::vector<std::filesystem::path> AddedToolchainFolders();
 
 // The folder that holds the Python package `hexforge_toolchain`.
 std::filesystem::path ToolchainPythonFolder();

@@ -61,12 +61,17 @@ v1::Diagnosis BlamePlan(const absl::Status& trouble) {
   return MakeDiagnosis(Cause::kWorkFolderFailed, summary, "Check the farm's work folder.");
 }
 
-v1::Diagnosis BlameStandIn(const RunnerProgram& runner, const absl::Status& trouble) {
+v1::Diagnosis BlameStandIn(v1::ModelFormat format, const RunnerProgram& runner, const absl::Status& trouble) {
   const std::string summary = absl::StrCat("The device's kit has ", runner.name,
                                            ", which runs only this binary's context, but ", trouble.message(), ".");
   if (!runner.takes_wrapper) {
     return MakeDiagnosis(Cause::kNeedsOnnxRuntime, summary,
                          "Add ONNX Runtime to the kit with `hexforge kit`, or run it with --on emulator.");
+  }
+  if (format == v1::MODEL_FORMAT_TFLITE) {
+    return MakeDiagnosis(Cause::kNotRunnable, summary,
+                         "No kit has LiteRT. Compile it with the default check, or run it with --qnn-version: a "
+                         "worker's emulator runs every part.");
   }
   return MakeDiagnosis(Cause::kNeedsExecutorch, summary,
                        "Run it with --on emulator, compile the model from ONNX, or for a phone build ExecuTorch's "

@@ -18,7 +18,7 @@ v1::Diagnosis BlameDevice(const absl::Status& trouble);
 // The input's if the plan is INVALID_ARGUMENT, else the machine's.
 v1::Diagnosis BlamePlan(const absl::Status& trouble);
 // For a runner that takes only a context binary, when the binary is more than that.
-v1::Diagnosis BlameStandIn(const RunnerProgram& runner, const absl::Status& trouble);
+v1::Diagnosis BlameStandIn(v1::ModelFormat format, const RunnerProgram& runner, const absl::Status& trouble);
 
 // The machine's: it stayed too hot, or too low on charge.
 v1::Diagnosis BlameUnfitness(absl::string_view reason);

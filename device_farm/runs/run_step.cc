@@ -62,7 +62,7 @@ class Step {
     absl::StatusOr<TempFolder> folder = TempFolder::Create(attempt_.outputs);
     if (!folder.ok()) return BlamePlan(folder.status());
     absl::StatusOr<RunPlan> plan = PlanRun(attempt_, run, runner, *kit, folder->path());
-    if (absl::IsUnimplemented(plan.status())) return BlameStandIn(runner, plan.status());
+    if (absl::IsUnimplemented(plan.status())) return BlameStandIn(run.format(), runner, plan.status());
     if (!plan.ok()) return BlamePlan(plan.status());
     folders_.push_back(*std::move(folder));
     plans_.push_back(*std::move(plan));

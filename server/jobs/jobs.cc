@@ -6,6 +6,7 @@
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/text/units.h"
+#include "common/text/version.h"
 #include "server/cache/results.h"
 #include "server/events/events.h"
 #include "server/jobs/advice.h"
@@ -24,11 +25,31 @@
 namespace hexforge {
 namespace {
 
-absl::Status CheckToolchainName(Transaction& tx, const std::string& name) {
-  if (name.empty()) return absl::OkStatus();
+// Empty for the default.
+const std::string& WantedToolchain(const v1::Job& job) {
+  return job.toolchain().empty() ? job.qnn_version() : job.toolchain();
+}
+
+absl::Status CheckToolchain(Transaction& tx, const v1::Job& job) {
+  if (WantedToolchain(job).empty()) return absl::OkStatus();
   const KnownToolchains known = LoadToolchains(tx, Fleet(tx));
-  const absl::Status found = known.Resolve(name).status();
-  return found.ok() || known.list.empty() ? absl::OkStatus() : absl::InvalidArgumentError(found.message());
+  if (known.list.empty()) return absl::OkStatus();
+  const absl::StatusOr<std::string> name = known.Resolve(WantedToolchain(job));
+  if (!name.ok()) return absl::InvalidArgumentError(name.status().message());
+  const v1::Toolchain& toolchain = *std::ranges::find(known.list, *name, &v1::Toolchain::name);
+  if (job.qnn_version().empty() || LoadsBinariesOf(job.qnn_version(), toolchain)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("a runtime with QNN ", job.qnn_version(), " loads no binary of ",
+                                                 *name, ": leave out the toolchain"));
+}
+
+// Android's packages of QNN have no patch releases.
+void NotePatchRelease(const v1::Toolchain& toolchain, v1::Job& job) {
+  const std::string first = job.qnn_version() + ".0";
+  if (job.qnn_version().empty() || job.has_run() || !IsOlderVersion(first, QnnOf(toolchain))) return;
+  AddNotice(Notice::kQnnPatchRelease,
+            absl::StrCat("This compiles with QNN ", QnnOf(toolchain), ". Whether ", first,
+                         " loads its binaries is not known: --qnn-version ", first, " takes one that it surely loads."),
+            job);
 }
 
 bool AnyTargetIs(const v1::Job& job, v1::State state) {
@@ -56,7 +77,7 @@ void PinOrTouch(Transaction& tx, const records::Job& job, const Files& files) {
 std::optional<v1::Toolchain> BuildFor(Transaction& tx, const Fleet& fleet, const v1::Job& job) {
   std::vector<std::string> socs;
   for (const v1::Target& target : job.targets()) socs.push_back(target.soc());
-  return ChooseBuild(LoadToolchains(tx, fleet), fleet, job.toolchain(), socs);
+  return ChooseBuild(LoadToolchains(tx, fleet), fleet, WantedToolchain(job), socs);
 }
 
 // False if there was none.
@@ -110,7 +131,7 @@ absl::StatusOr<v1::Job> Jobs::Submit(const std::string& project, const std::stri
     }
     if (earlier) superseded_id = earlier->view().id();
     HF_RETURN_IF_ERROR(CheckRoom(tx, project, 1));
-    return CheckToolchainName(tx, clean.toolchain());
+    return CheckToolchain(tx, clean);
   }));
   if (repeated) return *std::move(repeated);
 
@@ -207,6 +228,7 @@ void Jobs::PlanWith(const v1::Toolchain& toolchain, const Fleet& fleet, records:
   job.clear_plan();
   PlanBuilder plan(toolchain, socs_, fleet, std::move(nodes));
   KindOf(job.view()).Plan(job, plan);
+  NotePatchRelease(toolchain, *job.mutable_view());
   if (job.view().problems().empty()) *job.mutable_plan() = std::move(plan).Finish();
   for (v1::Target& target : *job.mutable_view()->mutable_targets()) {
     if (target.has_diagnosis()) target.set_state(v1::STATE_FAILED);

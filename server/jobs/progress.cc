@@ -41,6 +41,11 @@ void Leave(Transaction& tx, records::Job& job, records::Node& node) {
   node.clear_state();
 }
 
+bool IsWanted(const records::Source& source, const std::string& name) {
+  const std::string& only = source.only();
+  return only.empty() || name == only || (only.starts_with('*') && name.ends_with(only.substr(1)));
+}
+
 class Progress {
  public:
   Progress(Transaction& tx, records::Job& job)
@@ -242,12 +247,16 @@ class Progress {
 
   bool AddSourceFiles(const records::Source& source, const v1::TaskResult& made, records::Work& work) {
     for (const v1::File& file : made.files()) {
-      if (!source.only().empty() && file.name() != source.only()) continue;
+      if (!IsWanted(source, file.name())) continue;
       if (!IsStored(tx_, job_.project(), file)) return false;
       v1::File& input = *work.mutable_task()->add_inputs() = file;
       input.set_name(absl::StrCat(source.folder(), "/", file.name()));
     }
     work.mutable_notices()->MergeFrom(made.notices());
+    for (const v1::Signature& signature : made.compile().signatures()) {
+      if (signature.graph() != work.task().reference().signature().graph()) continue;
+      *work.mutable_task()->mutable_reference()->mutable_signature() = signature;
+    }
     if (made.has_reference() && work.task().has_run()) {
       for (v1::BinaryRun& run : *work.mutable_task()->mutable_run()->mutable_runs()) {
         if (run.reference_folder() == source.folder()) run.mutable_reference()->MergeFrom(made.reference());

@@ -7,6 +7,7 @@
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "server/jobs/kind/spec_checks.h"
 #include "server/jobs/kinds.h"
+#include "server/scheduler/toolchains.h"
 
 namespace hexforge {
 namespace {
@@ -25,6 +26,8 @@ absl::Status CheckScheduling(const v1::Job& job) {
                              "the timeout must be above zero and at most a year"));
   HF_RETURN_IF_ERROR(CheckText("the submitter", job.submitter()));
   HF_RETURN_IF_ERROR(CheckText("the toolchain", job.toolchain()));
+  HF_RETURN_IF_ERROR(Require(job.qnn_version().empty() || IsQnnVersion(job.qnn_version()), "'",
+                             Printable(job.qnn_version(), 80), "' is no version of QNN, such as 2.49 or 2.49.0"));
   HF_RETURN_IF_ERROR(CheckCount("labels", job.labels_size(), kMaxListItems));
   for (const auto& [key, value] : job.labels()) {
     HF_RETURN_IF_ERROR(Require(!key.empty() && key.find('=') == std::string::npos, "a label needs a key without '='"));

@@ -8,6 +8,7 @@
 #include "server/jobs/reader.h"
 #include "server/regression/batch_table.h"
 #include "server/regression/reports/reports.h"
+#include "server/regression/verdicts/comparison.h"
 #include "server/scheduler/steps.h"
 
 namespace hexforge {
@@ -90,7 +91,15 @@ absl::StatusOr<std::string> BatchReader::Render(const std::string& project, cons
   v1::BatchReport report;
   HF_RETURN_IF_ERROR(database_.Read([&](Transaction& tx) -> absl::Status {
     HF_ASSIGN_OR_RETURN(*report.mutable_batch(), BatchNow(tx, project, request.batch_id()));
-    for (records::Cell& cell : AllCells(tx, report.batch().id())) *report.add_cells() = std::move(*cell.mutable_view());
+    std::vector<records::Cell> cells = AllCells(tx, report.batch().id());
+    const auto is_of_another = [&](const records::Cell& cell) {
+      return cell.view().toolchain() != cells[0].view().toolchain();
+    };
+    if (std::ranges::any_of(cells, is_of_another)) {
+      const std::vector<v1::Cell> compared = CompareToolchains(AllEntries(tx, report.batch().id()), cells);
+      report.mutable_across_toolchains()->Add(compared.begin(), compared.end());
+    }
+    for (records::Cell& cell : cells) *report.add_cells() = std::move(*cell.mutable_view());
     return absl::OkStatus();
   }));
   switch (request.format()) {

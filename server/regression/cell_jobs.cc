@@ -1,5 +1,6 @@
 #include "server/regression/cell_jobs.h"
 
+#include "server/jobs/compile/io_options.h"
 #include "server/jobs/request.h"
 #include "server/regression/suite/entry.h"
 #include "server/regression/verdicts/tally.h"
@@ -18,7 +19,8 @@ v1::Job ConfirmationJob(const records::Entry& entry, const records::Cell& cell) 
   *run.add_binaries() = cell.view().binary();
   run.set_soc(cell.view().soc());
   const v1::Graph& graph = compile.graphs(0);
-  if (graph.has_inputs() || graph.has_calibration()) {
+  // The samples are the model's, which may not be the binary's.
+  if ((graph.has_inputs() || graph.has_calibration()) && IoOptionsUsed(compile.options()).empty()) {
     *run.mutable_graph()->mutable_inputs() = graph.has_inputs() ? graph.inputs() : graph.calibration();
     if (graph.has_pictures()) *run.mutable_graph()->mutable_pictures() = graph.pictures();
     if (graph.has_tokenizer()) *run.mutable_graph()->mutable_tokenizer() = graph.tokenizer();

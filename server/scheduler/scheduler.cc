@@ -11,6 +11,7 @@
 #include "server/events/events.h"
 #include "server/scheduler/devices.h"
 #include "server/scheduler/failure.h"
+#include "server/scheduler/golden_sample.h"
 #include "server/scheduler/locality.h"
 #include "server/scheduler/quarantine.h"
 #include "server/scheduler/queue.h"
@@ -301,7 +302,7 @@ absl::Status Scheduler::Finish(const std::string& holder, const v1::FinishStepRe
       Fail(tx, step, lease, *flaw);
     } else {
       HF_RETURN_IF_ERROR(files);
-      Publish(tx, step, request.result());
+      Publish(tx, step, WithGoldenSample(step.work().task(), request.result()));
       if (step.view().kind() == v1::STEP_KIND_QUANTIZE) {
         NoteKeptInputs(tx, step.project(), lease.worker_id(), step.result().files());
       }

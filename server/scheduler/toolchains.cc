@@ -1,12 +1,14 @@
 #include "server/scheduler/toolchains.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/text/printable.h"
+#include "common/text/version.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace hexforge {
@@ -61,6 +63,7 @@ std::string KnownToolchains::CurrentName(const std::string& stored) const {
 }
 
 absl::StatusOr<std::string> KnownToolchains::Resolve(const std::string& typed) const {
+  if (IsQnnVersion(typed)) return ForQnn(typed);
   const std::string start = CurrentName(typed) + "-";
   std::map<int64_t, std::vector<std::string>> by_hyphens;
   for (const std::string& name : Names()) {
@@ -77,6 +80,40 @@ absl::StatusOr<std::string> KnownToolchains::Resolve(const std::string& typed) c
                                                  absl::StrJoin(fitting, " or "), ": give more of its name"));
 }
 
+absl::StatusOr<std::string> KnownToolchains::ForQnn(const std::string& runtime) const {
+  const auto is_worse = [&](const v1::Toolchain& a, const v1::Toolchain& b) {
+    if (offered.contains(a.name()) != offered.contains(b.name())) return offered.contains(b.name());
+    return QnnOf(a) == QnnOf(b) ? b.name() == default_name : IsOlderVersion(QnnOf(a), QnnOf(b));
+  };
+  const v1::Toolchain* best = nullptr;
+  std::set<std::string> versions;
+  for (const v1::Toolchain& toolchain : list) {
+    versions.insert(QnnOf(toolchain));
+    if (LoadsBinariesOf(runtime, toolchain) && (best == nullptr || is_worse(*best, toolchain))) best = &toolchain;
+  }
+  if (best != nullptr) return best->name();
+  return absl::NotFoundError(absl::StrCat("a runtime with QNN ", runtime,
+                                          " loads no binary from a newer one, and the workers have ",
+                                          versions.empty() ? "none yet" : absl::StrJoin(versions, ", "),
+                                          ". On a worker's machine, run `hexforge setup --qnn ", runtime,
+                                          "` for that version or an older one, and start the worker again"));
+}
+
+bool IsQnnVersion(const std::string& text) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(text, '.');
+  return parts.size() >= 2 && parts.size() <= 4 && absl::c_all_of(parts, [](absl::string_view part) {
+           return !part.empty() && part.size() <= 12 && absl::c_all_of(part, absl::ascii_isdigit);
+         });
+}
+
+std::string QnnOf(const v1::Toolchain& toolchain) {
+  return toolchain.versions().contains("qnn") ? toolchain.versions().at("qnn") : "";
+}
+
+bool LoadsBinariesOf(const std::string& runtime, const v1::Toolchain& toolchain) {
+  return !QnnOf(toolchain).empty() && !IsOlderVersion(runtime + ".999999", QnnOf(toolchain));
+}
+
 KnownToolchains LoadToolchains(Transaction& tx, const Fleet& fleet) {
   KnownToolchains known;
   std::vector<v1::Toolchain> stored;
@@ -85,6 +122,7 @@ KnownToolchains LoadToolchains(Transaction& tx, const Fleet& fleet) {
     if (row[1].integer != 0) known.default_name = stored.back().name();
   }
   const std::vector<const v1::Toolchain*> offered = OfferedBuilds(fleet);
+  for (const v1::Toolchain* build : offered) known.offered.insert(build->name());
   for (const v1::Toolchain& own : stored) {
     const auto namesake =
         absl::c_find_if(offered, [&](const v1::Toolchain* build) { return build->name() == own.name(); });

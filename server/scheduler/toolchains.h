@@ -5,6 +5,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,14 +21,27 @@ struct KnownToolchains {
   std::string default_name;
   // From a stored name that gave fewer of a toolchain's versions, to the name that its workers now give it.
   std::map<std::string, std::string> renamed;
+  // Those that a live worker offers.
+  std::set<std::string> offered;
 
   std::vector<std::string> Names() const;
   // For a name that was stored.
   std::string CurrentName(const std::string& stored) const;
   // The full name for one that may be cut short at a hyphen. Of several that fit, it takes the one with the fewest
-  // parts, and then the default. NOT_FOUND if none fits, and INVALID_ARGUMENT if that leaves several.
+  // parts, and then the default. NOT_FOUND if none fits, and INVALID_ARGUMENT if that leaves several. A version of QNN
+  // goes to ForQnn.
   absl::StatusOr<std::string> Resolve(const std::string& typed) const;
+  // The one with the newest QNN whose binaries a runtime of that version loads, among those that have workers if any
+  // has. NOT_FOUND says how to get one.
+  absl::StatusOr<std::string> ForQnn(const std::string& runtime) const;
 };
+
+// Such as "2.49" or "2.49.0".
+bool IsQnnVersion(const std::string& text);
+// Empty if it does not say.
+std::string QnnOf(const v1::Toolchain& toolchain);
+// Without a patch number, `runtime` stands for the last of its release.
+bool LoadsBinariesOf(const std::string& runtime, const v1::Toolchain& toolchain);
 
 KnownToolchains LoadToolchains(Transaction& tx, const Fleet& fleet);
 

@@ -14,7 +14,9 @@ class Handler(BaseHTTPRequestHandler):
         hub, path = self.server.hub, urlsplit(self.path).path
         hub.requests.append((self.path, self.headers["Authorization"], self.headers["Range"]))
         name = path.rpartition("/")[2]
-        if self.server is hub.store:
+        if hub.refusals and hub.refusals[0][0] in path:
+            self.answer(429, headers=hub.refusals.pop(0)[1])
+        elif self.server is hub.store:
             self.send_weights(hub, hub.files[name])
         elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
             self.answer(401, headers={"X-Error-Message": "Access is restricted"})
@@ -57,6 +59,8 @@ class Hub:
         self.token = None
         # What goes wrong with the next downloads of weights.
         self.faults = []
+        # For too many requests: a part of the next path to refuse, and the headers.
+        self.refusals = []
         # Each is a path, a token and a range.
         self.requests = []
         self.front, self.store = self._serve("127.0.0.1"), self._serve("127.0.0.2")

@@ -238,3 +238,14 @@ def test_what_cannot_work_is_refused_in_preflight(client, tiny_llama, flags, cau
 def test_a_wrong_flag_is_named_before_anything_is_downloaded(client, hub, flags):
     assert flags[0] in refusal(client, NAME, *flags)
     assert not hub.requests
+
+
+def test_a_hub_that_asks_for_a_pause_gets_it_however_often(client, hub, tiny_llama):
+    hub.refusals = [("/api/", {"RateLimit": '"api";r=0;t=1'}), *[(".safetensors", {"Retry-After": "1"})] * 4]
+    assert submit(client, NAME) == digests(tiny_llama)
+    assert not hub.refusals
+
+
+def test_a_pause_that_is_too_long_to_wait_for_is_named(client, hub):
+    hub.refusals = [(".safetensors", {"Retry-After": "3600"})]
+    assert "429, for too many requests" in refusal(client, NAME, status=3)

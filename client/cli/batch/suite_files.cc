@@ -1,6 +1,7 @@
 #include "client/cli/batch/suite_files.h"
 
 #include "client/cli/compile_request.h"
+#include "client/cli/hub_model.h"
 #include "client/cli/llm/model_files.h"
 #include "common/os/environment.h"
 #include "common/os/file.h"
@@ -26,6 +27,7 @@ std::string WhyMissing(const fs::path& folder, const v1::SuitePath& named) {
   const fs::path path = Resolve(folder, named.path());
   std::error_code error;
   if (named.kind() == v1::PATH_KIND_LANGUAGE_MODEL || fs::is_regular_file(path, error)) return "";
+  if (named.kind() == v1::PATH_KIND_MODEL && named.path().starts_with("hf:")) return "";
   if (fs::is_directory(path, error)) {
     if (named.if_folder() == v1::FOLDER_KIND_PICTURES) return "";
     if (named.if_folder() == v1::FOLDER_KIND_TOKENIZER) {
@@ -34,7 +36,8 @@ std::string WhyMissing(const fs::path& folder, const v1::SuitePath& named) {
                  : absl::StrCat("the folder '", named.path(), "' has no ", kHubTokenizer);
     }
     if (named.kind() == v1::PATH_KIND_FILE) return absl::StrCat("'", named.path(), "' is a folder; name a file");
-    return absl::StrCat("'", named.path(), "' is a folder; add `llm: true` if it holds a language model");
+    return absl::StrCat("'", named.path(),
+                        "' is a folder; add `llm: true` if it holds a language model, or else put hf: before it");
   }
   std::vector<std::string> names;
   for (fs::directory_iterator next(path.parent_path(), error), end;
@@ -62,7 +65,8 @@ absl::Status Attach(const Context& context, const fs::path& folder, v1::SuitePat
     return absl::OkStatus();
   }
   v1::Graph graph;
-  HF_RETURN_IF_ERROR(AttachModel(path, graph, request));
+  HF_RETURN_IF_ERROR(IsHubModel(named.path(), folder) ? AttachHubModel(named.path(), folder, graph, request)
+                                                      : AttachModel(path, graph, request));
   *named.add_files() = graph.model();
   named.mutable_files()->MergeFrom(graph.external_data());
   return absl::OkStatus();

@@ -11,6 +11,7 @@
 #include "common/os/file.h"
 #include "common/qnn/binaries/binary.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/binaries/signatures.h"
 #include "common/qnn/binaries/wrapper.h"
 #include "common/qnn/models/model_info.h"
 #include "common/text/printable.h"
@@ -65,6 +66,15 @@ class Bundler {
     if (job_.run().has_tokenizer()) {
       return absl::FailedPreconditionError("bundle a language model from the job that exported it");
     }
+    // Of several ONNX graphs each has a model, and they may share a context.
+    const auto& graphs = target_.report().signatures();
+    const auto graph = std::ranges::find(graphs, GraphName(), &v1::Signature::graph);
+    const auto own = graph == graphs.end() ? files_.end() : std::ranges::find(files_, graph->file(), &v1::File::name);
+    if (own != files_.end() && own != files_.begin()) {
+      if (files_[0].name().ends_with(".bin"))
+        HF_RETURN_IF_ERROR(DownloadInto(connection_, files_[0], Phone(), options_.transfer));
+      std::swap(files_[0], *own);
+    }
     HF_RETURN_IF_ERROR(DownloadInto(connection_, files_[0], Phone(), options_.transfer));
     HF_ASSIGN_OR_RETURN(info_, InspectBinary(Phone() / files_[0].name()));
     return absl::OkStatus();
@@ -112,8 +122,9 @@ class Bundler {
     const std::string wanted = GraphName();
     std::vector<std::string> names;
     for (const v1::Method& method : info_.methods()) {
-      // An ONNX model has one graph, whatever the job calls it.
-      if (method.name() == wanted || (info_.format() == v1::BINARY_FORMAT_EP_CONTEXT && options_.graph.empty())) {
+      // Only a .pte knows its graphs by the job's names.
+      const bool is_the_jobs = options_.graph.empty() || JobGraph().has_model();
+      if (method.name() == wanted || (info_.format() != v1::BINARY_FORMAT_PTE && is_the_jobs)) {
         HF_RETURN_IF_ERROR(
             Feed({method.inputs().begin(), method.inputs().end()}, {method.outputs().begin(), method.outputs().end()}));
         return Runner().takes_wrapper ? PlanWrapper(method) : SetCommand(files_[0].name(), names.size());
@@ -126,6 +137,10 @@ class Bundler {
 
   absl::Status PlanWrapper(const v1::Method& method) {
     const auto names = WrapContext(Phone() / files_[0].name(), info_, method, Phone());
+    if (absl::IsUnimplemented(names.status()) && info_.format() == v1::BINARY_FORMAT_LITERT) {
+      return absl::FailedPreconditionError(absl::StrCat("no kit has LiteRT, which it needs since ",
+                                                        names.status().message(), ": see hexforge integrate"));
+    }
     if (absl::IsUnimplemented(names.status())) {
       return absl::FailedPreconditionError(absl::StrCat("it needs ExecuTorch's own runner, since ",
                                                         names.status().message(), ": make a kit with ",
@@ -185,7 +200,7 @@ class Bundler {
     return NameOf(job_.run().graph()) == GraphName() ? job_.run().graph() : v1::Graph();
   }
 
-  // A .pte has no names for its inputs. Empty if the model cannot be had.
+  // A .pte from elsewhere has no names for its inputs. Empty if the model cannot be had.
   std::vector<std::string> InputNames(const v1::Graph& graph) const {
     const fs::path path = staging_ / "model";
     if (!graph.has_model() || !DownloadFile(connection_, graph.model(), path, options_.transfer).ok()) return {};
@@ -197,8 +212,26 @@ class Bundler {
     return names;
   }
 
+  // The job's own samples are the model's, and not the binary's.
+  absl::StatusOr<int64_t> WriteGoldenInputs(const std::vector<v1::Tensor>& inputs) {
+    if (Runner().takes_context) return absl::NotFoundError("the job's samples are not in this runner's form");
+    HF_RETURN_IF_ERROR(WriteZeroInputs(inputs, Phone()));
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      const auto file = std::ranges::find(
+          target_.golden_sample(), absl::StrCat("golden/", GraphName(), "/input_", index, ".raw"), &v1::File::name);
+      if (file == target_.golden_sample().end())
+        return absl::NotFoundError("no check has made a sample in the binary's form");
+      HF_RETURN_IF_ERROR(DownloadFile(connection_, *file, Phone() / RawInputName(0, index), options_.transfer));
+    }
+    script_.note = "the inputs are the first sample of its check";
+    return 1;
+  }
+
   absl::StatusOr<int64_t> WriteJobInputs(const std::vector<v1::Tensor>& inputs) {
     const v1::Graph graph = JobGraph();
+    const auto is_adapted = [](const v1::Method& method) { return absl::c_any_of(method.inputs(), IsAdapted); };
+    if (!graph.size_of().empty() || (graph.has_model() && absl::c_any_of(info_.methods(), is_adapted)))
+      return WriteGoldenInputs(inputs);
     if (!graph.has_inputs() && !graph.has_calibration()) return absl::NotFoundError("the job has no samples");
     const v1::File& file = graph.has_inputs() ? graph.inputs() : graph.calibration();
     const fs::path path = staging_ / "samples";

@@ -21,13 +21,11 @@ namespace fs = std::filesystem;
 constexpr int64_t kMaxArrayBytes = int64_t{1} << 31;
 constexpr uint64_t kMaxArchiveBytes = uint64_t{16} << 30;
 
-std::string RawName(int64_t sample, size_t index) { return absl::StrCat("inputs/input_", sample, "_", index, ".raw"); }
-
 absl::Status WriteList(int64_t samples, size_t inputs, const fs::path& folder) {
   std::string list;
   for (int64_t sample = 0; sample < samples; ++sample) {
     for (size_t index = 0; index < inputs; ++index)
-      absl::StrAppend(&list, index > 0 ? " " : "", RawName(sample, index));
+      absl::StrAppend(&list, index > 0 ? " " : "", RawInputName(sample, index));
     list += '\n';
   }
   return WriteFileAtomically(folder / kInputList, list);
@@ -73,7 +71,7 @@ absl::StatusOr<int64_t> WriteArray(const ZipEntry& array, const v1::Tensor& inpu
       const bool quantizes = from.is_float && input.scale() > 0;
       AppendElement(quantizes ? std::nearbyint(value / input.scale()) + input.zero_point() : value, to, raw);
     }
-    HF_RETURN_IF_ERROR(WriteFileAtomically(folder / RawName(sample, index), raw));
+    HF_RETURN_IF_ERROR(WriteFileAtomically(folder / RawInputName(sample, index), raw));
   }
   return samples;
 }
@@ -94,6 +92,10 @@ absl::StatusOr<std::map<std::string, ZipEntry>> Arrays(absl::string_view bytes) 
 
 }  // namespace
 
+std::string RawInputName(int64_t sample, size_t index) {
+  return absl::StrCat("inputs/input_", sample, "_", index, ".raw");
+}
+
 absl::StatusOr<int64_t> TensorBytes(const v1::Tensor& tensor) {
   const absl::StatusOr<ElementType> type = FindElementType(tensor.dtype());
   if (!type.ok()) return absl::InvalidArgumentError(absl::StrCat("a raw file cannot hold its ", tensor.dtype()));
@@ -111,7 +113,7 @@ absl::Status WriteZeroInputs(const std::vector<v1::Tensor>& inputs, const fs::pa
   HF_RETURN_IF_ERROR(MakeFolder(folder / "inputs"));
   for (size_t index = 0; index < inputs.size(); ++index) {
     HF_ASSIGN_OR_RETURN(const int64_t bytes, TensorBytes(inputs[index]));
-    HF_RETURN_IF_ERROR(WriteFileAtomically(folder / RawName(0, index), std::string(bytes, '\0')));
+    HF_RETURN_IF_ERROR(WriteFileAtomically(folder / RawInputName(0, index), std::string(bytes, '\0')));
   }
   return WriteList(1, inputs.size(), folder);
 }

@@ -15,6 +15,8 @@ namespace hexforge {
 inline constexpr char kInputList[] = "input_list.txt";
 inline constexpr int64_t kMaxBundledSamples = 16;
 
+std::string RawInputName(int64_t sample, size_t index);
+
 // INVALID_ARGUMENT for a value that is no tensor, or has no fixed size.
 absl::StatusOr<int64_t> TensorBytes(const v1::Tensor& tensor);
 

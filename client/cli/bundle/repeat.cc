@@ -1,5 +1,6 @@
 #include "client/cli/bundle/repeat.h"
 
+#include <set>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -8,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/text/enum_words.h"
 #include "common/text/shell.h"
+#include "google/protobuf/reflection.h"
 
 namespace hexforge {
 namespace {
@@ -26,6 +28,7 @@ class Writer {
     if (job_.has_run()) AddRun(job_.run());
     if (job_.has_llm()) AddLanguageModel(job_.llm());
     Add("--toolchain", job_.toolchain());
+    Add("--qnn-version", job_.qnn_version());
     if (job_.has_timeout()) Add("--timeout", absl::StrCat(job_.timeout().seconds(), "s"));
     return std::move(repeat_);
   }
@@ -52,7 +55,10 @@ class Writer {
     for (const FieldDescriptor* field : fields) {
       if (!only.empty() && !absl::c_linear_search(only, field->name())) continue;
       const std::string name = prefix + absl::StrReplaceAll(field->name(), {{"_", "-"}});
-      if (field->type() == FieldDescriptor::TYPE_BOOL) {
+      if (field->is_repeated() && field->type() == FieldDescriptor::TYPE_STRING) {
+        for (const std::string& each : reflection.GetRepeatedFieldRef<std::string>(message, field))
+          Add("--" + name, each);
+      } else if (field->type() == FieldDescriptor::TYPE_BOOL) {
         AddWord((reflection.GetBool(message, field) ? "--" : "--no-") + name);
       } else if (field->type() == FieldDescriptor::TYPE_INT32) {
         Add("--" + name, absl::StrCat(reflection.GetInt32(message, field)));
@@ -89,10 +95,15 @@ class Writer {
     Add("--soc", soc_.empty() || job_.compile().one_binary() ? absl::StrJoin(socs, ",") : soc_);
   }
 
-  void AddSamples(const v1::Graph& graph, const std::string& prefix) {
+  void AddShapes(const v1::Graph& graph, const std::string& prefix) {
     for (const v1::InputShape& shape : graph.shapes()) {
-      Add("--shape", absl::StrCat(prefix, shape.name(), "=", absl::StrJoin(shape.dims(), "x")));
+      Add("--shape", absl::StrCat(prefix, shape.name(), "=", absl::StrJoin(shape.dims(), "x"),
+                                  shape.dtype().empty() ? "" : ":", shape.dtype()));
     }
+  }
+
+  void AddSamples(const v1::Graph& graph, const std::string& prefix) {
+    AddShapes(graph, prefix);
     const std::string samples =
         graph.has_calibration() ? Place(graph.calibration()) : Word(graph.calibration_stand_in());
     if (!samples.empty()) Add("--calibration", prefix + samples);
@@ -123,12 +134,18 @@ class Writer {
 
   void AddCompile(const v1::CompileSpec& spec) {
     AddWord(spec.has_tune() ? "tune" : "compile");
+    std::set<std::string> names;
+    std::string prefix;
     for (const v1::Graph& graph : spec.graphs()) {
+      const std::string& name = graph.size_of().empty() ? graph.name() : graph.size_of();
+      if (!names.insert(name).second) {
+        AddShapes(graph, prefix);
+        continue;
+      }
       const std::string model = Place(graph.model(), graph.external_data());
-      const bool is_first = &graph == &spec.graphs(0);
-      if (is_first) AddWord(model);
-      if (!is_first) Add("--graph", absl::StrCat(graph.name(), "=", model));
-      AddSamples(graph, is_first ? "" : graph.name() + ":");
+      prefix = names.size() == 1 ? "" : name + ":";
+      prefix.empty() ? AddWord(model) : Add("--graph", absl::StrCat(name, "=", model));
+      AddSamples(graph, prefix);
     }
     AddSocs(spec.socs());
     v1::CompileOptions options = spec.options();

@@ -45,7 +45,8 @@ void AddBatchFlags(const FlagGroup& group, BatchFlags& flags) {
   group.Add("--save-baseline", "NAME", flags.save_baseline, "Make the result this baseline, if it passes");
   group.Switch("--dry-run", flags.dry_run, "Show what is cached and what would run");
   group.Add("--timeout", "TIME", flags.timeout, "End it then with a partial report, such as 2h");
-  group.Add("--toolchain", "NAME", flags.toolchains, "In place of the suite's toolchains");
+  group.Add("--toolchain", "NAME", flags.toolchains,
+            "In place of the suite's toolchains; or a version of QNN, such as 2.49");
   group.Add("--label", "KEY=VALUE", flags.labels, "Besides the commit, branch and link that CI gives");
   group.Add("--priority", "N", flags.priority, "From -100 to 100 (-50); other jobs have 0");
   group.Add("--submitter", "NAME", flags.submitter, "Whose share of a pool it uses; by default your user name");

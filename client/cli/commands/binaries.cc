@@ -26,11 +26,11 @@ struct FileFlags {
 };
 
 void AddInspectFlags(const FlagGroup& group, FileFlags& flags) {
-  group.Add("FILE", "", flags.file, "A .pte, a context binary, an .onnx or a .pt2").Required();
+  group.Add("FILE", "", flags.file, "A .pte, a context binary, an .onnx, a .tflite or a .pt2").Required();
 }
 
 void AddDumpFlags(const FlagGroup& group, FileFlags& flags) {
-  group.Add("FILE", "", flags.file, "A .pte or an EPContext .onnx").Required();
+  group.Add("FILE", "", flags.file, "A .pte, an EPContext .onnx or a compiled .tflite").Required();
   group.Add("-o,--output", "DIR", flags.other, "The folder to write").Required();
 }
 

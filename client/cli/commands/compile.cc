@@ -29,6 +29,8 @@ const Registration kCompile(
           "compile model.onnx --soc \"Snapdragon 8 Gen 3\" --shape input=1x3x224x224 -o out",
           "compile model.pt2 --soc SM8650 --precision 8a8w --calibration c.npz --inputs held_out.npz --min-sqnr 25",
           "compile model.pt2 --soc SM8650 --precision auto --calibration c.npz --inputs h.npz --min-agreement 95",
+          "compile hf:timm/resnet18.a1_in1k --soc SM8650 --pixels x --channels-last x --qnn-version 2.49",
+          "compile bert.onnx --soc SM8650 --shape input_ids=1x32 --shape input_ids=1x128 --int32-io",
           "compile a.pt2 --graph decode=b.pt2 --shape decode:x=1x1x64 --soc SM8750"},
      .stops_cleanly = true},
     AddFlags, Compile);

@@ -11,7 +11,7 @@ namespace {
 struct RunFlags {
   bool generates() const {
     if (generation.prompt || generation.max_new_tokens > 0) return true;
-    if (model && (model->ends_with(".pt2") || model->ends_with(".onnx"))) return false;
+    if (model && (model->ends_with(".pt2") || model->ends_with(".onnx") || model->starts_with("hf:"))) return false;
     std::error_code error;
     const bool has_model_file = model && std::filesystem::is_regular_file(*model, error) && !model->ends_with(".pth");
     return !inputs && (samples.tokenizer || (generation.min_agreement && !has_model_file));
@@ -32,7 +32,7 @@ struct RunFlags {
 };
 
 void AddFlags(const FlagGroup& group, RunFlags& flags) {
-  group.Add("ARTIFACT", "", flags.binary, "A .pte, or an EPContext .onnx").Required();
+  group.Add("ARTIFACT", "", flags.binary, "A .pte, an EPContext .onnx or a compiled .tflite").Required();
   group.Add("--inputs", "F.npz", flags.inputs, "Samples, in the order of its inputs; else random ones are used");
   AddPictureFlags(group, flags.samples);
   group.Add("--model", "MODEL", flags.model, "The float model to compare with; without one, -o gets the outputs");

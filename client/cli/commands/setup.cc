@@ -8,7 +8,20 @@
 namespace hexforge {
 namespace {
 
-Outcome Setup(const Context& context) {
+struct SetupFlags {
+  std::optional<std::string> qnn;
+};
+
+void AddFlags(const FlagGroup& group, SetupFlags& flags) {
+  group.Add("--qnn", "VERSION|SDK", flags.qnn,
+            "Add a toolchain with that QNN: 2.47 to 2.51, or the folder of Qualcomm's SDK");
+}
+
+Outcome Setup(const Context& context, const SetupFlags& flags) {
+  if (flags.qnn) {
+    HF_RETURN_IF_ERROR(SetUpQnn(*flags.qnn, context.stop));
+    return Exit::kPassed;
+  }
   HF_RETURN_IF_ERROR(SetUpToolchain(context.stop));
   context.out << HomeToolchainFolder().string() << "\n";
   return Exit::kPassed;
@@ -16,11 +29,11 @@ Outcome Setup(const Context& context) {
 
 const Registration kSetup({.name = "setup",
                            .summary = "Install the compiler toolchain in $HEXFORGE_HOME, and print its folder",
-                           .examples = {"setup"},
+                           .examples = {"setup", "setup --qnn 2.49", "setup --qnn ~/qairt/2.42.0.251225"},
                            .uses_server = false,
                            .prints_json = false,
                            .stops_cleanly = true},
-                          Setup);
+                          AddFlags, Setup);
 
 }  // namespace
 }  // namespace hexforge

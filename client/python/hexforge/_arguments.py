@@ -40,6 +40,10 @@ def soc_names(socs: str | Soc | Device | Iterable[str | Soc | Device]) -> list[s
     return list(names.values())
 
 
+def names(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
 def place(on: str | Device | None) -> str | None:
     return on.serial if isinstance(on, Device) else on
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from hexforge._api import Message, message, seconds
 from hexforge._arguments import (
     check_fields,
+    names,
     opts_out,
     place,
     share,
@@ -139,6 +140,10 @@ class Client:
         one_binary: bool = False,
         online_prepare: bool = False,
         direct: bool = False,
+        quantize_io: bool = False,
+        int32_io: bool = False,
+        channels_last: str | Iterable[str] = (),
+        pixels: str | Iterable[str] = (),
         repair: bool = True,
         repair_time: float | timedelta | None = None,
         htp: HtpOptions | None = None,
@@ -148,7 +153,7 @@ class Client:
         """Uploads what the server lacks, submits a compile, and returns without waiting for it.
 
         Args:
-            model: An `nn.Module`, an `ExportedProgram`, an ONNX `ModelProto`, or the path of a `.pt2` or `.onnx`.
+            model: An `nn.Module`, a path, `hf:NAME`, or another kind of `Model`.
             example_inputs: A tensor, a tuple of arguments or a mapping of keywords. A module is exported with them,
                 in eval mode. For any other model they fix its shapes, and a check that you ask for or adjust
                 runs on them for want of samples.
@@ -163,7 +168,7 @@ class Client:
                 Quantizing needs them, or else the word `example` or `random`.
             pictures: For samples that are a folder of pictures: their `mean` and `std`.
             tokenizer: For samples that are a text, one on each line: a `tokenizer.json`, or one of transformers.
-            shapes: By name, the shapes of dynamic inputs.
+            shapes: By name, the shapes of dynamic inputs. A list of shapes gives the binary a graph for each.
             validate: By default, each binary is checked against the float model on a worker's emulator. True checks it
                 on a farm's device, as `on` and `profile` do. False checks nothing.
             inputs: Held-out samples to check on.
@@ -181,6 +186,10 @@ class Client:
             require_npu: Fail if any operator falls back to the CPU.
             estimate: False leaves out the estimate of its latency, which takes a second compile.
             one_binary: Make one binary that serves all the SoCs.
+            quantize_io: Take and give the NPU's integers in place of floats: see `CompileReport.signatures`.
+            int32_io: Take and give int32 in place of int64.
+            channels_last: The inputs and outputs to make NHWC.
+            pixels: The inputs to take as uint8 pixels, with the mean and std of `pictures` folded in.
             repair: False gives the compiler the model as it is, without any rewrite or repair.
             repair_time: How long to search for the nodes at fault, if it fails: seconds, by default 600.
             options: See `JobOptions`.
@@ -222,6 +231,10 @@ class Client:
                 "backend": backend,
                 "online_prepare": online_prepare,
                 "direct": direct,
+                "quantize_io": quantize_io,
+                "int32_io": int32_io,
+                "channels_last": names(channels_last),
+                "pixels": names(pixels),
                 "no_repair": not repair,
                 "htp": htp,
                 "lpai": lpai,
@@ -254,6 +267,8 @@ class Client:
         soc: str | None = None,
         method: str | None = None,
         direct: bool = False,
+        prompt: str | None = None,
+        max_new_tokens: int | None = None,
         **options: Unpack[JobOptions],
     ) -> Job:
         """Runs a binary on a device. `Job.outputs()` gives its outputs as arrays.
@@ -265,16 +280,26 @@ class Client:
             against: Other binaries to run in turn with it on the same device, so that their latencies compare.
             soc: For a binary that does not name exactly one SoC.
             method: `forward`, or the only one, by default.
+            prompt: For a language model: see `Target.generation`. `tokenizer` is then its own, and `model` its folder.
 
         The other arguments are those of `compile`.
         """
         request, files = self._start_job(self.run, options), Inputs(self._remote.blobs.check_size)
-        validation = {"on": place(on), "min_sqnr_db": min_sqnr_db, "profile": switched(profile), "direct": direct}
-        validation["min_agreement"] = share("min_agreement", min_agreement)
+        for_both = {"on": place(on), "min_agreement": share("min_agreement", min_agreement)}
+        validation = {"min_sqnr_db": min_sqnr_db, "profile": switched(profile), "direct": direct}
         validation |= {"min_cosine": min_cosine, "max_accuracy_drop": max_accuracy_drop}
         others = against if isinstance(against, list | tuple) else [against]
         binaries = [_binary_fields(item, files) for item in (binary, *others)]
-        if model is not None:
+        graph: dict[str, Any]
+        more: dict[str, Any] = {"validation": validation | for_both}
+        if prompt is not None or max_new_tokens is not None:
+            if prompt is not None and not prompt.strip():
+                raise InputError("prompt is empty")
+            words, companions = files.add_for_prompt(model, tokenizer)
+            generation = {"prompt": prompt, "max_new_tokens": max_new_tokens, "any_agreement": min_agreement == 0}
+            more = {"validation": validation, "generation": generation | for_both, "tokenizer": words}
+            graph, tokenizer = {"external_data": companions, "inputs": files.add_samples("inputs", inputs, {})}, None
+        elif model is not None:
             graph = files.add_graph(Graph(model, example_inputs, inputs=inputs, shapes=shapes))
         elif example_inputs is not None or shapes is not None:
             raise InputError("example_inputs and shapes are for the float model: give `model`, or use `inputs`")
@@ -282,7 +307,7 @@ class Client:
             graph = {"inputs": files.add_samples("inputs", inputs, {})}
         graph |= files.add_ways_to_read(pictures, tokenizer)
         soc = soc or (binary.soc if isinstance(binary, Target) else None)
-        spec = message("RunSpec", binaries=binaries, soc=soc, graph={**graph, "name": method}, validation=validation)
+        spec = message("RunSpec", binaries=binaries, soc=soc, graph={**graph, "name": method}, **more)
         request.job.run.CopyFrom(spec)
         return Job(self._remote, self._submit(request, files).job, files)
 

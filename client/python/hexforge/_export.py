@@ -12,11 +12,23 @@ from hexforge.errors import InputError
 
 
 def is_module(model: object) -> bool:
-    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+    """One that must be exported."""
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module) and not is_script(model)
+
+
+def is_script(model: object) -> bool:
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].jit.ScriptModule)
+
+
+def script_inputs(script: Any) -> list[str]:
+    return [argument.name for argument in script.forward.schema.arguments[1:] if not argument.has_default_value()]
 
 
 def save_model(model: Any, example_inputs: Any, folder: Path) -> Path:
     torch = sys.modules.get("torch")
+    if is_script(model):
+        model.save(path := str(folder / f"{model.original_name}.pt"))
+        return Path(path)
     if is_module(model):
         model = _export(torch, model, example_inputs)
     if torch and isinstance(model, torch.export.ExportedProgram):
@@ -40,8 +52,6 @@ def save_model(model: Any, example_inputs: Any, folder: Path) -> Path:
 
 
 def _export(torch: Any, module: Any, example_inputs: Any) -> Any:
-    if isinstance(module, torch.jit.ScriptModule):
-        raise InputError("TorchScript cannot be compiled: give the nn.Module itself, without torch.jit")
     if example_inputs is None:
         raise InputError("an nn.Module needs example_inputs, such as (torch.randn(1, 3, 224, 224),)")
     example = _own_tensors(torch, example_inputs)

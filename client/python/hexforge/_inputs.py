@@ -12,7 +12,8 @@ import numpy as np
 
 from hexforge import _export, _pictures, _samples
 from hexforge._blobs import LocalFile, describe_file, is_safe_name
-from hexforge._language_model import find_files
+from hexforge._hub import find_hub_model, is_hub_model
+from hexforge._language_model import find_files, find_tokenizer
 from hexforge._model_file import read_model_file
 from hexforge._text import printable
 from hexforge.errors import InputError
@@ -30,6 +31,10 @@ def path_of(what: str, value: object) -> Path:
 
 def as_path(value: object) -> Path | None:
     return Path(os.path.expanduser(os.fsdecode(value))) if isinstance(value, str | os.PathLike) else None
+
+
+def _are_shapes(given: Any) -> bool:
+    return isinstance(given, list | tuple) and bool(given) and all(isinstance(each, list | tuple) for each in given)
 
 
 class Inputs:
@@ -92,6 +97,11 @@ class Inputs:
             files.append(self.add_file(path.parent / data, data))
         return files, model.ranks
 
+    def add_hub_model(self, path: Path, name: str | None = None, base: Path = Path()) -> list[FileFields]:
+        """Gives its config, under the model's name, and then its other files."""
+        title, config, others = find_hub_model(str(path).removeprefix("hf:"), base)
+        return [self.add_file(config, f"{name or title}.json"), *(self.add_file(each, each.name) for each in others)]
+
     def add_samples(self, what: str, samples: Any, ranks: Mapping[str, int]) -> FileFields | None:
         if samples is None:
             return None
@@ -110,8 +120,16 @@ class Inputs:
         if path is None:
             path = _export.save_model(graph.model, graph.example_inputs, self.new_folder())
             name = name or (type(graph.model).__name__ if is_module else None)
-        (model, *external_data), ranks = self.add_model(path, f"{name}{path.suffix}" if name else "")
-        shapes, inputs = dict(graph.shapes or {}), graph.inputs
+        if is_hub_model(path):
+            (model, *external_data), ranks = self.add_hub_model(path, name), dict[str, int]()
+        else:
+            (model, *external_data), ranks = self.add_model(path, f"{name}{path.suffix}" if name else "")
+        shapes, inputs, dtypes = dict(graph.shapes or {}), graph.inputs, {}
+        if _export.is_script(graph.model) and graph.example_inputs is not None:
+            # Its file says nothing of its inputs.
+            arrays = _samples.name_arrays(graph.example_inputs, dict.fromkeys(_export.script_inputs(graph.model), 0))
+            ranks = {key: array.ndim for key, array in arrays.items()}
+            dtypes = {key: array.dtype.name for key, array in arrays.items()}
         word = graph.calibration.strip().lower() if isinstance(graph.calibration, str) else None
         stand_in, samples = (word, None) if word in ("example", "random") else (None, graph.calibration)
         example = None
@@ -123,7 +141,11 @@ class Inputs:
         return {
             "model": model,
             "external_data": external_data,
-            "shapes": [{"name": key, "dims": dims} for key, dims in shapes.items()],
+            "shapes": [
+                {"name": key, "dims": dims, "dtype": dtypes.get(key)}
+                for key, given in shapes.items()
+                for dims in (given if _are_shapes(given) else [given])
+            ],
             "calibration": calibration,
             "calibration_stand_in": stand_in,
             "example": example,
@@ -139,3 +161,22 @@ class Inputs:
         elif as_path(model) is None or tokenizer is not None:
             raise InputError("give a folder that holds the tokenizer too, or a model and a tokenizer of transformers")
         return [self.add_file(path, name) for name, path in find_files(os.fsdecode(model), base).items()]
+
+    def add_for_prompt(self, model: Any, tokenizer: Any) -> tuple[FileFields, list[FileFields]]:
+        """Gives the tokenizer, and the files that go with it: those of the float model too, if there is one."""
+        if model is not None and (tokenizer is None or as_path(model) is None):
+            files = self.add_language_model(model, tokenizer)
+        elif tokenizer is None:
+            raise InputError("a prompt needs the model's tokenizer")
+        else:
+            if hasattr(tokenizer, "save_pretrained"):
+                tokenizer.save_pretrained(folder := self.new_folder())
+                tokenizer = folder
+            own = find_files(str(path_of("model", model)), Path()) if model is not None else {}
+            found = {name: path for name, path in own.items() if not name.startswith("tokenizer.")}
+            files = [
+                self.add_file(path, name)
+                for name, path in (found | find_tokenizer(path_of("tokenizer", tokenizer))).items()
+            ]
+        words = next(file for file in files if file["name"].startswith("tokenizer."))
+        return words, [file for file in files if file is not words]

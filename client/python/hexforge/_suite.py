@@ -52,6 +52,8 @@ def _add(inputs: Inputs, entry: Message, base: Path) -> list[FileFields]:
     kind, path = read_field(entry, "kind"), base / os.path.expanduser(entry.path)
     if kind == "language_model":
         return inputs.add_language_model(entry.path, base=base)
+    if kind == "model" and entry.path.startswith("hf:"):
+        return inputs.add_hub_model(Path(entry.path), base=base)
     if kind == "model":
         return inputs.add_model(path)[0]
     if_folder = read_field(entry, "if_folder")

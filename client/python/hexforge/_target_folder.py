@@ -16,6 +16,8 @@ from hexforge.results import Target
 
 FAILED = ".failed"
 PREVIOUS = ".previous"
+# By the ending of a binary: that of its models.
+_ENDINGS = {".pte": "pt2", "_ctx.onnx": "onnx", "_npu.tflite": "tflite"}
 _RECIPE = ".recipe.toml"
 
 
@@ -61,7 +63,7 @@ def _stale_files(job: Message, target: Target, folder: Path) -> set[str]:
         if name.endswith(_RECIPE + PREVIOUS) and _is_input(job, folder / name)
     }
     for other in files - binaries:
-        if other.endswith((".pte", "_ctx.onnx")):
+        if other.endswith(tuple(_ENDINGS)):
             stale -= _contexts_of(job, folder / other, stale)
     return stale
 
@@ -76,7 +78,7 @@ def _is_input(job: Message, path: Path) -> bool:
 
 def _sources_of(job: Message, binary: str) -> set[str]:
     """The recipe, the costs and the quantized models that would be taken for the binary's."""
-    ending, extension = (".pte", "pt2") if binary.endswith(".pte") else ("_ctx.onnx", "onnx")
+    ending, extension = next((each for each in _ENDINGS.items() if binary.endswith(each[0])), ("", ""))
     stem = binary.removesuffix(ending)
     starts = [stem, *(f"{stem}.{graph.name}" for graph in job.compile.graphs)]
     return {stem + _RECIPE, f"{binary}.costs.json", *(f"{start}.quantized.{extension}" for start in starts)}

@@ -9,15 +9,16 @@ from typing import Any, TypeAlias, TypedDict
 StrPath: TypeAlias = str | os.PathLike[str]
 
 Model: TypeAlias = object
-"""An `nn.Module`, an `ExportedProgram`, an ONNX `ModelProto`, or the path of a `.pt2` or an `.onnx`."""
+"""An `nn.Module`, an `ExportedProgram`, an ONNX `ModelProto` or a `ScriptModule`; the path of a `.pt2`, an `.onnx`, a
+`.tflite` or TorchScript; or `hf:` and the hub name or the folder of a transformers or timm model."""
 
 Samples: TypeAlias = StrPath | Mapping[str, Any] | Iterable[Any]
 """The path of an `.npz`, a folder of pictures or a text; an array or a tensor; a tuple or a mapping of those,
 with one for each input; or an iterable of samples, such as a list or a `DataLoader`. A sample's class is its
 entry `labels`, or a last integer item that no input takes."""
 
-Shapes: TypeAlias = Mapping[str, Sequence[int]]
-"""By input name."""
+Shapes: TypeAlias = Mapping[str, Sequence[int] | Sequence[Sequence[int]]]
+"""By input name: a shape, or several for a graph each."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class JobOptions(TypedDict, total=False):
     """What every kind of job takes."""
 
     toolchain: str
+    qnn_version: str
+    """That of your app's runtime, such as `2.49`. The newest QNN whose binaries it loads is used."""
     timeout: float | timedelta
     """The job fails if it has not ended this many seconds after it was accepted."""
     no_cache: bool

@@ -129,6 +129,31 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: str
+    shape: list[int]
+    scale: float
+    """If it is not 0, a stored number stands for `(stored - zero_point) * scale`."""
+    zero_point: int
+    channels_last: bool
+    mean: list[float]
+    """For pixels from 0 to 255: what is folded in."""
+    std: list[float]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What one graph of a binary takes and gives."""
+
+    graph: str
+    file: str
+    """The artifact that an app loads for it."""
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+
+@dataclass(frozen=True)
 class CompileReport:
     binary: str
     """The name of the artifact to deploy."""
@@ -146,6 +171,7 @@ class CompileReport:
     multiply_adds: dict[str, int]
     """By precision, for a model that was quantized here."""
     estimate: Estimate | None
+    signatures: list[Signature]
 
 
 @dataclass(frozen=True)

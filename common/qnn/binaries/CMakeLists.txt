@@ -23,3 +23,5 @@ foreach(schema "${program_schema}" "${scalar_schema}" "${spec_schema}"
   target_sources(hexforge_binaries PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated/${stem}_generated.h")
 endforeach()
 target_include_directories(hexforge_binaries SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+# FlexBuffers would otherwise need FlatBuffers' library, to read a number from a string.
+set_source_files_properties(litert/litert.cc PROPERTIES COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)

@@ -38,7 +38,8 @@ absl::Status WhyNoBinary(absl::string_view bytes) {
   }
   return absl::InvalidArgumentError(absl::StrCat(
       "the file is ", file->what, ". ",
-      file->failed_download ? file->fix : "It is not a .pte, an EPContext .onnx or a QNN context binary."));
+      file->failed_download ? file->fix
+                            : "It is not a .pte, an EPContext .onnx, a compiled .tflite or a QNN context binary."));
 }
 
 void Summarize(Contents& contents) {

@@ -1,5 +1,6 @@
-// Looking inside compiled files: a `.pte`, an EPContext `.onnx`, or a bare QNN context binary or DLC. Nothing in them
-// is run. A file that is empty, cut off, damaged, past a limit or of another kind is INVALID_ARGUMENT. Thread-safe.
+// Looking inside compiled files: a `.pte`, an EPContext `.onnx`, a `.tflite`, or a bare QNN context binary or DLC.
+// Nothing in them is run. A file that is empty, cut off, damaged, past a limit or of another kind is INVALID_ARGUMENT.
+// Thread-safe.
 #pragma once
 
 #include <filesystem>

@@ -1,7 +1,6 @@
 // What the readers of this folder gather from one file, and their limits.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -9,8 +8,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "common/qnn/models/flatbuffer.h"
 #include "common/qnn/models/limits.h"
-#include "flatbuffers/flatbuffers.h"
 #include "hexforge/v1/binary.pb.h"
 
 namespace hexforge {
@@ -57,27 +56,5 @@ void SetCpuOperators(const std::map<std::string, int>& counts, v1::Method& metho
 
 // The error for a part that needs `size` bytes at `offset` of `whole`, if they are not all there.
 absl::Status CheckPresent(absl::string_view part, uint64_t offset, uint64_t size, absl::string_view whole);
-
-// The root of the FlatBuffer in `bytes`, which must be aligned to 8, or null if the verifier refuses it.
-template <typename Root>
-const Root* VerifiedRoot(absl::string_view bytes) {
-  constexpr int kMaxDepth = 16;
-  const auto size = static_cast<uint32_t>(std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
-  // A table takes at least four bytes, so only a buffer that visits tables again and again has more than this.
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), size, kMaxDepth, size / 4);
-  return verifier.VerifyBuffer<Root>(nullptr) ? flatbuffers::GetRoot<Root>(bytes.data()) : nullptr;
-}
-
-// A FlatBuffer leaves out a vector that is empty. This reads it all the same.
-template <typename Element>
-const flatbuffers::Vector<Element>& OrEmpty(const flatbuffers::Vector<Element>* vector) {
-  alignas(8) static constexpr flatbuffers::uoffset_t kNoElements[2] = {};
-  return vector != nullptr ? *vector : *reinterpret_cast<const flatbuffers::Vector<Element>*>(kNoElements);
-}
-
-template <typename Byte>
-absl::string_view BytesOf(const flatbuffers::Vector<Byte>* vector) {
-  return {reinterpret_cast<const char*>(OrEmpty(vector).Data()), OrEmpty(vector).size() * sizeof(Byte)};
-}
 
 }  // namespace hexforge

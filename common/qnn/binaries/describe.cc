@@ -92,6 +92,11 @@ std::string DescribeTensor(const v1::Tensor& tensor) {
   // Nine digits tell any two of QNN's 32-bit scales apart.
   if (tensor.scale() != 0)
     absl::StrAppendFormat(&text, " scale %.9g zero point %d", tensor.scale(), tensor.zero_point());
+  if (tensor.channels_last()) text += ", channels last";
+  if (!tensor.mean().empty()) {
+    absl::StrAppend(&text, ", pixels with mean ", absl::StrJoin(tensor.mean(), ","), " and std ",
+                    absl::StrJoin(tensor.std(), ","));
+  }
   return text;
 }
 

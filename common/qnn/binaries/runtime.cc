@@ -9,10 +9,10 @@
 
 namespace hexforge {
 
-extern const Runtime kExecuTorch, kOnnxRuntime;
+extern const Runtime kExecuTorch, kOnnxRuntime, kLiteRt;
 
 std::span<const Runtime* const> Runtimes() {
-  static constexpr const Runtime* kAll[] = {&kExecuTorch, &kOnnxRuntime};
+  static constexpr const Runtime* kAll[] = {&kExecuTorch, &kOnnxRuntime, &kLiteRt};
   return kAll;
 }
 

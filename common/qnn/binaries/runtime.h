@@ -74,6 +74,8 @@ struct Runtime {
   const RunnerProgram* stand_in = nullptr;
   const RunnerProgram* in_direct_mode = nullptr;
   const RunnerProgram* for_language_models = nullptr;
+  // Several graphs then get a file each, which may all load one context binary.
+  bool has_one_graph = false;
 };
 
 // Qualcomm's own files and runner, for a runtime to build on. No format compiles to it, so it is not among Runtimes().

@@ -63,13 +63,13 @@ double Elements(const v1::Tensor& tensor) {
   return count;
 }
 
-// As ExecuTorch's backend passes them: the inputs by the number in their names, and then the outputs.
-std::vector<v1::Tensor> InOrderOfArguments(const v1::ContextGraph& graph) {
+// The inputs, and then the outputs. ExecuTorch's backend passes the inputs by the number in their names.
+std::vector<v1::Tensor> InOrderOfArguments(const v1::ContextGraph& graph, bool by_number) {
   std::vector<v1::Tensor> tensors(graph.inputs().begin(), graph.inputs().end());
-  std::ranges::stable_sort(tensors, {}, [](const v1::Tensor& tensor) {
+  std::ranges::stable_sort(tensors, {}, [&](const v1::Tensor& tensor) {
     static const LazyRE2 kNumbered = {R"(^input_(\d{1,9})_)"};
     int number = 0;
-    RE2::PartialMatch(tensor.name(), *kNumbered, &number);
+    if (by_number) RE2::PartialMatch(tensor.name(), *kNumbered, &number);
     return number;
   });
   tensors.insert(tensors.end(), graph.outputs().begin(), graph.outputs().end());
@@ -80,7 +80,8 @@ std::vector<v1::Tensor> InOrderOfArguments(const v1::ContextGraph& graph) {
 absl::StatusOr<std::vector<v1::Tensor>> Ends(const v1::Method& method, const v1::ContextGraph& graph) {
   std::vector<v1::Tensor> ends(method.inputs().begin(), method.inputs().end());
   ends.insert(ends.end(), method.outputs().begin(), method.outputs().end());
-  const std::vector<v1::Tensor> tensors = InOrderOfArguments(graph);
+  for (v1::Tensor& end : ends) end.clear_name();
+  const std::vector<v1::Tensor> tensors = InOrderOfArguments(graph, method.delegates(0).id() == "QnnBackend");
   const auto& places = method.delegates(0).arguments();
   const auto keeps_state = [](const v1::Tensor& tensor) { return absl::StrContains(tensor.name(), "mutbuf_"); };
   const absl::Status more = absl::UnimplementedError("its inputs and outputs are not just those of its context binary");

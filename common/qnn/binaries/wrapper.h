@@ -1,4 +1,5 @@
-// Running the context binary of a `.pte` without ExecuTorch: in an ONNX model whose one node is that context.
+// Running the context binary of a `.pte` or a `.tflite` without its runtime: in an ONNX model whose one node is that
+// context.
 #pragma once
 
 #include <filesystem>

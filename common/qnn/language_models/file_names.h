@@ -12,6 +12,7 @@ namespace hexforge {
 inline constexpr char kHubConfig[] = "config.json";
 inline constexpr char kHubTokenizer[] = "tokenizer.json";
 inline constexpr char kHubWeightsSuffix[] = ".safetensors";
+inline constexpr char kHubWeightsIndex[] = "model.safetensors.index.json";
 
 inline constexpr char kMetaConfig[] = "params.json";
 inline constexpr char kMetaTokenizer[] = "tokenizer.model";

@@ -42,6 +42,20 @@ std::optional<int64_t> CountSamples(Sizes array, Sizes input) {
   return array[0] / input[0];
 }
 
+// The shape that the toolchain cuts it to.
+std::vector<int64_t> CutDown(Sizes array, Sizes input) {
+  std::vector<int64_t> cut(array.begin(), array.end());
+  if (input.empty() || input[0] < 1) return cut;
+  if (cut.size() == input.size() + 1) {
+    cut[1] = static_cast<int64_t>(std::min(0x1p62, static_cast<double>(cut[0]) * static_cast<double>(cut[1])));
+    cut.erase(cut.begin());
+  }
+  if (cut.size() != input.size()) return cut;
+  if (cut[0] > input[0]) cut[0] -= cut[0] % input[0];
+  for (size_t axis = 1; axis < cut.size(); ++axis) cut[axis] = std::min(cut[axis], input[axis]);
+  return cut;
+}
+
 // How to make `array` fit, where that is a known slip.
 std::string ShapeHint(Sizes array, Sizes input) {
   if (!input.empty() && input[0] == 1 && Matches(array, input.subspan(1))) {
@@ -259,13 +273,15 @@ class SampleChecker {
     }
     // The shape of an array of objects says nothing of what is in them.
     if (array->dtype == "object") return;
-    const std::optional<int64_t> count = CountSamples(array->shape, input.shape());
+    const std::optional<int64_t> count =
+        CountSamples(use_.are_cut_down ? CutDown(array->shape, input.shape()) : array->shape, input.shape());
     if (count == 0 || (!count && !array->shape.empty() && array->shape[0] == 0)) {
       Report(Cause::kNoSamples, absl::StrCat(subject, " holds no samples."), "Save at least one sample.");
     } else if (!count) {
       Report(Cause::kSampleShape,
              absl::StrCat(subject, " is ", FormatShape(array->shape), takes, FormatShape(input.shape()), "."),
-             ShapeHint(array->shape, input.shape()));
+             use_.are_cut_down ? "Save the samples at the largest size: they are cut down for the others."
+                               : ShapeHint(array->shape, input.shape()));
     } else if (*count > 0) {
       counts_.emplace_back(input.name(), *count);
     }

@@ -32,6 +32,8 @@ struct SampleUse {
   bool has_tokenizer = false;
   // A gate needs them.
   bool needs_labels = false;
+  // They serve several sizes of a model, so arrays may be larger than its inputs.
+  bool are_cut_down = false;
 };
 
 // Whether `bytes`, the file `name`, holds samples for `inputs`, laid out as `Graph` says.

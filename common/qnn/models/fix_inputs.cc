@@ -83,6 +83,7 @@ class Fixer {
     for (int i = 0; i < model_.inputs_size(); ++i) {
       v1::Tensor& tensor = result_.inputs.emplace_back(model_.inputs(i));
       tensor.mutable_shape()->Assign(inputs_[i].shape.begin(), inputs_[i].shape.end());
+      if (inputs_[i].given != nullptr) SetType(*inputs_[i].given, tensor);
       // An empty shape would pass for a scalar's.
       if (inputs_[i].unranked) tensor.add_shape(-1);
     }
@@ -99,6 +100,15 @@ class Fixer {
     result_.problems.push_back(MakeDiagnosis(cause, summary, fix));
   }
 
+  void SetType(const v1::InputShape& given, v1::Tensor& input) {
+    if (given.dtype().empty() || given.dtype() == input.dtype()) return;
+    if (FormatOf(model_.format()).is_untyped) return input.set_dtype(given.dtype());
+    Report(Cause::kBadShape,
+           absl::StrCat("--shape makes ", Quoted(input.name()), " ", given.dtype(), ", but the model takes ",
+                        input.dtype(), "."),
+           "Leave the type out.");
+  }
+
   void Apply(const v1::InputShape& given) {
     Input* input = Find(given.name());
     if (input == nullptr) return ReportUnknown(given.name());
@@ -106,7 +116,7 @@ class Fixer {
     if (const v1::InputShape* earlier = std::exchange(input->given, &given)) {
       if (shape == Shape(earlier->dims().begin(), earlier->dims().end())) return;
       return Report(Cause::kBadShape, absl::StrCat("--shape gives ", Quoted(input->name), " two different shapes."),
-                    "Give each input one shape. For several shapes, compile once for each.");
+                    "Give each input one shape: only a compile takes several.");
     }
     const std::vector<std::string> faults = Faults(*input, shape);
     if (!faults.empty()) {
@@ -218,9 +228,11 @@ class Fixer {
     Report(
         Cause::kDynamicShape,
         absl::StrCat("The NPU needs static shapes, and the model has dynamic ones: ", absl::StrJoin(places, ", "), "."),
-        absl::StrCat(guessed ? "Give the sizes that your app uses, for example: "
-                             : "Give the sizes that your app uses. For those of the export's example: ",
-                     absl::StrJoin(flags, " ")));
+        absl::StrCat(
+            guessed ? "Give the sizes that your app uses, for example: "
+                    : "Give the sizes that your app uses. For those of the export's example: ",
+            absl::StrJoin(flags, " "),
+            FormatOf(model_.format()).is_untyped ? " (and after any that is no float32, a type such as :int64)" : ""));
   }
 
   std::string Detail(const Dimension& dimension) const {

@@ -14,12 +14,13 @@ namespace hexforge {
 namespace {
 
 constexpr absl::string_view kExport =
-    "Give a .pt2 or an .onnx file. In PyTorch: torch.export.save(torch.export.export(model.eval(), example_inputs), "
+    "Give a .pt2, an .onnx, a .tflite, TorchScript or hf:NAME. In PyTorch: "
+    "torch.export.save(torch.export.export(model.eval(), example_inputs), "
     "'model.pt2').";
 constexpr absl::string_view kLoadAndExport =
     "Build the model in PyTorch, load these weights into it, then: "
     "torch.export.save(torch.export.export(model.eval(), example_inputs), 'model.pt2').";
-constexpr absl::string_view kConvert = "Convert it to ONNX (tf2onnx does so), or export the original PyTorch model.";
+constexpr absl::string_view kConvert = "Convert it to a .tflite or to ONNX, or export the original PyTorch model.";
 constexpr absl::string_view kUnpack = "Unpack it, and give the .pt2 or .onnx file inside.";
 constexpr absl::string_view kGiveSamples =
     "Give a .pt2 or an .onnx as the model; samples go to --calibration or --inputs.";
@@ -34,12 +35,10 @@ constexpr ForeignFile kHtml{Cause::kHtmlPage, "an HTML page, as a download gives
                             true};
 constexpr ForeignFile kStateDict{
     Cause::kStateDict, "a state dict or another pickle, as torch.save writes, with no exported graph", kLoadAndExport};
-constexpr ForeignFile kSafetensors{Cause::kSafetensorsFile, "a safetensors file: weights with no graph",
-                                   kLoadAndExport};
-constexpr ForeignFile kTorchScript{Cause::kTorchscriptModel,
-                                   "a TorchScript archive from torch.jit.save, not an exported program",
-                                   "Export the original nn.Module: torch.export.save(torch.export.export(model.eval(), "
-                                   "example_inputs), 'model.pt2')."};
+constexpr ForeignFile kSafetensors{
+    Cause::kSafetensorsFile, "a safetensors file: weights with no graph",
+    "For a transformers or timm model, give hf:FOLDER. Build any other in PyTorch, load these weights into it, then: "
+    "torch.export.save(torch.export.export(model.eval(), example_inputs), 'model.pt2')."};
 constexpr ForeignFile kAotInductor{Cause::kAotinductorPackage,
                                    "an AOTInductor package, already compiled for a CPU or a GPU",
                                    "Save the exported program with torch.export.save, not aoti_compile_and_package."};
@@ -52,7 +51,7 @@ struct Signature {
 
 constexpr Signature kSignatures[] = {
     {0, "GGUF", {Cause::kGgufFile, "a GGUF file, which holds weights for llama.cpp and no graph", kExport}},
-    {4, "TFL3", {Cause::kTfliteModel, "a TensorFlow Lite (LiteRT) model", kConvert}},
+    {4, "TFL3", {Cause::kNotAModel, "a TensorFlow Lite (LiteRT) model", kGiveSamples}},
     {4,
      "ET12",
      {Cause::kAlreadyCompiled, "an ExecuTorch .pte, which is already compiled",
@@ -87,7 +86,7 @@ ForeignFile RecognizeArchive(const ZipArchive& archive) {
                        [&](const ZipEntry& entry) { return matches(entry.name, part); });
   };
   if (has(absl::StrContains, "data/aotinductor/")) return kAotInductor;
-  if (has(absl::EndsWith, "/constants.pkl")) return kTorchScript;
+  if (has(absl::EndsWith, "/constants.pkl")) return {Cause::kNotAModel, "a TorchScript archive", kExport};
   if (has(absl::EndsWith, "/data.pkl")) return kStateDict;
   if (has(absl::EndsWith, ".pt2") || has(absl::EndsWith, ".onnx")) {
     return {Cause::kNotAModel, "a zip archive around a model", kUnpack};

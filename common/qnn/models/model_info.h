@@ -7,7 +7,7 @@
 namespace hexforge {
 
 // Grows whenever ReadModelInfo gives something else for the same bytes, so that stored answers are read anew.
-inline constexpr int kModelInfoVersion = 2;
+inline constexpr int kModelInfoVersion = 3;
 
 // Takes any bytes. What is wrong with them is in `problems`, whose text does not name the file.
 v1::ModelInfo ReadModelInfo(absl::string_view bytes);

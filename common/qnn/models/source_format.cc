@@ -8,21 +8,28 @@
 
 namespace hexforge {
 
-extern const SourceFormat kPt2, kOnnx;
+extern const SourceFormat kPt2, kOnnx, kTflite, kTorchScript, kHub;
+
+namespace {
+
+// Those that are converted come last.
+constexpr const SourceFormat* kAll[] = {&kPt2, &kOnnx, &kTflite, &kTorchScript, &kHub};
+
+}  // namespace
 
 std::span<const SourceFormat* const> SourceFormats() {
-  static constexpr const SourceFormat* kAll[] = {&kPt2, &kOnnx};
-  return kAll;
+  return {kAll, std::ranges::find_if(kAll, [](const SourceFormat* format) {
+            return format->converts_to != v1::MODEL_FORMAT_UNSPECIFIED;
+          })};
 }
 
 const SourceFormat& FormatOf(v1::ModelFormat id) {
-  const auto found =
-      std::ranges::find_if(SourceFormats(), [&](const SourceFormat* format) { return format->id == id; });
-  return found == SourceFormats().end() ? *SourceFormats()[0] : **found;
+  const auto* const found = std::ranges::find(kAll, id, &SourceFormat::id);
+  return found == std::end(kAll) ? *kAll[0] : **found;
 }
 
 const SourceFormat* RecognizeFormat(absl::string_view bytes) {
-  for (const SourceFormat* format : SourceFormats()) {
+  for (const SourceFormat* format : kAll) {
     if (format->recognizes(bytes)) return format;
   }
   return nullptr;

@@ -31,16 +31,25 @@ struct SourceFormat {
   // Errors are RESOURCE_EXHAUSTED past a limit, else DATA_LOSS. Without `content_sha256`, a key covers every byte.
   absl::Status (*read)(absl::string_view bytes, v1::ModelInfo& info);
   // The component of a toolchain that loads it, and why that release of it cannot load this model.
-  const char* loader;
-  std::vector<v1::Diagnosis> (*check_loadable)(const v1::ModelInfo& model, const Release& loader);
+  const char* loader = "";
+  std::vector<v1::Diagnosis> (*check_loadable)(const v1::ModelInfo& model, const Release& loader) = nullptr;
   // The `external_data` that `read` would give, without reading any weight. Null if a model is always one file.
   std::vector<std::string> (*external_data)(absl::string_view bytes) = nullptr;
   // If set, `read` gives no inputs for another `format_version`.
   std::optional<int64_t> readable_version;
   // Dynamic dimensions have ranges, and not names that their author chose.
   bool has_ranges = false;
+  // If set, a step makes a model of that format of it, which all later steps take for the user's.
+  v1::ModelFormat converts_to = v1::MODEL_FORMAT_UNSPECIFIED;
+  // What that step's model is called.
+  const char* step_file = "";
+  // It says neither the shapes nor the types of its inputs.
+  bool is_untyped = false;
+  // Inputs and outputs that it gives as floats may be quantized in the file, and so in its binary.
+  bool has_quantized_ends = false;
 };
 
+// Those that are compiled as they are.
 std::span<const SourceFormat* const> SourceFormats();
 // An id that no format has gives the first.
 const SourceFormat& FormatOf(v1::ModelFormat id);

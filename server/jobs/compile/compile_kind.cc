@@ -11,6 +11,7 @@
 #include "server/jobs/compile/plan.h"
 #include "server/jobs/compile/recipe.h"
 #include "server/jobs/compile/repair.h"
+#include "server/jobs/compile/sizes.h"
 #include "server/jobs/kind/estimate_table.h"
 #include "server/jobs/kind/preflight.h"
 #include "server/jobs/kind/spec_checks.h"
@@ -30,6 +31,12 @@ absl::Status CleanOptions(v1::CompileOptions& options) {
     HF_RETURN_IF_ERROR(CheckText("a layer's name", layers));
     layer.set_precision(CleanPrecision(layer.precision()));
   }
+  for (auto* names : {options.mutable_channels_last(), options.mutable_pixels()}) {
+    HF_RETURN_IF_ERROR(CheckCount("names of inputs and outputs", names->size(), kMaxListItems));
+    for (const std::string& name : *names) HF_RETURN_IF_ERROR(CheckText("a tensor's name", name));
+    const std::set<std::string> sorted(names->begin(), names->end());
+    names->Assign(sorted.begin(), sorted.end());
+  }
   const v1::HtpOptions& htp = options.htp();
   HF_RETURN_IF_ERROR(Require(v1::Backend_IsValid(options.backend()), "unknown backend ", options.backend()));
   HF_RETURN_IF_ERROR(Require(v1::HtpPerformanceMode_IsValid(htp.performance_mode()), "unknown performance mode"));
@@ -44,6 +51,8 @@ absl::Status CleanOptions(v1::CompileOptions& options) {
 absl::Status CleanGraphs(v1::CompileSpec& spec) {
   HF_RETURN_IF_ERROR(Require(!spec.graphs().empty(), "the job has no model"));
   HF_RETURN_IF_ERROR(CheckCount("graphs", spec.graphs_size(), kMaxGraphs));
+  for (v1::Graph& graph : *spec.mutable_graphs()) HF_RETURN_IF_ERROR(CleanGraph(graph));
+  HF_RETURN_IF_ERROR(SplitSizes(spec, kMaxGraphs));
   std::set<std::string> names;
   for (v1::Graph& graph : *spec.mutable_graphs()) {
     HF_RETURN_IF_ERROR(CleanGraph(graph));
@@ -86,14 +95,14 @@ absl::Status CompileJobs::Preflight(Database& database, BlobStore& store, const 
                                     records::Job& job) const {
   const v1::CompileSpec& spec = job.view().compile();
   if (spec.has_recipe()) HF_RETURN_IF_ERROR(TakeRecipe(store, job));
-  for (const v1::Graph& graph : spec.graphs()) HF_RETURN_IF_ERROR(CheckGraph(database, store, graph, job));
+  auto& graphs = *job.mutable_view()->mutable_compile()->mutable_graphs();
+  for (v1::Graph& graph : graphs) HF_RETURN_IF_ERROR(CheckGraph(database, store, graph, job));
   for (const std::string& soc : spec.socs()) {
     v1::Target& target = *job.mutable_view()->add_targets();
     target.set_soc(soc);
     NameBinary(spec, job.graphs(0).model().format(), target);
   }
   if (!spec.no_estimate()) HF_RETURN_IF_ERROR(RecallEstimates(database, job));
-  auto& graphs = *job.mutable_view()->mutable_compile()->mutable_graphs();
   return CheckWaysToRead(store, {graphs.pointer_begin(), graphs.pointer_end()}, job);
 }
 

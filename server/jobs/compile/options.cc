@@ -10,6 +10,7 @@
 #include "common/qnn/models/source_format.h"
 #include "common/qnn/socs/catalogue.h"
 #include "common/text/suggest.h"
+#include "server/jobs/compile/io_options.h"
 #include "server/jobs/kind/preflight.h"
 
 namespace hexforge {
@@ -39,7 +40,7 @@ void DropDefaults(v1::HtpOptions& htp, bool several_graphs) {
 
 // As Compiler.options names them.
 std::vector<std::string> OptionsUsed(const v1::CompileSpec& spec, const v1::CompileOptions& options) {
-  std::vector<std::string> used;
+  std::vector<std::string> used = IoOptionsUsed(options);
   if (options.online_prepare()) used.emplace_back("online_prepare");
   if (!options.layer_precisions().empty()) used.emplace_back("layer_precisions");
   if (options.has_lpai()) used.emplace_back("lpai");
@@ -139,7 +140,8 @@ void CheckCompiler(const v1::CompileSpec& spec, const v1::Toolchain& toolchain, 
   };
   const std::vector<std::string> precisions(compiler.precisions().begin(), compiler.precisions().end());
   for (const std::string& precision : PrecisionsUsed(settled.options)) {
-    if (precision == kPrequantized || absl::c_linear_search(precisions, precision)) continue;
+    const bool is_own = precision == kPrequantized && !compiler.lacks().contains(precision);
+    if (is_own || absl::c_linear_search(precisions, precision)) continue;
     const std::vector<std::string> near = NearestChoices(precision, precisions);
     Refuse(
         settled, Cause::kPrecisionUnsupported, absl::StrCat(who, "the precision '", precision, "'."),
@@ -154,7 +156,9 @@ void CheckCompiler(const v1::CompileSpec& spec, const v1::Toolchain& toolchain, 
            lack(v1::Backend_Name(settled.options.backend())));
     return;
   }
-  for (const std::string& option : OptionsUsed(spec, settled.options)) {
+  std::vector<std::string> used = OptionsUsed(spec, settled.options);
+  if (spec.validation().debug_accuracy() && compiler.lacks().contains("layers")) used.emplace_back("layers");
+  for (const std::string& option : used) {
     if (absl::c_linear_search(compiler.options(), option)) continue;
     Refuse(settled, Cause::kOptionUnsupported, absl::StrCat(who, "the option ", option, "."), lack(option));
   }
@@ -224,6 +228,7 @@ std::vector<v1::Diagnosis> CheckCalibration(const records::Job& job, const std::
   for (int i = 0; i < job.graphs_size(); ++i) {
     const v1::Graph& graph = job.view().compile().graphs(i);
     if (AsksToCalibrate(graph)) continue;
+    if (i > 0 && !graph.size_of().empty() && graph.size_of() == job.view().compile().graphs(i - 1).size_of()) continue;
     const std::string flag = "--calibration " + GraphPrefix(graph);
     // Only an export has an example, and of one shape.
     const bool has_example =
@@ -253,6 +258,7 @@ SettledOptions SettleForToolchain(const records::Job& job, const v1::CompileOpti
   DropDefaults(*options.mutable_htp(), several_graphs);
   SettlePrecision(job, settled);
   CheckCombinations(spec, settled);
+  absl::c_move(CheckIoOptions(job, options), std::back_inserter(settled.problems));
 
   if (absl::c_any_of(job.graphs(), [&](const records::CheckedGraph& graph) {
         return graph.model().format() != model.format() || graph.model().quantized() != model.quantized();

@@ -25,6 +25,12 @@ std::string NameAfterModel(const v1::CompileSpec& spec, const std::string& binar
   return name.size() <= 255 ? name : binary;
 }
 
+std::set<std::string> FilesOfGraphs(const v1::CompileSpec& spec, v1::ModelFormat format) {
+  std::set<std::string> files;
+  for (int i = 0; i < spec.graphs_size(); ++i) files.insert(FileOfGraph(spec, format, i));
+  return files;
+}
+
 v1::Diagnosis FallbackDiagnosis(const v1::CompileReport& report) {
   std::set<std::string> operators;
   for (const v1::Fallback& fallback : report.fallbacks()) operators.insert(fallback.operator_());
@@ -38,19 +44,31 @@ v1::Diagnosis FallbackDiagnosis(const v1::CompileReport& report) {
 
 }  // namespace
 
+std::string FileOfGraph(const v1::CompileSpec& spec, v1::ModelFormat format, int index) {
+  const Runtime& runtime = RuntimeOf(format);
+  if (!runtime.has_one_graph || spec.graphs_size() == 1) return BinaryName(format);
+  return absl::StrCat("model.", spec.graphs(index).name(), runtime.binary_ending);
+}
+
 void NameBinary(const v1::CompileSpec& spec, v1::ModelFormat format, v1::Target& target) {
   for (const SourceFormat* each : SourceFormats()) {
     if (format != each->id && format != v1::MODEL_FORMAT_UNSPECIFIED) continue;
-    target.add_binary_names(NameAfterModel(spec, BinaryName(each->id)));
+    for (const std::string& file : FilesOfGraphs(spec, each->id)) target.add_binary_names(NameAfterModel(spec, file));
   }
 }
 
 void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1::Target& target) {
   const v1::ModelFormat format = compile.work().task().compile().graphs(0).format();
-  const std::string binary = BinaryName(format);
   target.set_cache_hit(compile.cache_hit());
   v1::CompileReport& report = *target.mutable_report() = compile.result().compile();
-  report.set_binary(NameAfterModel(spec, binary));
+  const std::set<std::string> graph_files = FilesOfGraphs(spec, format);
+  const bool is_shared = graph_files.size() > 1 && !graph_files.contains(report.binary());
+  const std::string binary = is_shared ? report.binary() : FileOfGraph(spec, format, 0);
+  report.set_binary(is_shared ? binary : NameAfterModel(spec, binary));
+  for (int i = 0; i < std::min(report.signatures_size(), spec.graphs_size()); ++i) {
+    report.mutable_signatures(i)->set_file(NameAfterModel(spec, FileOfGraph(spec, format, i)));
+  }
+  report.clear_size_bytes();
   if (!spec.no_estimate() && compile.work().task().compile().options().backend() != v1::BACKEND_HTP) {
     report.mutable_estimate()->set_withheld("The compiler predicts cycles only for the HTP.");
   }
@@ -62,10 +80,12 @@ void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1:
     if (file.name() == kRecipeName || file.name().ends_with(QuantizedModelName(format))) {
       file.set_name(NameAfterModel(spec, "model." + file.name()));
     }
-    (file.name() == binary ? first : *target.add_artifacts()) = file;
+    const bool is_first = file.name() == binary;
+    if (is_first || graph_files.contains(file.name())) report.set_size_bytes(report.size_bytes() + file.size_bytes());
+    if (graph_files.contains(file.name())) file.set_name(NameAfterModel(spec, file.name()));
+    (is_first ? first : *target.add_artifacts()) = file;
   }
   first.set_name(report.binary());
-  report.set_size_bytes(first.size_bytes());
   AddNotices(compile.result(), target);
   if (const std::optional<v1::Diagnosis> useless = CheckDeployable(report)) {
     *target.mutable_diagnosis() = *useless;

@@ -12,4 +12,9 @@ void NameBinary(const v1::CompileSpec& spec, v1::ModelFormat format, v1::Target&
 void ShowCompiled(const v1::CompileSpec& spec, const records::Node& compile, v1::Target& target);
 void ShowValidated(const v1::CompileSpec& spec, const records::Node& run, v1::Target& target);
 
+// What a step calls the file that has the graph with this place.
+std::string FileOfGraph(const v1::CompileSpec& spec, v1::ModelFormat format, int index);
+// The context binary that several such files load, as `Source.only` takes it.
+inline constexpr char kSharedContext[] = "*.bin";
+
 }  // namespace hexforge

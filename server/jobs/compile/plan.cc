@@ -8,14 +8,18 @@
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/source_format.h"
 #include "server/jobs/compile/estimate.h"
+#include "server/jobs/compile/io_options.h"
 #include "server/jobs/compile/options.h"
+#include "server/jobs/compile/outcome.h"
 #include "server/jobs/compile/quantizing.h"
 #include "server/jobs/compile/recipe.h"
 #include "server/jobs/compile/twin.h"
 #include "server/jobs/kind/device_run.h"
 #include "server/jobs/kind/draft_step.h"
+#include "server/jobs/kind/preflight.h"
 #include "server/jobs/kind/results.h"
 #include "server/scheduler/failure.h"
+#include "server/scheduler/toolchains.h"
 
 namespace hexforge {
 namespace {
@@ -91,6 +95,10 @@ class Planner {
   // Only the layers tell a miscompile from a loss of precision. But whoever tunes, or sets a gate for a quantized
   // model, is trying out precisions, and expects some to miss.
   bool ComparesLayers() const {
+    const auto cannot = [&](const v1::Compiler& each) {
+      return each.format() == Format() && each.lacks().contains("layers");
+    };
+    if (absl::c_any_of(plan_.toolchain().compilers(), cannot)) return false;
     if (spec_.validation().debug_accuracy()) return true;
     if (settled_.options.backend() != v1::BACKEND_HTP || spec_.graphs_size() > 1) return false;
     return settled_.options.precision() == kFp16 || !(Searches(spec_) || spec_.validation().has_min_sqnr_db());
@@ -131,13 +139,12 @@ class Planner {
 
   DeviceRun StartRun(const v1::Soc& soc, const std::optional<Twin>& twin) const {
     const v1::CompileOptions& options = twin ? twin->options : settled_.options;
-    const auto qnn = plan_.toolchain().versions().find("qnn");
     v1::ValidationSpec validation = spec_.validation();
     validation.set_direct(options.direct());
     DeviceRun run = StartDeviceRun(plan_, validation, soc.name(),
                                    {.format = Format(),
                                     .backend = options.backend(),
-                                    .qnn_version = qnn == plan_.toolchain().versions().end() ? "" : qnn->second,
+                                    .qnn_version = QnnOf(plan_.toolchain()),
                                     .several_socs = !twin && socs_.size() > 1,
                                     .shared_weights = options.htp().weight_sharing()});
     // A label may be on both kinds of device.
@@ -165,6 +172,9 @@ class Planner {
     for (int i = 0; i < spec_.graphs_size(); ++i) {
       v1::TaskGraph& graph = *task.add_graphs() = AddCompilerInput(step, MendedGraph(i), absl::StrCat("graph", i));
       graph.set_name(spec_.graphs(i).name());
+      if (settled_.options.pixels().empty()) continue;
+      *graph.mutable_pictures() = spec_.graphs(i).pictures();
+      graph.mutable_pictures()->clear_resize();
     }
   }
 
@@ -217,26 +227,44 @@ class Planner {
     return std::move(step).AddTo(plan_, v1::STEP_KIND_REPAIR);
   }
 
-  void AddRunOf(int index, const std::string& binary, records::Node& node) {
+  // With `compile`, it is for that step's binary, and otherwise for a model.
+  int AddReference(int index, std::optional<int> compile) {
+    DraftStep step = DraftReference(Graph(index), settled_.quantizes());
+    if (compile && (FormatOf(Format()).has_quantized_ends || !IoOptionsUsed(settled_.options).empty())) {
+      // Only the compile's report has the scales.
+      step.task().mutable_reference()->mutable_signature()->set_graph(spec_.graphs(index).name());
+      AddSource(step.node(), *compile, "binary", "none of its files");
+    }
+    return std::move(step).AddTo(plan_, v1::STEP_KIND_REFERENCE);
+  }
+
+  void AddRunOf(int index, const std::string& binary, std::optional<int> compile, records::Node& node) {
     v1::BinaryRun& run = *node.mutable_work()->mutable_task()->mutable_run()->add_runs();
     run.set_binary(binary);
     run.set_format(Format());
     run.set_graph(spec_.graphs(index).name());
     run.set_reference_folder(absl::StrCat("reference", index));
-    AddSource(node, AddReferenceStep(plan_, Graph(index), settled_.quantizes()), run.reference_folder());
+    AddSource(node, AddReference(index, compile), run.reference_folder());
   }
 
   // Makes the node's RunTask run every graph of the binary.
   void AddRuns(int compile, records::Node& node) {
-    AddSource(node, compile, "binary", BinaryName(Format()));
-    for (int i = 0; i < spec_.graphs_size(); ++i) AddRunOf(i, absl::StrCat("binary/", BinaryName(Format())), node);
+    const bool has_file_each = FileOfGraph(spec_, Format(), 0) != BinaryName(Format());
+    if (has_file_each && settled_.options.htp().weight_sharing() && node.twin().empty()) {
+      AddSource(node, compile, "binary", kSharedContext);
+    }
+    for (int i = 0; i < spec_.graphs_size(); ++i) {
+      const std::string file = FileOfGraph(spec_, Format(), i);
+      if (i == 0 || has_file_each) AddSource(node, compile, "binary", file);
+      AddRunOf(i, "binary/" + file, compile, node);
+    }
   }
 
   int AddSimulation() {
     DraftStep step;
     step.task().mutable_run()->set_simulated(true);
     for (int i = 0; i < spec_.graphs_size(); ++i) {
-      AddRunOf(i, AddCompilerInput(step, MendedGraph(i), absl::StrCat("graph", i)).model(), step.node());
+      AddRunOf(i, AddCompilerInput(step, MendedGraph(i), absl::StrCat("graph", i)).model(), std::nullopt, step.node());
     }
     return std::move(step).AddTo(plan_, v1::STEP_KIND_SIMULATE);
   }
@@ -284,7 +312,7 @@ class Planner {
 bool CheckModels(records::Job& job, const v1::Toolchain& toolchain) {
   for (const records::CheckedGraph& graph : job.graphs()) {
     if (graph.model().format() == v1::MODEL_FORMAT_UNSPECIFIED) return false;
-    const std::vector<v1::Diagnosis> problems = CheckLoadable(graph.model(), toolchain);
+    const std::vector<v1::Diagnosis> problems = CheckLoadable(graph, toolchain);
     job.mutable_view()->mutable_problems()->Add(problems.begin(), problems.end());
   }
   return true;
@@ -329,6 +357,7 @@ void PlanMended(const records::Job& job, PlanBuilder& plan, v1::Target& target, 
   target.clear_diagnosis();
   target.clear_profiles();
   target.clear_layers();
+  target.clear_golden_sample();
   const records::Node& repairer = job.plan().nodes(stages.repairer());
   const v1::RepairTask& task = repairer.work().task().repair();
   std::vector<v1::Soc> socs;

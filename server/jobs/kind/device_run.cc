@@ -4,7 +4,6 @@
 #include "common/ids/ids.h"
 
 namespace hexforge {
-namespace {
 
 std::optional<v1::Diagnosis> CheckEmulable(const BinaryTraits& binary, bool direct) {
   const auto refuse = [](absl::string_view what, absl::string_view otherwise) {
@@ -18,8 +17,6 @@ std::optional<v1::Diagnosis> CheckEmulable(const BinaryTraits& binary, bool dire
   if (binary.shared_weights) return refuse("with shared weights", "compiled with --no-htp-weight-sharing");
   return std::nullopt;
 }
-
-}  // namespace
 
 DeviceRun StartDeviceRun(const PlanBuilder& plan, const v1::ValidationSpec& spec, const std::string& soc,
                          const BinaryTraits& binary) {

@@ -29,4 +29,7 @@ struct DeviceRun {
 DeviceRun StartDeviceRun(const PlanBuilder& plan, const v1::ValidationSpec& spec, const std::string& soc,
                          const BinaryTraits& binary);
 
+// Set if the emulator cannot run such a binary.
+std::optional<v1::Diagnosis> CheckEmulable(const BinaryTraits& binary, bool direct);
+
 }  // namespace hexforge

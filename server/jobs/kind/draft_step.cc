@@ -18,6 +18,7 @@ v1::TaskGraph UserGraph::Describe() const {
   graph.set_name("forward");
   graph.set_format(checked.model().format());
   *graph.mutable_inputs() = checked.inputs();
+  graph.set_is_a_size(!given.size_of().empty());
   return graph;
 }
 
@@ -71,16 +72,37 @@ v1::TaskGraph DraftStep::AddModel(const UserGraph& graph, const std::string& fol
   std::string name = absl::StrCat("model", FormatOf(described.format()).extension);
   while (absl::c_linear_search(wanted, name)) name = absl::StrCat("_", name);
   described.set_model(absl::StrCat(folder, "/", name));
-  AddInput(node_, graph.given.model(), described.model());
+  if (graph.checked.converted_from() == v1::MODEL_FORMAT_UNSPECIFIED) {
+    AddUsersFiles(graph, folder, name);
+  } else {
+    converted_.emplace(folder, graph);
+  }
+  ReserveMemory(graph);
+  return described;
+}
+
+void DraftStep::AddUsersFiles(const UserGraph& graph, const std::string& folder, const std::string& name) {
+  const std::string path = absl::StrCat(folder, "/", name);
+  AddInput(node_, graph.given.model(), path);
   const v1::ModelInfo& model = graph.checked.model();
-  content_[described.model()] = model.program_sha256().empty() ? model.content_sha256() : model.program_sha256();
-  for (const std::string& location : wanted) {
+  content_[path] = model.program_sha256().empty() ? model.content_sha256() : model.program_sha256();
+  for (const std::string& location : model.external_data()) {
     const auto file =
         absl::c_find_if(graph.given.external_data(), [&](const v1::File& f) { return f.name() == location; });
     if (file != graph.given.external_data().end()) AddInput(node_, *file, absl::StrCat(folder, "/", location));
   }
-  ReserveMemory(graph);
-  return described;
+}
+
+int DraftStep::AddConversion(PlanBuilder& plan, const UserGraph& graph) {
+  const SourceFormat& format = FormatOf(graph.checked.converted_from());
+  DraftStep step;
+  v1::TaskGraph& task = *step.task().mutable_convert() = graph.Describe();
+  task.clear_is_a_size();
+  task.set_format(format.id);
+  task.set_model(absl::StrCat("source/", format.step_file));
+  step.AddUsersFiles(graph, "source", format.step_file);
+  step.ReserveMemory(graph);
+  return plan.AddWorkerStep(v1::STEP_KIND_CONVERT, std::move(step.node_), step.memory_bytes_, step.content_);
 }
 
 void DraftStep::ReserveMemory(const UserGraph& graph) {
@@ -90,13 +112,14 @@ void DraftStep::ReserveMemory(const UserGraph& graph) {
 }
 
 int DraftStep::AddTo(PlanBuilder& plan, v1::StepKind kind) && {
+  for (const auto& [folder, graph] : converted_) AddSource(node_, AddConversion(plan, graph), folder);
   return plan.AddWorkerStep(kind, std::move(node_), memory_bytes_, content_);
 }
 
-int AddReferenceStep(PlanBuilder& plan, const UserGraph& graph, bool calibrated) {
+DraftStep DraftReference(const UserGraph& graph, bool calibrated) {
   DraftStep step;
   *step.task().mutable_reference()->mutable_graph() = step.AddModelToValidate(graph, calibrated);
-  return std::move(step).AddTo(plan, v1::STEP_KIND_REFERENCE);
+  return step;
 }
 
 }  // namespace hexforge

@@ -42,12 +42,17 @@ class DraftStep {
   int AddTo(PlanBuilder& plan, v1::StepKind kind) &&;
 
  private:
+  void AddUsersFiles(const UserGraph& graph, const std::string& folder, const std::string& name);
+  static int AddConversion(PlanBuilder& plan, const UserGraph& graph);
+
   records::Node node_;
+  // By folder: the models that another step must convert first.
+  std::map<std::string, UserGraph> converted_;
   std::map<std::string, std::string> content_;
   int64_t memory_bytes_ = 0;
 };
 
 // The step that writes the inputs of a run and, if the graph has a model, its float outputs.
-int AddReferenceStep(PlanBuilder& plan, const UserGraph& graph, bool calibrated);
+DraftStep DraftReference(const UserGraph& graph, bool calibrated);
 
 }  // namespace hexforge

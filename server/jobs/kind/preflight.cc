@@ -9,7 +9,8 @@
 #include "common/os/digest.h"
 #include "common/os/status.h"
 #include "common/qnn/models/model_info.h"
-#include "common/qnn/models/raw_samples.h"
+#include "common/qnn/models/source_format.h"
+#include "server/jobs/kind/hub_defaults.h"
 #include "server/store/memo.h"
 
 namespace hexforge {
@@ -31,12 +32,16 @@ absl::StatusOr<v1::ModelInfo> DescribeModel(Database& database, BlobStore& store
   return model;
 }
 
+// The sizes of one model share their problems.
 template <typename Problems>
 void AddProblems(records::Job& job, const v1::File& about, const Problems& problems) {
   for (v1::Diagnosis problem : problems) {
     if (!absl::StrContains(problem.summary(), about.name())) {
       problem.set_summary(absl::StrCat(about.name(), ": ", problem.summary()));
     }
+    if (job.graphs_size() > 1 &&
+        std::ranges::count(job.view().problems(), problem.summary(), &v1::Diagnosis::summary) > 0)
+      continue;
     *job.mutable_view()->add_problems() = std::move(problem);
   }
 }
@@ -66,13 +71,23 @@ Files FilesOf(const v1::Graph& graph) {
   return files;
 }
 
-std::string GraphPrefix(const v1::Graph& graph) { return graph.name() == "forward" ? "" : graph.name() + ":"; }
+std::string GraphPrefix(const v1::Graph& graph) {
+  const std::string& name = graph.size_of().empty() ? graph.name() : graph.size_of();
+  return name == "forward" ? "" : name + ":";
+}
 
-absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& graph, records::Job& job) {
+absl::Status CheckGraph(Database& database, BlobStore& store, v1::Graph& graph, records::Job& job) {
   records::CheckedGraph& checked = *job.add_graphs();
   HF_ASSIGN_OR_RETURN(*checked.mutable_model(),
                       DescribeModel(database, store, {job.project(), graph.model().sha256()}));
-  const v1::ModelInfo& model = checked.model();
+  if (checked.model().format() == v1::MODEL_FORMAT_HUB) {
+    HF_RETURN_IF_ERROR(ApplyHubDefaults(store, job, graph, *checked.mutable_model()));
+  }
+  const v1::ModelInfo model = checked.model();
+  if (const v1::ModelFormat converted = FormatOf(model.format()).converts_to) {
+    checked.set_converted_from(model.format());
+    checked.mutable_model()->set_format(converted);
+  }
   AddProblems(job, graph.model(), model.problems());
   if (!model.problems().empty() && model.inputs().empty()) return absl::OkStatus();
   AddProblems(job, graph.model(), CheckExternalData(model, graph));
@@ -106,7 +121,9 @@ absl::Status CheckGraph(Database& database, BlobStore& store, const v1::Graph& g
 }
 
 SampleUse UseOfSamples(const v1::Graph& graph) {
-  return {.has_mean_and_std = !graph.pictures().mean().empty(), .has_tokenizer = graph.has_tokenizer()};
+  return {.has_mean_and_std = !graph.pictures().mean().empty(),
+          .has_tokenizer = graph.has_tokenizer(),
+          .are_cut_down = !graph.size_of().empty()};
 }
 
 absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::vector<v1::Tensor>& inputs,
@@ -118,7 +135,7 @@ absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::
   hash.UpdateField(file.SerializeAsString());
   for (const v1::Tensor& input : inputs) hash.UpdateField(input.SerializeAsString());
   hash.UpdateField(absl::StrCat(use.calibrates, use.validates, use.has_float_model, use.has_mean_and_std,
-                                use.has_tokenizer, use.needs_labels));
+                                use.has_tokenizer, use.needs_labels, use.are_cut_down));
   const std::string key = hash.Finish();
   if (passed.Find(key)) return absl::OkStatus();
   HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({job.project(), file.sha256()}));
@@ -128,17 +145,34 @@ absl::Status CheckSampleFile(BlobStore& store, const v1::File& file, const std::
   return absl::OkStatus();
 }
 
+std::vector<v1::Diagnosis> CheckLoadable(const records::CheckedGraph& graph, const v1::Toolchain& toolchain) {
+  if (graph.converted_from() == v1::MODEL_FORMAT_UNSPECIFIED) return CheckLoadable(graph.model(), toolchain);
+  if (absl::c_linear_search(toolchain.converts(), graph.converted_from())) return {};
+  return {MakeDiagnosis(
+      Cause::kFormatUnsupported,
+      absl::StrCat("The toolchain ", toolchain.name(), " takes no ", FormatOf(graph.converted_from()).name, " models."),
+      "Upgrade Hexforge on its workers.")};
+}
+
+absl::StatusOr<std::set<SampleForm>> FormsOfSamples(BlobStore& store, const std::string& project,
+                                                    const v1::Graph& graph) {
+  std::set<SampleForm> forms;
+  for (const v1::File* file : {&graph.calibration(), &graph.inputs()}) {
+    if (file->sha256().empty()) continue;
+    HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({project, file->sha256()}));
+    forms.insert(FormOfSamples(mapped.bytes()));
+  }
+  return forms;
+}
+
 absl::Status CheckWaysToRead(BlobStore& store, const std::vector<v1::Graph*>& graphs, records::Job& job) {
   const bool pictures = absl::c_any_of(graphs, [](const v1::Graph* g) { return g->pictures().ByteSizeLong() > 0; });
   const bool text = std::ranges::any_of(graphs, &v1::Graph::has_tokenizer);
   if ((!pictures && !text) || !job.view().problems().empty()) return absl::OkStatus();
   std::set<SampleForm> forms;
   for (const v1::Graph* graph : graphs) {
-    for (const v1::File* file : {&graph->calibration(), &graph->inputs()}) {
-      if (file->sha256().empty()) continue;
-      HF_ASSIGN_OR_RETURN(const MappedFile mapped, store.Map({job.project(), file->sha256()}));
-      forms.insert(FormOfSamples(mapped.bytes()));
-    }
+    HF_ASSIGN_OR_RETURN(std::set<SampleForm> own, FormsOfSamples(store, job.project(), *graph));
+    forms.merge(own);
   }
   const auto drop = [&](void (v1::Graph::*clear)(), absl::string_view summary, absl::string_view fix) {
     if (job.view().labels().contains("cell")) {
@@ -147,7 +181,7 @@ absl::Status CheckWaysToRead(BlobStore& store, const std::vector<v1::Graph*>& gr
       *job.mutable_view()->add_problems() = MakeDiagnosis(Cause::kOptionConflict, summary, fix);
     }
   };
-  if (pictures && !forms.contains(SampleForm::kPictures)) {
+  if (pictures && !forms.contains(SampleForm::kPictures) && job.view().compile().options().pixels().empty()) {
     drop(&v1::Graph::clear_pictures, "--mean, --std and --resize apply only to pictures, and no samples are pictures.",
          "Give a folder of pictures, or drop them: arrays are taken as they are.");
   }

@@ -7,6 +7,7 @@
 #include "absl/strings/strip.h"
 #include "common/ids/ids.h"
 #include "server/jobs/kind/verdict.h"
+#include "server/scheduler/golden_sample.h"
 
 namespace hexforge {
 namespace {
@@ -62,7 +63,12 @@ std::optional<v1::Diagnosis> CheckDeployable(const v1::CompileReport& report) {
 void ShowRun(const v1::ValidationSpec& spec, bool fp16, const v1::TaskResult& result, v1::Target& target) {
   AddNotices(result, target);
   *target.mutable_profiles() = result.profiles();
+  target.clear_golden_sample();
   for (const v1::File& file : result.files()) {
+    if (IsOfGoldenSample(file)) {
+      *target.add_golden_sample() = file;
+      continue;
+    }
     const auto same = [&](const v1::File& other) { return other.name() == file.name(); };
     if (absl::c_none_of(target.artifacts(), same)) *target.add_artifacts() = file;
   }

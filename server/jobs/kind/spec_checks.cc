@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "common/os/status.h"
+#include "common/qnn/accuracy/element_type.h"
 #include "common/text/printable.h"
 
 namespace hexforge {
@@ -28,6 +29,8 @@ absl::Status CleanProfile(v1::ProfileSpec& profile) {
   return within("rounds", profile.rounds(), 20);
 }
 
+}  // namespace
+
 absl::Status CheckPictureSpec(const v1::PictureSpec& pictures) {
   constexpr int kLongestSide = 16384;
   HF_RETURN_IF_ERROR(Require(pictures.mean().empty() == pictures.std().empty(), "--mean and --std go together"));
@@ -41,8 +44,6 @@ absl::Status CheckPictureSpec(const v1::PictureSpec& pictures) {
       Require(absl::c_all_of(pictures.std(), [](double number) { return number > 0; }), "--std must be above 0"));
   return Require(pictures.resize() >= 0 && pictures.resize() <= kLongestSide, "--resize goes up to ", kLongestSide);
 }
-
-}  // namespace
 
 absl::Status CheckText(absl::string_view what, const std::string& text) {
   return Require(Printable(text, kMaxTextBytes) == text, what, " must be one line of at most ", kMaxTextBytes,
@@ -114,7 +115,11 @@ absl::Status CleanGraph(v1::Graph& graph) {
               "the graph '", name, "' has both calibration samples and a stand-in for them"));
   HF_RETURN_IF_ERROR(CheckCount("external data files", graph.external_data_size(), kMaxExternalFiles));
   HF_RETURN_IF_ERROR(CheckCount("shapes", graph.shapes_size(), kMaxListItems));
-  for (const v1::InputShape& shape : graph.shapes()) HF_RETURN_IF_ERROR(CheckText("an input's name", shape.name()));
+  for (const v1::InputShape& shape : graph.shapes()) {
+    HF_RETURN_IF_ERROR(CheckText("an input's name", shape.name()));
+    if (!shape.dtype().empty()) HF_RETURN_IF_ERROR(Annotate(FindElementType(shape.dtype()).status(), "--shape"));
+  }
+  HF_RETURN_IF_ERROR(CheckText("a graph's name", graph.size_of()));
   return CheckPictureSpec(graph.pictures());
 }
 

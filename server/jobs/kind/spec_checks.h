@@ -28,6 +28,7 @@ std::string CleanPrecision(const std::string& typed);
 absl::Status CleanSocs(google::protobuf::RepeatedPtrField<std::string>& socs, const SocCatalogue& catalogue);
 absl::Status CleanDeviceChoice(std::string& on);
 absl::Status CleanValidation(v1::ValidationSpec& validation);
+absl::Status CheckPictureSpec(const v1::PictureSpec& pictures);
 absl::Status CleanGraph(v1::Graph& graph);
 
 }  // namespace hexforge

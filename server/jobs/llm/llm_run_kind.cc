@@ -43,6 +43,8 @@ class Kind : public JobKind {
     if (rest.name() == kDecodeGraph) rest.clear_name();
     HF_RETURN_IF_ERROR(Require(spec.binaries_size() == 1 && rest.ByteSizeLong() + spec.validation().ByteSizeLong() == 0,
                                "a prompt goes to one binary, with no samples, shapes, method, SQNR gate or profile"));
+    HF_RETURN_IF_ERROR(Require(job.qnn_version().empty(),
+                               "a prompt goes to a farm's device, which has its kit's QNN: drop --qnn-version"));
     HF_RETURN_IF_ERROR(CheckLayout(ModelFilesOf(spec), /*may_lack_model=*/true));
     HF_RETURN_IF_ERROR(CleanGeneration(*spec.mutable_generation()));
     HF_RETURN_IF_ERROR(Require(spec.generation().min_agreement() == 0 || HasWeights(ModelFilesOf(spec)),

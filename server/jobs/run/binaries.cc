@@ -1,10 +1,12 @@
 #include "server/jobs/run/binaries.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "common/ids/ids.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/binary.h"
+#include "common/qnn/binaries/signatures.h"
 #include "common/qnn/language_models/decoder_binary.h"
 #include "common/qnn/models/checks.h"
 #include "common/qnn/models/source_format.h"
@@ -20,11 +22,30 @@ void Refuse(records::Job& job, const v1::File& file, Cause cause, absl::string_v
   *job.mutable_view()->add_problems() = MakeDiagnosis(cause, absl::StrCat(file.name(), ": ", summary, "."), fix);
 }
 
-// "float32[1x3], int64[8]".
+// "float32[1x3], int64[8]", as the model has them.
 std::string Signature(const Tensors& tensors) {
-  return absl::StrJoin(tensors, ", ", [](std::string* text, const v1::Tensor& tensor) {
+  return absl::StrJoin(tensors, ", ", [](std::string* text, const v1::Tensor& each) {
+    const v1::Tensor tensor = AsInModel(each);
     absl::StrAppend(text, tensor.dtype(), "[", absl::StrJoin(tensor.shape(), "x"), "]");
   });
+}
+
+// Whether the same bytes mean the same in both.
+bool HaveSameForms(const Tensors& first, const Tensors& second) {
+  return std::ranges::equal(first, second, [](v1::Tensor a, const v1::Tensor& b) {
+    a.set_name(b.name());
+    return a.SerializeAsString() == b.SerializeAsString();
+  });
+}
+
+// Binaries that run in turn get the same inputs, and are held to the same golden values.
+bool CanRunInTurn(const v1::Method& first, const v1::Method& second, bool are_compared) {
+  if (!are_compared || !(HasAdaptedEnds(first) || HasAdaptedEnds(second))) {
+    return std::ranges::equal(first.inputs(), second.inputs(), [](const v1::Tensor& a, const v1::Tensor& b) {
+      return a.dtype() == b.dtype() && std::ranges::equal(a.shape(), b.shape());
+    });
+  }
+  return HaveSameForms(first.inputs(), second.inputs()) && HaveSameForms(first.outputs(), second.outputs());
 }
 
 std::string BackendOf(const v1::BinaryInfo& binary) {
@@ -62,7 +83,7 @@ void CheckBinary(records::Job& job, const v1::File& file, const v1::BinaryInfo& 
   } else if (const v1::BinaryInfo& first = job.binaries(0);
              job.view().problems().empty() &&
              (binary.format() != first.format() || BackendOf(binary) != BackendOf(first) ||
-              Signature(method->inputs()) != Signature(FindMethod(first, wanted)->inputs()))) {
+              !CanRunInTurn(*FindMethod(first, wanted), *method, job.view().run().graph().has_model()))) {
     Refuse(job, file, Cause::kInputMismatch, "its format, backend or inputs are not those of the first binary",
            "Run them in two jobs.");
   }
@@ -89,7 +110,7 @@ void ChooseSoc(const SocCatalogue& catalogue, records::Job& job) {
   }
 }
 
-// Without a model, the inputs are the binary's. A `.pte` has no names for them, so they take those of the samples.
+// Without a model, the inputs are the binary's. A `.pte` takes its samples in their order, unless they have its names.
 absl::Status CheckBareInputs(BlobStore& store, const v1::Method& method, records::Job& job) {
   const v1::Graph& graph = job.view().run().graph();
   std::vector<std::string> names;
@@ -98,9 +119,13 @@ absl::Status CheckBareInputs(BlobStore& store, const v1::Method& method, records
     names = SampleNames(samples.bytes());
   }
   std::vector<v1::Tensor> inputs(method.inputs().begin(), method.inputs().end());
+  const auto is_named = [&](const v1::Tensor& input) {
+    return absl::c_any_of(names, [&](const std::string& name) { return absl::EqualsIgnoreCase(name, input.name()); });
+  };
+  const bool in_order = job.binaries(0).format() == v1::BINARY_FORMAT_PTE && absl::c_none_of(inputs, is_named);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].name().empty())
-      inputs[i].set_name(names.size() == inputs.size() ? names[i] : absl::StrCat("input_", i));
+    if (in_order && names.size() == inputs.size()) inputs[i].set_name(names[i]);
+    if (inputs[i].name().empty()) inputs[i].set_name(absl::StrCat("input_", i));
   }
   job.add_graphs()->mutable_inputs()->Add(inputs.begin(), inputs.end());
   SampleUse use = UseOfSamples(graph);
@@ -128,14 +153,14 @@ absl::Status CheckBinaries(Database& database, BlobStore& store, const SocCatalo
       CheckBinary(job, file, *job.add_binaries() = *std::move(binary));
     } else {
       Refuse(job, file, Cause::kNotRunnable, binary.status().message(),
-             "Give a whole .pte or EPContext .onnx. `hexforge compile` makes one from a model.");
+             "Give a whole .pte, EPContext .onnx or compiled .tflite. `hexforge compile` makes one from a model.");
     }
   }
   if (!job.view().problems().empty()) return absl::OkStatus();
   ChooseSoc(socs, job);
   const v1::Method& method = *FindMethod(job.binaries(0), spec.graph().name());
   if (!spec.graph().has_model()) return CheckBareInputs(store, method, job);
-  HF_RETURN_IF_ERROR(CheckGraph(database, store, spec.graph(), job));
+  HF_RETURN_IF_ERROR(CheckGraph(database, store, *job.mutable_view()->mutable_run()->mutable_graph(), job));
   if (job.view().problems().empty() && Signature(job.graphs(0).inputs()) != Signature(method.inputs())) {
     Refuse(job, spec.graph().model(), Cause::kInputMismatch,
            absl::StrCat("it takes ", Signature(job.graphs(0).inputs()), ", but the binary takes ",

@@ -3,7 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "common/os/status.h"
 #include "common/qnn/binaries/runtime.h"
-#include "common/qnn/models/checks.h"
+#include "common/qnn/binaries/signatures.h"
 #include "server/jobs/kind/draft_step.h"
 #include "server/jobs/kind/estimate_table.h"
 #include "server/jobs/kind/preflight.h"
@@ -33,6 +33,19 @@ void AddBinary(const records::Job& job, int index, v1::ModelFormat format, recor
   }
 }
 
+int AddReference(const records::Job& job, PlanBuilder& plan) {
+  const v1::Graph& graph = job.view().run().graph();
+  DraftStep step = DraftReference({graph, job.graphs(0)}, /*calibrated=*/false);
+  if (const v1::Method& method = *FindMethod(job.binaries(0), graph.name());
+      graph.has_model() && HasAdaptedEnds(method)) {
+    v1::Signature& signature = *step.task().mutable_reference()->mutable_signature();
+    signature.set_graph(method.name());
+    *signature.mutable_inputs() = method.inputs();
+    *signature.mutable_outputs() = method.outputs();
+  }
+  return std::move(step).AddTo(plan, v1::STEP_KIND_REFERENCE);
+}
+
 void ShowEstimates(const records::Job& job, v1::Target& target) {
   const v1::RunSpec& spec = job.view().run();
   target.clear_estimates();
@@ -60,6 +73,10 @@ class Kind : public JobKind {
         gates.has_min_sqnr_db() || gates.has_min_agreement() || gates.has_min_cosine() || gates.has_max_accuracy_drop();
     HF_RETURN_IF_ERROR(Require(spec.graph().has_model() || (!has_gate && spec.graph().shapes().empty()),
                                "a gate and shapes need the float model to compare with: add --model"));
+    const bool needs_device = gates.has_profile() || !(gates.on().empty() || gates.on() == "emulator");
+    HF_RETURN_IF_ERROR(Require(job.qnn_version().empty() || !needs_device,
+                               "--qnn-version runs it on that version's emulator, so it rules out --profile and --on: "
+                               "a device has its kit's QNN"));
     if (!spec.soc().empty()) {
       HF_ASSIGN_OR_RETURN(const v1::Soc soc, socs.Find(spec.soc()));
       spec.set_soc(soc.name());
@@ -85,17 +102,27 @@ class Kind : public JobKind {
     if (!job.view().problems().empty()) return;
     const v1::RunSpec& spec = job.view().run();
     if (spec.graph().has_model()) {
-      const std::vector<v1::Diagnosis> problems = CheckLoadable(job.graphs(0).model(), plan.toolchain());
+      const std::vector<v1::Diagnosis> problems = CheckLoadable(job.graphs(0), plan.toolchain());
       job.mutable_view()->mutable_problems()->Add(problems.begin(), problems.end());
     }
     v1::Target& target = *job.mutable_view()->mutable_targets(0);
     const BinaryTraits traits = TraitsOf(job);
-    DeviceRun run = StartDeviceRun(plan, spec.validation(), target.soc(), traits);
-    if (run.problem) *target.mutable_diagnosis() = *run.problem;
-    for (int i = 0; i < spec.binaries_size(); ++i) AddBinary(job, i, traits.format, run.node);
-    AddSource(run.node, AddReferenceStep(plan, {spec.graph(), job.graphs(0)}, /*calibrated=*/false), "reference");
-    const int node = plan.AddDeviceStep(std::move(run.node), target.soc(), run.needs);
-    plan.AddTarget().add_stages(node);
+    const auto add_runs = [&](records::Node& node) {
+      for (int i = 0; i < spec.binaries_size(); ++i) AddBinary(job, i, traits.format, node);
+      AddSource(node, AddReference(job, plan), "reference");
+    };
+    if (job.view().qnn_version().empty()) {
+      DeviceRun run = StartDeviceRun(plan, spec.validation(), target.soc(), traits);
+      if (run.problem) *target.mutable_diagnosis() = *run.problem;
+      add_runs(run.node);
+      return plan.AddTarget().add_stages(plan.AddDeviceStep(std::move(run.node), target.soc(), run.needs));
+    }
+    if (const auto problem = CheckEmulable(traits, spec.validation().direct())) *target.mutable_diagnosis() = *problem;
+    DraftStep step;
+    step.task().mutable_run()->set_from_elsewhere(true);
+    step.node().mutable_work()->mutable_needs()->set_pool(target.soc());
+    add_runs(step.node());
+    plan.AddTarget().add_stages(std::move(step).AddTo(plan, v1::STEP_KIND_CHECK));
   }
 
   void Show(const records::Job& job, const records::Node& node, v1::Target& target) const override {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "common/text/enum_words.h"
+#include "common/text/printable.h"
 #include "server/regression/verdicts/metrics.h"
 #include "server/regression/verdicts/tally.h"
 
@@ -90,6 +91,23 @@ std::vector<std::string> NotesOf(const v1::BatchReport& report) {
     notes.push_back(absl::StrCat(cells.size() == 1 ? CellName(*cells[0]) : Cells(std::ssize(cells)), ": ", text));
   }
   return notes;
+}
+
+std::vector<std::string> ToolchainChanges(const v1::BatchReport& report) {
+  constexpr size_t kMostLines = 30;
+  v1::BatchReport compared;
+  *compared.mutable_cells() = report.across_toolchains();
+  std::vector<std::string> lines;
+  for (const v1::Cell* cell : MostUrgentFirst(compared)) {
+    if (lines.size() == kMostLines) {
+      lines.push_back(absl::StrCat("and ", compared.cells_size() - kMostLines, " more; --json has all"));
+      break;
+    }
+    lines.push_back(Printable(absl::StrCat(CellName(*cell), "/", cell->toolchain(), ": ", VerdictWords(cell->verdict()),
+                                           ". ", cell->summary()),
+                              600));
+  }
+  return lines;
 }
 
 }  // namespace hexforge

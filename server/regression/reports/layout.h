@@ -32,4 +32,7 @@ std::string VerdictWords(v1::Verdict verdict);
 // The batch's notices, then its cells' with how many have each, and what the emulator could not tell.
 std::vector<std::string> NotesOf(const v1::BatchReport& report);
 
+// A line for each of the cells across toolchains, those that got worse first. There are not very many.
+std::vector<std::string> ToolchainChanges(const v1::BatchReport& report);
+
 }  // namespace hexforge

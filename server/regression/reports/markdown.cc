@@ -73,6 +73,8 @@ std::string MarkdownReport(const v1::BatchReport& report) {
   const std::vector<std::string> notes = NotesOf(report);
   if (!notes.empty()) text += "\n";
   for (const std::string& note : notes) absl::StrAppend(&text, "- ", Code(note), "\n");
+  if (!report.across_toolchains().empty()) text += "\nAcross toolchains:\n\n";
+  for (const std::string& change : ToolchainChanges(report)) absl::StrAppend(&text, "- ", Code(change), "\n");
 
   std::vector<const v1::Cell*> eventful;
   std::vector<const v1::Cell*> others;

@@ -52,6 +52,7 @@ std::string TableReport(const v1::BatchReport& report) {
   const v1::Batch& batch = report.batch();
   const std::vector<const v1::Cell*> cells = MostUrgentFirst(report);
   std::string text = Grid(report, cells) + Explanations(report, cells) + "\n";
+  for (const std::string& change : ToolchainChanges(report)) text += Line("across toolchains: " + change);
   for (const std::string& note : NotesOf(report)) text += Line("note: " + note);
   if (!batch.waiting_reason().empty()) text += Line("waiting: " + batch.waiting_reason());
   return text + Line(absl::StrCat("batch ", batch.id(), " (", batch.suite(), ") ", StateWords(batch), ". ",

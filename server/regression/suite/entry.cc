@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "common/os/digest.h"
+#include "common/qnn/models/input_shape.h"
 #include "common/qnn/models/stand_in.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
@@ -38,18 +39,23 @@ void CheckOwnGates(ValueReader& values, const Fields& model, bool llm) {
   }
 }
 
+void AddShape(ValueReader& values, int line, const std::string& name, const std::string& text, v1::Graph& graph) {
+  std::optional<v1::InputShape> shape = ParseInputShape(text);
+  if (!shape) return values.Complain(line, "a shape is whole numbers above 0, as in x: 1x3x224x224");
+  shape->set_name(Printable(name));
+  *graph.add_shapes() = *std::move(shape);
+}
+
+// A list is one shape's numbers, or several shapes such as [1x32, 1x128].
 void ReadShapes(ValueReader& values, const Field& shapes, v1::Graph& graph) {
   for (const auto& [name, field] : values.Map(shapes)) {
-    const std::string text = absl::StrJoin(ValueReader::Items(field), ",",
-                                           [](std::string* out, const Field& item) { *out += item.value->text; });
-    const std::optional<std::vector<int64_t>> dims = ParseDims(text);
-    if (!dims) {
-      values.Complain(field.line, "a shape is whole numbers above 0, as in x: 1x3x224x224");
-      continue;
-    }
-    v1::InputShape& shape = *graph.add_shapes();
-    shape.set_name(Printable(name));
-    shape.mutable_dims()->Add(dims->begin(), dims->end());
+    std::vector<std::string> items;
+    for (const Field& item : ValueReader::Items(field)) items.push_back(item.value->text);
+    const auto is_shape = [](const std::string& item) {
+      return ParseDims(item).value_or(std::vector<int64_t>()).size() > 1 || absl::StrContains(item, ':');
+    };
+    if (items.empty() || !absl::c_all_of(items, is_shape)) items = {absl::StrJoin(items, ",")};
+    for (const std::string& item : items) AddShape(values, field.line, name, item, graph);
   }
 }
 

@@ -129,7 +129,7 @@ std::vector<std::string> SettingsReader::Toolchains(const Field& field) {
       AddOnce("", names);
       continue;
     }
-    if (absl::IsInvalidArgument(full.status())) {
+    if (absl::IsInvalidArgument(full.status()) || (!full.ok() && IsQnnVersion(typed) && !toolchains_.list.empty())) {
       values_.Complain(word.first, std::string(full.status().message()));
     } else if (!full.ok() && !toolchains_.list.empty()) {
       values_.ComplainOfUnknown(word.first, "toolchain", typed, toolchains_.Names());

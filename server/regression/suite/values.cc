@@ -181,6 +181,9 @@ void ValueReader::SetField(const Field& field, const FieldDescriptor& type, goog
     fields.SetInt32(&message, &type, Integer(field, 0, INT32_MAX).value_or(0));
   } else if (is_one(FieldDescriptor::CPPTYPE_STRING)) {
     fields.SetString(&message, &type, Text(field, 1000).value_or(""));
+  } else if (type.cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
+    fields.ClearField(&message, &type);
+    for (const Field& item : Items(field)) fields.AddString(&message, &type, Text(item, 1000).value_or(""));
   } else if (is_one(FieldDescriptor::CPPTYPE_ENUM)) {
     const absl::StatusOr<int> value = ParseEnumWord(*type.enum_type(), field.key, Text(field).value_or(""));
     if (!value.ok()) Complain(field.line, std::string(value.status().message()));

@@ -1,6 +1,8 @@
 #include "server/regression/verdicts/comparison.h"
 
 #include <cmath>
+#include <map>
+#include <tuple>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
@@ -156,6 +158,37 @@ bool CompareWithBaseline(const records::Entry& entry, int timed_cells, records::
   if (Slowdown(view) != nullptr) return true;
   Conclude(entry, cell);
   return false;
+}
+
+std::vector<v1::Cell> CompareToolchains(const std::vector<records::Entry>& entries,
+                                        const std::vector<records::Cell>& cells) {
+  std::map<std::tuple<int, std::string, std::string>, const v1::Cell*> firsts;
+  std::vector<v1::Cell> compared;
+  const auto has_ended = [](const v1::Cell& cell) {
+    return cell.outcome() == v1::OUTCOME_PASSED || cell.outcome() == v1::OUTCOME_FAILED;
+  };
+  for (const records::Cell& cell : cells) {
+    const auto [first, is_first] =
+        firsts.try_emplace({cell.entry(), cell.view().soc(), cell.view().precision()}, &cell.view());
+    if (is_first || !has_ended(*first->second) || !has_ended(cell.view())) continue;
+    records::Cell pair;
+    const v1::Cell& before = *pair.mutable_before() = *first->second;
+    v1::Cell& view = *pair.mutable_view() = cell.view();
+    view.clear_changes();
+    view.clear_notices();
+    view.set_summary(absl::StrCat("Against ", before.toolchain(), ":"));
+    if (view.has_diagnosis()) AddToSummary(view.diagnosis().summary(), view);
+    const records::Entry& entry = entries.at(cell.entry());
+    for (const Metric& metric : CellMetrics()) {
+      if (metric.tolerance != nullptr) CompareMetric(entry, metric, /*timed_cells=*/1, before, view);
+    }
+    view.set_verdict(Weigh(entry, before, view));
+    for (const v1::Change& change : view.changes()) {
+      if (change.before() != change.after()) AddToSummary(change.text() + ".", view);
+    }
+    compared.push_back(std::move(view));
+  }
+  return compared;
 }
 
 void ConfirmSlowdown(const records::Entry& entry, const v1::Job& job, records::Cell& cell) {

@@ -1,6 +1,8 @@
 // A cell against the baseline's.
 #pragma once
 
+#include <vector>
+
 #include "server/regression/batch_records.pb.h"
 
 namespace hexforge {
@@ -11,5 +13,9 @@ bool CompareWithBaseline(const records::Entry& entry, int timed_cells, records::
 
 // `job` has ended. If it did not succeed, the summary of its first problem or its target's diagnosis says why.
 void ConfirmSlowdown(const records::Entry& entry, const v1::Job& job, records::Cell& cell);
+
+// As `BatchReport.across_toolchains`, for a batch's cells in order.
+std::vector<v1::Cell> CompareToolchains(const std::vector<records::Entry>& entries,
+                                        const std::vector<records::Cell>& cells);
 
 }  // namespace hexforge

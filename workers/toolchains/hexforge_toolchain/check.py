@@ -1,5 +1,6 @@
 """Runs a binary on the emulator with a reference's inputs. The worker compares what it gives with the golden files."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,13 +25,17 @@ class Method:
     input_names: list[str]
 
 
-def run(load: Callable[[Method], Emulated], message: Json, files: Path, prefix: str, step: Step) -> None:
+def run(
+    load: Callable[[Method], Emulated], message: Json, files: Path, prefix: str, step: Step, *, is_ours: bool = True
+) -> None:
     """Does a v1.BinaryRun on the task's `files`, and writes `<prefix>_<sample>_<index>.raw`."""
     inputs, outputs = _tensors(message, "inputs"), _tensors(message, "outputs")
     step.set_stage("loading the binary on the emulator")
     try:
         binary = load(Method(files / message["binary"], message["graph"], [tensor.name for tensor in inputs]))
     except Exception as error:
+        if not is_ours:
+            raise
         raise _cannot("load", error) from error
 
     def checked(sample: samples.Sample) -> list[samples.Array]:
@@ -42,6 +47,13 @@ def run(load: Callable[[Method], Emulated], message: Json, files: Path, prefix: 
         return arrays
 
     _run_samples(checked, "the emulator", message, files, prefix, step)
+
+
+def keep_outputs(load: Callable[[Method], Emulated], message: Json, files: Path, prefix: str, step: Step) -> None:
+    """For a run without a float model. Its files are named as a farm names them."""
+    run(load, message, files, f"{prefix}output", step, is_ours=False)
+    tensors = {key: message["reference"].get(key, []) for key in ("inputs", "outputs")}
+    (step.outputs / f"{prefix}tensors.json").write_text(json.dumps({"name": message["graph"], **tensors}))
 
 
 def simulate(load: Callable[[Graph], FloatModel], message: Json, files: Path, prefix: str, step: Step) -> None:

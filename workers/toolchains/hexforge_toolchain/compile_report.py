@@ -29,5 +29,6 @@ def write(compiled: Compiled, precision: str, step: Step) -> Json:
         "memoryFigures": {name: str(count) for name, count in compiled.memory_figures.items()},
         "missingKernels": compiled.missing_kernels,
         "repairs": step.repairs,
+        "signatures": [signature.to_json() for signature in compiled.signatures],
         "multiplyAdds": {precision: str(count) for precision, count in step.multiply_adds.items()},
     }

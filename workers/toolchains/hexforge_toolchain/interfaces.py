@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 from hexforge_toolchain.check import Emulated, Method
 from hexforge_toolchain.layer_accuracy import Probe
-from hexforge_toolchain.messages import Compiled, Graph, Options, Quantization, Soc
+from hexforge_toolchain.messages import Compiled, Graph, Options, Quantization, Soc, TaskError
 from hexforge_toolchain.mixing.simulated import Simulated
 from hexforge_toolchain.repair.parts import Dissection
 from hexforge_toolchain.rewrites.driver import Context
@@ -14,6 +14,11 @@ from hexforge_toolchain.step import Step
 from hexforge_toolchain.validation_samples import FloatModel
 
 Model = TypeVar("Model", bound=FloatModel)
+
+
+def _lacking(*_: object) -> NoReturn:
+    """For what `Runtime.lacks` names, and the server therefore never asks for."""
+    raise TaskError("unsupported_option", "That cannot be done with a model of this format.", "Give a .pt2.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +35,21 @@ class SourceFormat(Part, Generic[Model]):
 
     load: Callable[[Graph], Model]
     # Writes the quantized model, in the same format, into the step's outputs.
-    quantize: Callable[[Graph, Quantization, Step], None]
+    quantize: Callable[[Graph, Quantization, Step], None] = _lacking
     # The model as it is about to be quantized. None if it cannot be simulated.
-    simulate: Callable[[Graph, Quantization, Step], Simulated | None]
+    simulate: Callable[[Graph, Quantization, Step], Simulated | None] = _lacking
     # The model as the compiler or the quantizer gets it, ready to be cut up. It edits the model.
-    dissect: Callable[[Model, Context], Dissection]
+    dissect: Callable[[Model, Context], Dissection] = _lacking
     # Prints the node that an error was raised at, if the traceback shows one of this format.
     print_failing_node: Callable[[Exception], None] = lambda _: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Converter(Part):
+    """A kind of file that becomes a `.pt2` before anything else is done with it."""
+
+    # Writes `model.pt2`, which takes the graph's inputs, into the step's outputs.
+    convert: Callable[[Graph, Step], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +62,7 @@ class Runtime(Part, Generic[Model]):
     compile: Callable[[list[Graph], list[Soc], Options, Step], Compiled]
     emulate: Callable[[Method], Emulated]
     # From the float model, which it may edit, and the graph that was compiled: a binary that gives out every layer.
-    probe: Callable[[Model, Graph, Soc, Options, Step], Probe]
+    probe: Callable[[Model, Graph, Soc, Options, Step], Probe] = _lacking
 
 
 @dataclass(frozen=True)

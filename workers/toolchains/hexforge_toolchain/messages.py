@@ -1,5 +1,6 @@
 """The messages of task.proto, to and from protobuf JSON."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,19 +30,60 @@ class Tensor:
     shape: tuple[int, ...]
     scale: float = 0.0
     zero_point: int = 0
+    channels_last: bool = False
+    model_dtype: str = ""
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
 
     @classmethod
     def from_json(cls, message: Json) -> Self:
-        return cls(message["name"], message["dtype"], tuple(int(size) for size in message.get("shape", [])))
+        return cls(
+            message["name"],
+            message["dtype"],
+            tuple(int(size) for size in message.get("shape", [])),
+            message.get("scale", 0.0),
+            int(message.get("zeroPoint", 0)),
+            message.get("channelsLast", False),
+            message.get("modelDtype", ""),
+            tuple(message.get("mean", ())),
+            tuple(message.get("std", ())),
+        )
 
     def to_json(self) -> Json:
+        form = {"channelsLast": self.channels_last, "modelDtype": self.model_dtype}
+        form |= {"mean": list(self.mean), "std": list(self.std)}
         return {
             "name": self.name,
             "dtype": self.dtype,
             "shape": [str(size) for size in self.shape],
             "scale": self.scale,
             "zeroPoint": str(self.zero_point),
+            **{key: value for key, value in form.items() if value},
         }
+
+
+@dataclass(frozen=True)
+class Signature:
+    graph: str
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+    # What a binary keeps them under.
+    KEY = "hexforge_signatures"
+
+    @classmethod
+    def from_json(cls, message: Json) -> Self:
+        inputs, outputs = (list(map(Tensor.from_json, message.get(key, []))) for key in ("inputs", "outputs"))
+        return cls(message["graph"], inputs, outputs)
+
+    def to_json(self) -> Json:
+        inputs, outputs = ([tensor.to_json() for tensor in side] for side in (self.inputs, self.outputs))
+        return {"graph": self.graph, "inputs": inputs, "outputs": outputs}
+
+
+def signatures_text(signatures: Iterable[Signature]) -> str:
+    """A v1.Signatures."""
+    return json.dumps({"graphs": [each.to_json() for each in signatures]}, separators=(",", ":"))
 
 
 @dataclass(frozen=True)
@@ -49,6 +91,11 @@ class PictureSpec:
     mean: Sequence[float] = (0,)
     std: Sequence[float] = (1,)
     resize: int = 0
+
+    @property
+    def counts_to_255(self) -> bool:
+        """Otherwise `mean` and `std` are for pixels from 0 to 1."""
+        return max(*self.mean, *self.std) > 2
 
 
 @dataclass(frozen=True)
@@ -68,6 +115,7 @@ class Graph:
     pictures: PictureSpec = PictureSpec()
     tokenizer: Path | None = None
     encodings: Path | None = None
+    is_a_size: bool = False
 
     @classmethod
     def from_json(cls, message: Json, folder: Path) -> Self:
@@ -85,6 +133,7 @@ class Graph:
             pictures=PictureSpec(**{key: value for key, value in message.get("pictures", {}).items() if value}),
             tokenizer=folder / message["tokenizer"] if message.get("tokenizer") else None,
             encodings=folder / message["encodings"] if message.get("encodings") else None,
+            is_a_size=message.get("isASize", False),
         )
 
     def check_input_names(self, names: list[str]) -> None:
@@ -168,6 +217,21 @@ class LpaiOptions:
 
 
 @dataclass(frozen=True)
+class IoOptions:
+    """Those of CompileOptions that change a binary's inputs and outputs."""
+
+    quantize: bool = False
+    int32: bool = False
+    channels_last: tuple[str, ...] = ()
+    pixels: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, message: Json) -> Self:
+        switches = (message.get(key, False) for key in ("quantizeIo", "int32Io"))
+        return cls(*switches, *(tuple(message.get(key, ())) for key in ("channelsLast", "pixels")))
+
+
+@dataclass(frozen=True)
 class Options:
     """CompileOptions and its HtpOptions, with the defaults that options.proto gives."""
 
@@ -189,6 +253,7 @@ class Options:
     lpai: LpaiOptions | None
     direct: bool
     no_repair: bool
+    io: IoOptions
 
     @classmethod
     def from_json(cls, message: Json, graphs: int) -> Self:
@@ -212,6 +277,7 @@ class Options:
             lpai=LpaiOptions.from_json(message.get("lpai", {})) if message.get("backend") == "BACKEND_LPAI" else None,
             direct=message.get("direct", False),
             no_repair=message.get("noRepair", False),
+            io=IoOptions.from_json(message),
         )
 
 
@@ -253,7 +319,7 @@ class Compiled:
     partitions: int
     delegated_nodes: int
     fallbacks: list[Fallback]
-    # The component that loads the binary: `executorch` or `onnxruntime`.
+    # The component that loads the binary: the first of its runtime's packages.
     runtime: str
     # The context binaries in it, by artifact name.
     contexts: dict[str, bytes] = field(default_factory=dict)
@@ -264,3 +330,4 @@ class Compiled:
     missing_kernels: list[str] = field(default_factory=list)
     # Counted only when asked for.
     costs: Callable[[], Iterable[LayerCost]] = list
+    signatures: list[Signature] = field(default_factory=list)

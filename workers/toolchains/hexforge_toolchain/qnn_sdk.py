@@ -1,5 +1,6 @@
 """The QNN libraries of this toolchain."""
 
+import functools
 import os
 import re
 import sys
@@ -17,6 +18,7 @@ def has_lpai() -> bool:
     return library("QnnLpai").exists()
 
 
+@functools.cache
 def version() -> str:
     # The smallest library that carries the build's id.
     saver = library("QnnSaver")

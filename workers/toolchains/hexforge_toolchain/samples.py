@@ -1,6 +1,7 @@
 """The user's samples: reading them, and sharing them between calibration and validation."""
 
 import contextlib
+import dataclasses
 import hashlib
 import zipfile
 import zlib
@@ -86,6 +87,8 @@ def load(graph: Graph, path: Path) -> Loaded:
         found = sentences.read(path, graph.tokenizer, graph.inputs)
     else:
         found = _load(path, graph.inputs)
+        if graph.is_a_size:
+            found = dataclasses.replace(found, arrays=list(map(_cut_down, found.arrays, graph.inputs)))
     return Loaded(_samples(found.arrays, graph.inputs), found)
 
 
@@ -143,6 +146,16 @@ def _cast(array: Array, tensor: Tensor) -> Array:
     if wanted.kind == "f" and np.isnan(cast).any():
         raise _refusal(f"The samples of {tensor.name} hold NaN.", fix)
     return cast
+
+
+def _cut_down(array: Array, tensor: Tensor) -> Array:
+    """Keeps the start of each axis, and whole batches."""
+    if not tensor.shape or not tensor.shape[0]:
+        return array
+    if array.ndim == len(tensor.shape) + 1:
+        array = array.reshape(-1, *array.shape[2:])
+    whole = slice(len(array) - len(array) % tensor.shape[0]) if array.ndim == len(tensor.shape) else None
+    return array[(whole, *map(slice, tensor.shape[1:]))] if whole else array
 
 
 def _split(array: Array, tensor: Tensor) -> Array:

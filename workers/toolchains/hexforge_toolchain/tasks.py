@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hexforge_toolchain import (
+    app_io,
     check,
     compile_report,
     layer_accuracy,
@@ -20,9 +21,9 @@ from hexforge_toolchain import (
     validation_samples,
 )
 from hexforge_toolchain.estimating import task as estimating
-from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc, TaskError
+from hexforge_toolchain.messages import Graph, IoOptions, Json, Options, Quantization, Signature, Soc, TaskError
 from hexforge_toolchain.mixing import search, shares
-from hexforge_toolchain.registry import COMPILERS, PARTS
+from hexforge_toolchain.registry import COMPILERS, CONVERTERS, PARTS
 from hexforge_toolchain.repair import task as repair
 from hexforge_toolchain.repair.probes import with_mends
 from hexforge_toolchain.step import Step
@@ -48,7 +49,7 @@ def run(task: Json, inputs: Path, outputs: Path, set_stage: Callable[[str], None
 
     `again`: a first try has failed or crashed, so this one takes no shortcut.
     """
-    checks = any(kind in task for kind in ("run", "llmGenerate", "llmPerplexity"))
+    checks = any(kind in task for kind in ("convert", "run", "llmGenerate", "llmPerplexity"))
     step = Step(outputs.absolute(), set_stage, tuned=toolchain.is_tuned() and not checks and not again)
     if again:
         print("[hexforge] trying again on the plain path", flush=True)
@@ -110,6 +111,12 @@ def _is_machines_fault(error: BaseException | None) -> bool:
     return own or _is_machines_fault(error.__cause__ or error.__context__)
 
 
+def _convert(message: Json, inputs: Path, step: Step) -> Json:
+    graph = Graph.from_json(message, inputs)
+    CONVERTERS[graph.format].convert(graph, step)
+    return {}
+
+
 def _quantize(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
     COMPILERS[graph.format].source.quantize(graph, with_mends(Quantization.from_json(message), graph), step)
@@ -126,6 +133,7 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
     for quantized in graphs if options.precision not in ("fp16", "prequantized") else ():
         quantized_models.load_notes(quantized, step)
     compiled = COMPILERS[graphs[0].format].runtime.compile(graphs, socs, options, step)
+    app_io.check(compiled.signatures, options.io, step)
     if message.get("givesModels"):
         quantized_models.give_back(graphs, step)
     if message.get("recipe"):
@@ -137,7 +145,8 @@ def _reference(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message["graph"], inputs)
     if not message["graph"].get("model"):
         return {"reference": reference.write_without_model(graph, step)}
-    return {"reference": reference.write(COMPILERS[graph.format].source.load(graph), graph, step)}
+    signature = Signature.from_json(message["signature"]) if message.get("signature") else None
+    return {"reference": reference.write(COMPILERS[graph.format].source.load(graph), graph, step, signature)}
 
 
 def _run(message: Json, inputs: Path, step: Step) -> Json:
@@ -145,8 +154,12 @@ def _run(message: Json, inputs: Path, step: Step) -> Json:
         compiler = COMPILERS[each["format"]]
         if message.get("simulated"):
             check.simulate(compiler.source.load, each, inputs, f"output_{number}", step)
+        elif each["reference"].get("inputsOnly"):
+            prefix = f"{number}_" if len(message["runs"]) > 1 else ""
+            check.keep_outputs(compiler.runtime.emulate, each, inputs, prefix, step)
         else:
-            check.run(compiler.runtime.emulate, each, inputs, f"output_{number}", step)
+            is_ours = not message.get("fromElsewhere")
+            check.run(compiler.runtime.emulate, each, inputs, f"output_{number}", step, is_ours=is_ours)
     return {"validation": {}}
 
 
@@ -154,7 +167,7 @@ def _layers(message: Json, inputs: Path, step: Step) -> Json:
     float_graph, graph = (Graph.from_json(message[key], inputs) for key in ("floatGraph", "graph"))
     options = Options.from_json(message.get("options", {}), graphs=1)
     # How a binary is loaded has no effect on its values.
-    options = dataclasses.replace(options, online_prepare=False, direct=False, shared_spill_fill=False)
+    options = dataclasses.replace(options, online_prepare=False, direct=False, shared_spill_fill=False, io=IoOptions())
     compiler = COMPILERS[graph.format]
     float_model = compiler.source.load(float_graph)
     values = validation_samples.choose(float_graph, float_model).values
@@ -195,6 +208,7 @@ def _llm(kind: str, message: Json, inputs: Path, step: Step) -> Json:
 
 
 _KINDS: dict[str, Callable[[Json, Path, Step], Json]] = {
+    "convert": _convert,
     "quantize": _quantize,
     "compile": _compile,
     "reference": _reference,

@@ -4,12 +4,14 @@ import ast
 import base64
 import functools
 import hashlib
+import json
+import sys
 from importlib import metadata
 from pathlib import Path
 
 from hexforge_toolchain import capabilities, qnn_sdk
 from hexforge_toolchain.messages import Json
-from hexforge_toolchain.registry import COMPILERS, PARTS
+from hexforge_toolchain.registry import COMPILERS, CONVERTERS, PARTS
 
 # Every package whose code can change a result.
 _PACKAGES = ("numpy", "pillow", "tokenizers", *(package for part in PARTS for package in part.packages))
@@ -38,13 +40,17 @@ def name() -> str:
 
 def describe() -> Json:
     """This toolchain as a v1.Toolchain."""
+    # What `trials` found. The default toolchain has none, as Hexforge's own tests try that one.
+    tried = json.loads(path.read_bytes()) if (path := Path(sys.prefix) / "lacks.json").exists() else {}
     return {
         "name": name(),
         "fingerprint": _fingerprint(),
         "versions": dict(versions()),
         "compilers": [
-            {"format": key, **capabilities.describe(each.runtime.lacks())} for key, each in COMPILERS.items()
+            {"format": key, **capabilities.describe(tried.get(key, {}) | each.runtime.lacks())}
+            for key, each in COMPILERS.items()
         ],
+        "converts": list(CONVERTERS),
     }
 
 

@@ -12,6 +12,7 @@
 #include "common/qnn/binaries/executorch/compile_spec.h"
 #include "common/qnn/binaries/qnn_payload.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/binaries/signatures.h"
 #include "common/qnn/kits/recipe.h"
 #include "common/qnn/models/little_endian.h"
 #include "program_generated.h"
@@ -93,10 +94,20 @@ class ProgramReader {
     for (const et::ExecutionPlan* plan : *program_.execution_plan()) {
       HF_RETURN_IF_ERROR(ReadMethod(*plan, *contents_.info.add_methods()));
     }
+    TakeSignatures(*program_.execution_plan()->Get(program_.execution_plan()->size() - 1));
     return absl::OkStatus();
   }
 
  private:
+  // A runner takes a method by its place, so only the last can be left out of the list.
+  void TakeSignatures(const et::ExecutionPlan& last) {
+    if (BytesOf(last.name()) != kSignaturesKey || OrEmpty(last.outputs()).size() != 1) return;
+    const et::String* json = last.values()->Get(last.outputs()->Get(0))->val_as_String();
+    if (json == nullptr || contents_.info.methods_size() == 1) return;
+    contents_.info.mutable_methods()->RemoveLast();
+    ApplySignatures(BytesOf(json->string_val()), contents_);
+  }
+
   absl::StatusOr<absl::string_view> SegmentBytes(const et::DataSegment& segment) const {
     if (segment.size() == 0) return absl::string_view();
     if (segment_base_ == 0) return Damaged("it has segments, but no header that says where they start");

@@ -10,6 +10,7 @@
 #include "common/os/status.h"
 #include "common/qnn/binaries/qnn_payload.h"
 #include "common/qnn/binaries/runtime.h"
+#include "common/qnn/binaries/signatures.h"
 #include "common/qnn/models/limits.h"
 #include "common/qnn/models/onnx/onnx_model.h"
 #include "common/qnn/models/onnx/wire.h"
@@ -22,7 +23,7 @@ namespace {
 constexpr uint32_t kModelGraph = 7, kGraphNode = 1, kGraphInitializer = 5, kGraphInput = 11, kGraphOutput = 12;
 constexpr uint32_t kNodeName = 3, kNodeOperator = 4, kNodeAttribute = 5, kNodeDomain = 7;
 constexpr uint32_t kAttributeName = 1, kAttributeInt = 3, kAttributeString = 4;
-constexpr uint32_t kTensorName = 8, kValueName = 1;
+constexpr uint32_t kTensorName = 8, kValueName = 1, kModelMetadata = 14, kEntryKey = 1, kEntryValue = 2;
 
 constexpr size_t kMaxContextFiles = 1000;
 
@@ -193,9 +194,22 @@ absl::Status ReadModel(absl::string_view bytes, GraphReader reader) {
   return graph.empty() ? absl::DataLossError("it has no graph") : reader.Read(graph);
 }
 
+absl::Status ReadSignatures(absl::string_view model, Contents& contents) {
+  absl::string_view json;
+  HF_RETURN_IF_ERROR(ForEachField(model, [&](const WireField& field) {
+    if (field.IsBytes(kModelMetadata) && BytesField(field.bytes, kEntryKey) == kSignaturesKey) {
+      json = BytesField(field.bytes, kEntryValue);
+    }
+    return absl::OkStatus();
+  }));
+  if (!json.empty()) ApplySignatures(json, contents);
+  return absl::OkStatus();
+}
+
 absl::Status ReadEpContext(absl::string_view bytes, absl::string_view stem, NeighbourReader read_neighbour,
                            Contents& contents) {
   const absl::Status read = ReadModel(bytes, GraphReader(stem, read_neighbour, contents));
+  if (read.ok()) return ReadSignatures(bytes, contents);
   if (!absl::IsDataLoss(read) && !absl::IsResourceExhausted(read)) return read;
   const absl::string_view what = absl::IsDataLoss(read) ? "cut off or damaged" : "past a limit";
   return absl::InvalidArgumentError(absl::StrCat("it is an ONNX model that is ", what, ": ", read.message()));
@@ -211,6 +225,7 @@ extern const Runtime kOnnxRuntime{.id = v1::BINARY_FORMAT_EP_CONTEXT,
                                   .recognizes = LooksLikeOnnx,
                                   .read = ReadEpContext,
                                   .runner = &kRunner,
-                                  .stand_in = &kNetRun};
+                                  .stand_in = &kNetRun,
+                                  .has_one_graph = true};
 
 }  // namespace hexforge

@@ -40,6 +40,10 @@ const optionFlags = (options: CompileOptions): Part[] => [
   flag("online-prepare", options.onlinePrepare),
   flag("direct", options.direct),
   flag("no-repair", options.noRepair),
+  flag("quantize-io", options.quantizeIo),
+  flag("int32-io", options.int32Io),
+  ...options.channelsLast.map((name) => flag("channels-last", name)),
+  ...options.pixels.map((name) => flag("pixels", name)),
   ...backendFlags(options, "htp"),
   ...backendFlags(options, "lpai"),
 ];
@@ -72,22 +76,27 @@ const generationFlags = (generation?: GenerationSpec): Part[] => [
 ];
 
 function compileParts(spec: CompileSpec): Part[] {
-  const [first, ...others] = spec.graphs;
+  // The sizes of one model differ only in their shapes.
+  const nameOf = (graph?: Graph) => (graph?.sizeOf === "" ? graph.name : graph?.sizeOf);
+  const models = spec.graphs.filter((graph, index) => nameOf(graph) !== nameOf(spec.graphs[index - 1]));
+  const [first, ...others] = models;
   return [
     ["hexforge", spec.tune ? "tune" : "compile", path(first?.model?.name)],
     flag("precision", spec.tune?.precisions.join(",")),
     flag("stop-early", spec.tune?.stopEarly),
-    ...others.map((graph) => flag("graph", `${graph.name}=${graph.model?.name ?? ""}`)),
+    ...others.map((graph) => flag("graph", `${nameOf(graph)}=${graph.model?.name ?? ""}`)),
     flag("soc", spec.socs.join(",")),
     flag("precision", !spec.recipe && spec.options?.precision),
     ...(spec.options ? optionFlags(spec.options) : []),
     ...spec.graphs.flatMap((graph) => {
-      const prefix = graph === first ? "" : `${graph.name}:`;
+      const prefix = nameOf(graph) === nameOf(first) ? "" : `${nameOf(graph)}:`;
+      const shapes = graph.shapes.map((input) => flag("shape", prefix + shape(input)));
+      if (!models.includes(graph)) return shapes;
       return [
         flag("calibration", graph.calibration && prefix + graph.calibration.name),
         flag("calibration", graph.calibrationStandIn && prefix + wordOf(CalibrationStandIn, graph.calibrationStandIn)),
         flag("inputs", graph.inputs && prefix + graph.inputs.name),
-        ...graph.shapes.map((input) => flag("shape", prefix + shape(input))),
+        ...shapes,
       ];
     }),
     ...readingFlags(first),

@@ -7,51 +7,30 @@ entries of the table of functions that every runtime calls QNN through.
 import contextlib
 import ctypes
 import functools
-import mmap
 from collections import Counter
 from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from hexforge_toolchain import qnn_sdk
+from hexforge_toolchain import qnn_table
 
-# Places in the table, which QNN only adds to while its API's major version stays.
-_API_MAJOR = 2
+# Places in the table.
 _CREATE_CONTEXT, _FINALIZE_GRAPH = 9, 19
 _CREATE_PROFILE, _GET_EVENTS, _GET_SUB_EVENTS, _GET_EVENT, _FREE_PROFILE = 28, 30, 31, 32, 33
 _BASIC_PROFILE = 1
-
-
-class _Provider(ctypes.Structure):
-    _fields_ = (("id", c_uint32), ("name", c_char_p), ("versions", c_uint32 * 6), ("table", c_void_p * 34))
 
 
 class _Event(ctypes.Structure):
     _fields_ = (("type", c_uint32), ("value", c_uint64), ("name", c_char_p), ("unit", c_uint32))
 
 
-def _signature(arguments: int) -> Any:
-    return ctypes.CFUNCTYPE(c_uint64, *[c_void_p] * arguments)
-
-
 class _Watcher:
     def __init__(self) -> None:
-        self._library = ctypes.CDLL(str(qnn_sdk.library("QnnHtp")))
-        providers = POINTER(POINTER(_Provider))()
-        self._library.QnnInterface_getProviders(byref(providers), byref(c_uint32()))
-        provider = providers[0].contents
-        if provider.versions[0] != _API_MAJOR:
-            raise RuntimeError(f"QNN's API has the major version {provider.versions[0]}, not {_API_MAJOR}")
-        self._functions, self._backend = list(provider.table), 0
+        table = qnn_table.table()
+        self._call, self._backend = table.call, 0
         self.graphs: list[Counter[str]] | None = None
-        # A runtime may keep a copy of the table, so these stay for good.
-        self._own = {_CREATE_CONTEXT: _signature(4)(self._create), _FINALIZE_GRAPH: _signature(3)(self._finalize)}
-        _make_writable(provider.table)
-        for place, function in self._own.items():
-            provider.table[place] = ctypes.cast(function, c_void_p).value
-
-    def _call(self, place: int, *arguments: Any) -> int:
-        return int(_signature(len(arguments))(self._functions[place])(*arguments))
+        table.stand_in(_CREATE_CONTEXT, 4, self._create)
+        table.stand_in(_FINALIZE_GRAPH, 3, self._finalize)
 
     def _create(self, backend: int, *others: int) -> int:
         self._backend = backend
@@ -77,14 +56,6 @@ class _Watcher:
             figures[(event.name or b"").decode()] += event.value
             figures.update(self._figures(_GET_SUB_EVENTS, number))
         return figures
-
-
-def _make_writable(table: Any) -> None:
-    address = ctypes.addressof(table)
-    start = address - address % mmap.PAGESIZE
-    size = ctypes.c_size_t(address + ctypes.sizeof(table) - start)
-    if ctypes.CDLL(None).mprotect(c_void_p(start), size, mmap.PROT_READ | mmap.PROT_WRITE):
-        raise RuntimeError("QNN's table of functions cannot be changed")
 
 
 _watcher = functools.cache(_Watcher)

@@ -1,5 +1,6 @@
 """Runs the calibrate, compile, reference and perplexity tasks of llm.proto. Importing it takes seconds."""
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -9,13 +10,16 @@ from hexforge_toolchain.llm.build import Build
 from hexforge_toolchain.messages import Json, Soc
 from hexforge_toolchain.step import Step
 
+# qnn_llama_runner gives these models a prompt as it is.
+_WITHOUT_CHAT_FORMAT = ("llama2", "qwen2_5")
+_PROMPT = "HEXFORGE_PROMPT"
 _RUN_SCRIPT = """\
 #!/system/bin/sh
 # Usage, on the phone: sh run.sh PROMPT [more flags of qnn_llama_runner]
 # This folder also needs qnn_llama_runner, libqnn_executorch_backend.so and QNN's libraries for HTP v{htp}.
 set -e
 cd "$(dirname "$0")"
-prompt=${{1:?give a prompt}}
+prompt={before}${{1:?give a prompt}}{after}
 shift
 export LD_LIBRARY_PATH=. ADSP_LIBRARY_PATH=.
 ./qnn_llama_runner --model_path model.pte --tokenizer_path {tokenizer} --decoder_model_version {version} \\
@@ -51,12 +55,19 @@ def _compile(message: Json, calibrated: Path, build: Build, step: Step) -> Json:
     compiled = lower.compile_graphs(calibrated, build, soc, layout, step)
     tokenizer.copy(calibrated, step.outputs)
     words = tokenizer.load(calibrated)
-    script = _RUN_SCRIPT.format(
+    (step.outputs / "run.sh").write_text(run_script(build, words, soc), encoding="utf-8")
+    return compile_report.write(compiled, decoder.precision(build), step)
+
+
+def run_script(build: Build, words: tokenizer.Tokenizer, soc: Soc) -> str:
+    version = decoder.runner_version(build, words)
+    before, _, after = (words.turn(_PROMPT) if version in _WITHOUT_CHAT_FORMAT else _PROMPT).partition(_PROMPT)
+    return _RUN_SCRIPT.format(
+        before=before and shlex.quote(before),
+        after=after and shlex.quote(after),
         htp=soc.htp_version,
         tokenizer=words.name,
-        version=decoder.runner_version(build, words),
+        version=version,
         mode=int(build.prefill_len > 0),
         context_len=build.context_len,
     )
-    (step.outputs / "run.sh").write_text(script)
-    return compile_report.write(compiled, decoder.precision(build), step)

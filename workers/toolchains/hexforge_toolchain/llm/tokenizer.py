@@ -29,6 +29,9 @@ class Tokenizer(Protocol):
     def prompt(self, text: str) -> list[int]:
         """`text` as a user's turn in a chat, or as `start` gives it if the model has no chat format."""
 
+    def turn(self, text: str) -> str:
+        """The text of that turn."""
+
     def encode(self, text: str) -> list[int]:
         """`text` alone."""
 
@@ -79,7 +82,10 @@ class _HuggingFace:
         return list(self._tokenizer.encode(text).ids)
 
     def prompt(self, text: str) -> list[int]:
-        return self.encode(_render(self._template, text, self._specials)) if self._template else self.start(text)
+        return self.encode(self.turn(text)) if self._template else self.start(text)
+
+    def turn(self, text: str) -> str:
+        return _render(self._template, text, self._specials) if self._template else text
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
@@ -125,7 +131,10 @@ class _Meta:
         return [self._tokenizer.bos_id, *self.encode(text)]
 
     def prompt(self, text: str) -> list[int]:
-        return self.start(self._TURN.format(text))
+        return self.start(self.turn(text))
+
+    def turn(self, text: str) -> str:
+        return self._TURN.format(text)
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, bos=False, eos=False, allowed_special="all"))

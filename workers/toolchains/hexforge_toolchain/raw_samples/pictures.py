@@ -38,7 +38,7 @@ def read(path: Path, names: list[str], tensor: Tensor, spec: PictureSpec) -> Lab
         summary = f"--resize {spec.resize} is less than the {height} x {width} that {tensor.name} takes."
         raise TaskError("bad_samples", summary, "Raise it, or leave it out.")
     names = names[: in_whole_batches(len(names), batch, "pictures", [tensor], 4 * math.prod(shape))]
-    full = 1 if tensor.dtype == "uint8" or max(*spec.mean, *spec.std) > 2 else 255
+    full = 1 if tensor.dtype == "uint8" or spec.counts_to_255 else 255
     mean, std = (np.array(each, np.float32) for each in (spec.mean, spec.std))
     arrays = np.empty((len(names), *shape), tensor.dtype)
     with zipfile.ZipFile(path) as archive:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from hexforge_toolchain.messages import Graph
 from hexforge_toolchain.refining import equalizing, ranges, rounding
 from hexforge_toolchain.refining.simulation import Chain, Layer, Simulation
 from hexforge_toolchain.refining.wiring import Edge
@@ -39,13 +40,15 @@ class Widths:
     levels: dict[Layer, int]
 
 
-def refine(simulation: Simulation, context: Context, *, are_real: bool) -> None:
+def refine(simulation: Simulation, context: Context, graph: Graph) -> None:
     """Sets every range."""
-    refiner = Refiner(simulation, context, are_real=are_real)
+    refiner = Refiner(simulation, context, are_real=bool(graph.samples))
     layers = {layer: layer.levels for layer in simulation.layers}
     widths = Widths({edge: edge.bits for edge in simulation.edges}, layers)
     # Weights may hide what the ranges gain, or the ranges what rounding does.
-    refiner.attempt(widths, [refiner.round, refiner.saturate, refiner.equalize, refiner.round, refiner.clip])
+    ways = [refiner.round, refiner.saturate, refiner.equalize, refiner.round, refiner.clip]
+    # Weights that were fitted to one size could not be shared with the others.
+    refiner.attempt(widths, [refiner.saturate, refiner.clip] if graph.is_a_size else ways)
     refiner.stretch()
     refiner.ranges.apply()
 

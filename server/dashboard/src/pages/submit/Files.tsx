@@ -11,7 +11,7 @@ export function Files({ files, onChange }: { files: Attachment[]; onChange: (fil
       <DropZone onFiles={add}>
         <div className="target">
           <FileUp aria-hidden />
-          <strong>Drop a .pt2 or an .onnx here</strong>
+          <strong>Drop a .pt2, an .onnx, a .tflite or TorchScript here</strong>
           <span className="muted">With any external data, and .npz samples for calibration or validation</span>
           <FileButton label="Choose files" multiple onFiles={add} />
         </div>

@@ -65,7 +65,7 @@ export const needsStandIn = ({ precision, files }: Form) =>
 
 /** Gives each new file the role that its name suggests. A new model takes the old one's place. */
 export function attach(attached: Attachment[], files: File[]): Attachment[] {
-  const isModel = (file: File) => /\.(pt2|onnx)$/i.test(file.name);
+  const isModel = (file: File) => /\.(pt2|onnx|tflite|pt)$/i.test(file.name);
   const replacesModel = files.some(isModel);
   const all = attached.filter(
     ({ file, role }) => !(role === "model" && replacesModel) && !files.some(({ name }) => name === file.name),
@@ -149,7 +149,7 @@ export async function buildJob(
   upload: (file: File) => Promise<StoredFile>,
 ): Promise<MessageInitShape<typeof JobSchema>> {
   const named = (role: Role) => form.files.filter((other) => other.role === role).map(({ file }) => file);
-  if (named("model").length === 0) throw new Error("Choose a model: a .pt2 or an .onnx file.");
+  if (named("model").length === 0) throw new Error("Choose a model: a .pt2, an .onnx, a .tflite or TorchScript.");
   for (const role of ["model", "calibration", "inputs", "recipe", "encodings"] as const) {
     if (named(role).length > 1) throw new Error(`Only one file can have the role “${ROLES[role]}”.`);
   }

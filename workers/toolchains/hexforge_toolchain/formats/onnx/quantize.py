@@ -38,7 +38,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     plan, simulation, simulated = _planned(graph, wanted, step)
     simulated.report(wanted)
     step.set_stage("calibrating")
-    refine(simulation, simulated.context, are_real=bool(graph.samples))
+    refine(simulation, simulated.context, graph)
     _require_finite_ranges(plan.graph, simulation, _in_float(plan))
     simulation.commit()
     step.set_stage("quantizing")

@@ -1,9 +1,10 @@
 """Loads a `.pt2` as a program from tensors to tensors, without the Python classes of whoever exported it."""
 
+import dataclasses
 import functools
 import io
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,8 +17,10 @@ from torch.utils import _pytree as pytree
 from hexforge_toolchain.formats.pt2 import grouped_mm, tree_names
 from hexforge_toolchain.messages import Json, TaskError
 
+_NAMES = "hexforge_output_names"
 
-@dataclass(frozen=True)
+
+@dataclasses.dataclass(frozen=True)
 class Archive:
     # Takes the user's tensor inputs as positional arguments, and gives a tuple of the tensor outputs.
     program: Any
@@ -30,7 +33,7 @@ def load(path: Path) -> Archive:
     """Containers of inputs and outputs, such as transformers' ModelOutput, are flattened before PyTorch sees them."""
     grouped_mm.define()
     deserialize = serialize.ExportedProgramDeserializer.deserialize
-    archives = []
+    archives, extra = [], {_NAMES: ""}
 
     def deserialize_flat(
         deserializer: Any, saved: Any, weights: Any, constants: Any, example: bytes = b"", **options: Any
@@ -48,8 +51,15 @@ def load(path: Path) -> Archive:
 
     flattening = mock.patch.object(serialize.ExportedProgramDeserializer, "deserialize", deserialize_flat)
     with flattening, _on_cpu(serialize), _on_cpu(_package), _unpickled_on_cpu(), path.open("rb") as file:
-        program = torch.export.load(file)
-    return next(archive for archive in archives if archive.program is program)
+        program = torch.export.load(file, extra_files=extra)
+    found = next(archive for archive in archives if archive.program is program)
+    return dataclasses.replace(found, output_names=json.loads(extra[_NAMES])) if extra[_NAMES] else found
+
+
+def save(program: Any, output_names: list[str], path: Path) -> None:
+    """For a program that gives a plain tuple."""
+    program.example_inputs = None
+    torch.export.save(program, path, extra_files={_NAMES: json.dumps(output_names)})
 
 
 def _on_cpu(reader: Any) -> Any:

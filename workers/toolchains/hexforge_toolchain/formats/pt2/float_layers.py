@@ -38,12 +38,15 @@ def _computes(node: Any) -> bool:
 
 
 def _cast_before(graph: Any, user: Any, value: Any) -> None:
-    """There and back, since a cast to the same type is erased too."""
-    cast = value
     with graph.inserting_before(user):
-        for dtype in (torch.float16, torch.float32):
-            cast = graph.call_function(torch.ops.aten._to_copy.default, (cast,), {"dtype": dtype})
-    user.replace_input_with(value, cast)
+        user.replace_input_with(value, as_float(value))
+
+
+def as_float(value: Any) -> Any:
+    """Casts it there and back, since a cast to the same type is erased too."""
+    for dtype in (torch.float16, torch.float32):
+        value = value.graph.call_function(torch.ops.aten._to_copy.default, (value,), {"dtype": dtype})
+    return value
 
 
 class _Cast(_UpstreamCast):  # type: ignore[misc]

@@ -12,7 +12,16 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
 from hexforge_toolchain import calibration
-from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, precision_marks, ranges, simulation
+from hexforge_toolchain.formats.pt2 import (
+    archive,
+    float_layers,
+    lineage,
+    mends,
+    nodes,
+    precision_marks,
+    ranges,
+    simulation,
+)
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Quantization
 from hexforge_toolchain.mixing.simulated import Simulated
@@ -64,7 +73,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     if simulated:
         simulated.report(wanted)
         if not wanted.no_repair:
-            refine(simulated.simulation, context, are_real=bool(graph.samples))
+            refine(simulated.simulation, context, graph)
             simulated.simulation.commit()
     step.set_stage("quantizing")
     AFTER_CALIBRATION.apply(observed, context)
@@ -74,9 +83,7 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     drop_float_weights(converted)
     _quantize_inputs_once(converted)
     float_layers.fence(converted, lambda node: precision_marks.read(node) == "fp16")
-    program = model.export(converted)
-    program.example_inputs = None
-    torch.export.save(program, step.outputs / "quantized.pt2")
+    archive.save(model.export(converted), model.output_names(), step.outputs / "quantized.pt2")
 
 
 def _make_room_for_biases(observed: Any) -> None:

@@ -2,6 +2,7 @@
 
 from hexforge_toolchain import check, samples
 from hexforge_toolchain.formats.pt2.model import to_torch
+from hexforge_toolchain.runtimes.executorch import soc_setting
 
 
 def load(method: check.Method) -> check.Emulated:
@@ -9,6 +10,7 @@ def load(method: check.Method) -> check.Emulated:
     # It starts threads, so the fork server must not import it.
     from executorch.runtime import Runtime
 
+    soc_setting.fit_this_qnn()
     program = Runtime.get().load_program(method.binary.read_bytes())
     program.load_method(method.name)
 

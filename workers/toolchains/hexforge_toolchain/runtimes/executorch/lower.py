@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import torch
 from executorch.backends.qualcomm.python import PyQnnManagerAdaptor
 from executorch.backends.qualcomm.utils.utils import to_edge_transform_and_lower_to_qnn, update_spill_fill_size
 from executorch.exir import ExecutorchBackendConfig
@@ -10,34 +11,53 @@ from executorch.exir.lowered_backend_module import get_lowered_submodules
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
-from hexforge_toolchain import native_log
+from hexforge_toolchain import app_io, native_log
+from hexforge_toolchain.formats.pt2 import app_io as pt2_io
 from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes
 from hexforge_toolchain.formats.pt2.model import Model, has_regions
-from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Soc, TaskError
+from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Signature, Soc, TaskError, signatures_text
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.fx import REWRITES
-from hexforge_toolchain.runtimes.executorch import compile_spec, costs, cpu_kernels, partitioning, unfolded
+from hexforge_toolchain.runtimes.executorch import compile_spec, costs, cpu_kernels, partitioning, soc_setting, unfolded
+from hexforge_toolchain.runtimes.executorch.quantized_io import Ends, Planning
 from hexforge_toolchain.step import Step
 
 
 def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step: Step) -> Compiled:
     """Writes `model.pte`, with a method for each graph."""
-    return compile_programs({graph.name: _program(graph, options, step) for graph in graphs}, socs, options, step)
+    programs, ends = {}, {}
+    for graph in graphs:
+        programs[graph.name], signature = _program(graph, options, step)
+        ends[graph.name] = Ends(signature, options)
+    compiled = compile_programs(programs, socs, options, step, ends)
+    return dataclasses.replace(compiled, signatures=[each.signature for each in ends.values()])
 
 
-def compile_programs(programs: dict[str, Any], socs: list[Soc], options: Options, step: Step) -> Compiled:
+def compile_programs(
+    programs: dict[str, Any], socs: list[Soc], options: Options, step: Step, ends: dict[str, Ends] | None = None
+) -> Compiled:
     """The same for programs with fixed shapes, by method."""
-    spec = compile_spec.build(socs, options)
+    spec, config = compile_spec.build(socs, options), _config(options)
     step.set_stage("compiling")
     figures: dict[str, int] = {}
-    edge = lower(programs, compile_spec.gpu_stand_in() if options.gpu else compile_spec.verbose(spec), figures)
+    tagged = ends if ends and (options.io.quantize or options.io.pixels) else {}
+    passes = {name: each.passes() for name, each in tagged.items()} or None
+    lowering_spec = compile_spec.gpu_stand_in() if options.gpu else compile_spec.verbose(spec)
+    edge = lower(programs, lowering_spec, figures, passes_job=passes)
+    for name, each in tagged.items():
+        each.require_on_npu(edge.exported_program(name).graph)
+    if tagged:
+        config.memory_planning_pass = {name: Planning(each, direct=options.direct) for name, each in tagged.items()}
+    if ends:
+        # Only lowering finds the scales, and it takes such methods before it starts.
+        edge._config_methods = {Signature.KEY: signatures_text(each.signature for each in ends.values())}
     partitions = [module for modules in _partitions(edge).values() for module in modules]
     for module in partitions:
         module.compile_specs[:] = spec
     if options.gpu:
         _notice_gpu(step)
     kernels = cpu_kernels.executor_runner(direct=options.direct)
-    compiled = write(edge, options, _config(options), kernels, step, several_socs=len(socs) > 1)
+    compiled = write(edge, options, config, kernels, step, several_socs=len(socs) > 1)
     return dataclasses.replace(compiled, memory_figures=figures if len(socs) == 1 else {})
 
 
@@ -90,27 +110,33 @@ def _origins(partitions: list[Any]) -> dict[str, Origin]:
     return {node.name: lineage.origin(node) for graph in graphs for node in partitioning.computing_nodes(graph)}
 
 
-def _program(graph: Graph, options: Options, step: Step) -> Any:
+def _program(graph: Graph, options: Options, step: Step) -> tuple[Any, Signature]:
     model, context = Model(graph), Context(graph.name, options, step)
     program = model.static_program()
+    outputs = pt2_io.outputs_of(program, model.output_names())
+    signature = app_io.plan(graph, outputs, options.io)
+    adapts = signature != Signature(graph.name, graph.inputs, outputs)
     # Quantizing has marked the others.
     mark = lineage.mark if options.precision in ("fp16", "prequantized") else lambda _: None
     mark(program.graph)
     is_float, regions = options.precision == "fp16", has_regions(program.graph)
-    if graph.mends or (is_float and (regions or REWRITES.may_apply(program, context))):
+    if adapts or graph.mends or (is_float and (regions or REWRITES.may_apply(program, context))):
         module = model.editable(program)
         mark(module.graph)
         changed = is_float and REWRITES.apply(module, context)
         mends.apply(module, graph.mends, context)
+        if adapts:
+            return torch.export.export(module, pt2_io.adapt(module, signature), strict=False), signature
         # The nodes inside a region have their marks only in the module.
         if changed or graph.mends or regions:
-            return model.export(module)
-    return program
+            return model.export(module), signature
+    return program, signature
 
 
 def lower(programs: dict[str, Any], spec: list[Any], figures: dict[str, int] | None = None, **more: Any) -> Any:
     """Runs the compiler, and adds its memory figures to `figures`. `more` goes to ExecuTorch's lowering."""
     float_layers.build_casts_as_conversions()
+    soc_setting.fit_this_qnn()
     suspects = unfolded.Suspects(list(programs.values()))
     with native_log.recorded() as log, partitioning.watched(suspects.look_at) as accepted:
         try:

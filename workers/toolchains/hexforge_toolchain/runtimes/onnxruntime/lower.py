@@ -1,5 +1,6 @@
 """Compiles an ONNX model to an EPContext model."""
 
+import dataclasses
 import json
 import tempfile
 from pathlib import Path
@@ -7,37 +8,63 @@ from typing import Any
 
 import onnx
 
-from hexforge_toolchain.formats.onnx import data_shapes, mends, nodes
+from hexforge_toolchain.formats.onnx import app_io, data_shapes, mends, nodes
 from hexforge_toolchain.formats.onnx.lineage import Lineage
 from hexforge_toolchain.formats.onnx.model import Model
-from hexforge_toolchain.messages import Compiled, Fallback, Graph, Json, Options, Soc, TaskError
+from hexforge_toolchain.messages import (
+    Compiled,
+    Fallback,
+    Graph,
+    Json,
+    Options,
+    Signature,
+    Soc,
+    TaskError,
+    signatures_text,
+)
 from hexforge_toolchain.native_log import recorded
 from hexforge_toolchain.repair.parts import MOVED_REASON
 from hexforge_toolchain.rewrites.driver import Context
 from hexforge_toolchain.rewrites.onnx import BEFORE_FOLDING, REWRITES
-from hexforge_toolchain.runtimes.onnxruntime import costs, cpu_nodes, provider
+from hexforge_toolchain.runtimes.onnxruntime import costs, cpu_nodes, provider, several_graphs
 from hexforge_toolchain.step import Step
 
 _OLDEST_OPSET = 7
 
 
 def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step: Step) -> Compiled:
-    """Writes `model_ctx.onnx`, which needs no other file."""
-    (graph,) = graphs
-    return compile_model(Model(graph, lean=step.tuned), graph, socs, options, step)
+    """Writes `model_ctx.onnx`, which needs no other file. An ONNX model has one graph, so several get a model each."""
+    if len(graphs) == 1:
+        return compile_model(Model(graphs[0], lean=step.tuned), graphs[0], socs, options, step)
+    parts = []
+    for graph in graphs:
+        place = _Place(step.outputs / f"model.{graph.name}_ctx.onnx", options.weight_sharing, graph is graphs[-1])
+        parts.append(compile_model(Model(graph, lean=step.tuned), graph, socs, options, step, place))
+    return several_graphs.join(parts, shared=options.weight_sharing)
 
 
-def compile_model(model: Model, graph: Graph, socs: list[Soc], options: Options, step: Step) -> Compiled:
+@dataclasses.dataclass(frozen=True)
+class _Place:
+    binary: Path
+    # Its graphs go into one context with those of other models, which the last of them writes.
+    shares: bool = False
+    is_last: bool = False
+
+
+def compile_model(
+    model: Model, graph: Graph, socs: list[Soc], options: Options, step: Step, place: _Place | None = None
+) -> Compiled:
     name, context, lineage = graph.name, Context(graph.name, options, step), Lineage(model.proto.graph)
     if options.precision == "fp16":
         for rewrites in BEFORE_FOLDING, REWRITES:
             rewrites.apply(model, context)
     mends.apply(model, graph.mends, context)
-    binary = step.outputs / "model_ctx.onnx"
+    signature, place = app_io.adapt(model, graph, options.io), place or _Place(step.outputs / "model_ctx.onnx")
+    binary = place.binary
     step.set_stage("compiling")
     with recorded() as log:
         try:
-            trace = _compile(model, binary, _provider_options(socs, options))
+            trace = _compile(model, place, _provider_options(socs, options))
         except Exception as error:
             origins = lineage.origins(model.proto.graph)
             log.name_failing_node(error, {node: (each.operator, each.source) for node, (_, each) in origins.items()})
@@ -52,20 +79,35 @@ def compile_model(model: Model, graph: Graph, socs: list[Soc], options: Options,
         cpu_nodes.reveal(written.graph, moved)
         onnx.save(written, binary)
     result = onnx.load(binary).graph
+    signature = _sign(binary, signature, result, model.proto.ir_version)
     partitions = [node for node in result.node if node.op_type == "EPContext"]
     computing = [node for node in model.proto.graph.node if node.op_type not in ("Constant", *nodes.CONVERSIONS)]
     fallbacks = _fallbacks(result, model.proto, lineage, trace, name)
     return Compiled(
         binary=binary,
         partitions=len(partitions),
-        delegated_nodes=trace["summary"]["supported_nodes"],
+        delegated_nodes=trace["summary"]["supported_nodes"] if "summary" in trace else len(computing) - len(fallbacks),
         fallbacks=fallbacks,
         runtime="onnxruntime",
-        contexts=_contexts(partitions, name),
+        contexts={} if place.shares else _contexts(partitions, name),
+        signatures=[signature],
         origins={name: {node.name: nodes.origin(node) for node in computing}},
         memory_figures=figures if len(socs) == 1 else {},
         costs=lambda: costs.of_model(model, lineage, {each.node for each in fallbacks}),
     )
+
+
+def _sign(binary: Path, signature: Signature, written: Any, ir_version: int) -> Signature:
+    """Gives it with the sizes of the outputs, which ONNX Runtime has worked out."""
+    pairs = zip(signature.outputs, app_io.tensors(written.output), strict=True)
+    outputs = [dataclasses.replace(planned, shape=found.shape) for planned, found in pairs]
+    signature = dataclasses.replace(signature, outputs=outputs)
+    # A message's fields may come in any order, so the context need not be written again.
+    entry = onnx.StringStringEntryProto(key=Signature.KEY, value=signatures_text([signature]))
+    with binary.open("ab") as file:
+        # ONNX Runtime writes the newest IR version that it knows, which an app's older one would refuse.
+        file.write(onnx.ModelProto(ir_version=ir_version, metadata_props=[entry]).SerializeToString())
+    return signature
 
 
 def _provider_options(socs: list[Soc], options: Options) -> dict[str, str]:
@@ -83,16 +125,28 @@ def _provider_options(socs: list[Soc], options: Options) -> dict[str, str]:
     return chosen
 
 
-def _compile(model: Model, binary: Path, provider_options: dict[str, str]) -> Json:
+def _compile(model: Model, place: _Place, provider_options: dict[str, str]) -> Json:
     """Returns the provider's trace of what became of each node."""
-    options = provider.session_options(model.folder)
+    options = provider.session_options(None if place.shares else model.folder)
     options.add_session_config_entry("ep.context_enable", "1")
-    options.add_session_config_entry("ep.context_embed_mode", "1")
-    options.add_session_config_entry("ep.context_file_path", str(binary))
+    options.add_session_config_entry("ep.context_embed_mode", str(int(not place.shares)))
+    options.add_session_config_entry("ep.context_file_path", str(place.binary))
+    options.add_session_config_entry("ep.share_ep_contexts", str(int(place.shares)))
+    options.add_session_config_entry("ep.stop_share_ep_contexts", str(int(place.shares and place.is_last)))
     with tempfile.TemporaryDirectory() as folder, provider.qnn_log_shown(options):
         tracing = {"enable_framework_op_trace": "1", "framework_op_trace_dir": folder}
-        provider.htp_session(cpu_nodes.hidden(model).SerializeToString(), options, {**provider_options, **tracing})
+        if place.shares:
+            # The provider names a graph after its model's file, or else its tensors, which are the same at every size.
+            model.embed()
+        proto = cpu_nodes.hidden(model)
+        given = (
+            several_graphs.saved(proto, Path(folder) / place.binary.name) if place.shares else proto.SerializeToString()
+        )
+        provider.htp_session(given, options, {**provider_options, **tracing})
         path = Path(folder) / "qnn_op_trace.json"
+        if not path.exists() and place.binary.exists():
+            # Older providers keep no trace.
+            return {"unsupported_nodes": []}
         if not path.exists() and not model.folded(Path(folder)).graph.node:
             # Its outputs are constants, so the provider was never asked.
             return {"summary": {"supported_nodes": 0}, "unsupported_nodes": []}

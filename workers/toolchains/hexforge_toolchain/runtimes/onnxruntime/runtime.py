@@ -11,8 +11,6 @@ _LACKS = {
     "16a4w_block": "ONNX Runtime's quantizer does not write the two-level block scales that the HTP takes. "
     "Use 16a4w, or compile the model from a .pt2.",
     "online_prepare": "An EPContext model is always prepared ahead. To prepare on the device, ship the .onnx.",
-    "several_graphs": f"An EPContext model holds one graph. {_USE_PT2}",
-    "weight_sharing": f"An EPContext model holds one graph, so it has no weights to share. {_USE_PT2}",
     "performance_mode": "An EPContext model does not store it. The app sets it, as htp_performance_mode.",
     **{
         option: f"ONNX Runtime's QNN provider has no option for {option}. {_USE_PT2}"

@@ -1,0 +1,1 @@
+"""Formats that become a `.pt2`."""
