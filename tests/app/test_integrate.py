@@ -74,7 +74,8 @@ def test_the_kotlin_compiles_for_each_runtime_and_runs_on_onnx_runtimes_own_clas
         service, tmp_path / "litert", tflite_models.save_conv_net(tmp_path / "lite.tflite", int8=True)
     )
     (tmp_path / "Main.kt").write_text(
-        "fun main(given: Array<String>) = com.example.npu.Model2NetsNpu(java.io.File(given[0]), given[1]).use { it.selfTest() }"
+        "fun main(given: Array<String>) =\n"
+        "  com.example.npu.Model2NetsNpu(java.io.File(given[0]), given[1]).use { it.selfTest() }"
     )
     tools.compile_kotlin(
         [DOUBLES, tmp_path / "Main.kt", *(each / "kotlin" for each in (onnx_app, pte, litert))], tmp_path / "classes"

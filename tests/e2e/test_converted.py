@@ -2,6 +2,7 @@
 
 import json
 
+import hexforge
 import numpy as np
 import pytest
 import timm
@@ -11,9 +12,22 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from tests.support import models
-from tests.support.python_client import client_of
+from tests.support.python_client import write_descriptors
+from tests.support.service import Service
 
 SOC = ["--soc", "SM8650", "--no-estimate"]
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """Outside the rig, where the Python client can reach it."""
+    write_descriptors()
+    with Service(tmp_path_factory.mktemp("service"), worker=["--slots", 2]) as service:
+        yield service
+
+
+def client_of(service):
+    return hexforge.Client(config=service.data / "client.toml")
 
 
 class Tagger(torch.nn.Module):

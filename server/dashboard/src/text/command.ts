@@ -13,7 +13,7 @@ type Part = string[];
 const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 const path = (name = "") => (name.startsWith("-") ? `./${name}` : name);
 const percentage = (share?: number) => share !== undefined && `${Number((share * 100).toPrecision(15))}%`;
-const shape = ({ name, dims }: InputShape) => `${name}=${dims.join("x")}`;
+const shape = ({ name, dims, dtype }: InputShape) => `${name}=${dims.join("x")}${dtype && `:${dtype}`}`;
 
 /** Nothing for a value that is the protocol's default. */
 function flag(name: string, value: string | number | boolean | undefined): Part {
@@ -162,6 +162,7 @@ export function commandOf(job: Job): string[] {
   const parts = [
     ...specParts(job),
     flag("toolchain", job.toolchain),
+    flag("qnn-version", job.qnnVersion),
     flag("no-cache", job.noCache),
     flag("priority", job.priority),
     flag("timeout", job.timeout && `${msOf(job.timeout) / 1000}s`),

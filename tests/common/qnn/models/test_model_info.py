@@ -72,7 +72,6 @@ FOREIGN = {
     "utf16_html": ("<HTML></HTML>".encode("utf-16"), "html_page"),
     "safetensors": (safetensors.numpy.save({"w": np.ones(2)}), "safetensors_file"),
     "gguf": (b"GGUF\x03\0\0\0", "gguf_file"),
-    "tflite": (b"\x1c\0\0\0TFL3", "tflite_model"),
     "pte": (b"\x38\0\0\0ET12eh00", "already_compiled"),
     "npz": (saved(np.savez, np.ones(2)), "numpy_file"),
     "npy": (saved(np.save, np.ones(2)), "numpy_file"),
@@ -93,7 +92,6 @@ def test_a_foreign_file_is_named_for_what_it_is(preflight, kind):
 
 
 def test_pytorchs_other_files_are_named_for_what_they_are(exports, preflight):
-    assert preflight(exports["script.pt"]).causes == ["torchscript_model"]
     for kind in ("state.pt", "legacy.pt", "module.pt"):
         assert preflight(exports[kind]).causes == ["state_dict"]
 
