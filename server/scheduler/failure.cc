@@ -23,10 +23,15 @@ std::optional<v1::Diagnosis> FindFlaw(const v1::Task& task, const v1::TaskResult
   const auto has_file = [&](const std::string& name) {
     return absl::c_any_of(result.files(), [&](const v1::File& file) { return file.name() == name; });
   };
+  // Where each graph has a file of its own, the report names them.
+  const auto has_binary = [&] {
+    return has_file(task.compile().graphs_size() > 1 ? result.compile().binary()
+                                                     : BinaryName(task.compile().graphs(0).format()));
+  };
   std::string lacks;
   if (task.has_quantize() && !has_file(QuantizedModelName(task.quantize().graph().format()))) {
     lacks = "the quantized model";
-  } else if (task.has_compile() && !(result.has_compile() && has_file(BinaryName(task.compile().graphs(0).format())))) {
+  } else if (task.has_compile() && !(result.has_compile() && has_binary())) {
     lacks = "the binary or its report";
   } else if (task.has_reference() &&
              (result.reference().samples() < 1 ||

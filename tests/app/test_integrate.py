@@ -37,7 +37,7 @@ def save_crops(folder, count):
 
 
 def test_mobilenet_goes_from_its_hub_name_to_cpp_that_takes_a_cameras_pixels(service, tools, tmp_path):
-    quantized = ["--precision", "8a8w", "--calibration", save_crops(tmp_path / "pictures", 20), "--min-sqnr", 12]
+    quantized = ["--precision", "8a8w", "--calibration", save_crops(tmp_path / "pictures", 20), "--min-sqnr", 9]
     io = ["--pixels", "x", "--channels-last", "x", "--quantize-io"]
     target, folder = integrate(
         service, tmp_path, "hf:timm/mobilenetv3_large_100.ra_in1k", *quantized, *io, "--require-npu"

@@ -51,7 +51,9 @@ def test_each_version_runs_its_own_binary_and_the_older_refuses_the_newer_one(bo
     job = both.json("run", new, "--model", model, "--qnn-version", "2.49", status=2)
     diagnosis = job["targets"][0]["diagnosis"]
     assert (diagnosis["cause"], "--qnn-version" in diagnosis["fix"]) == ("context_binary_sdk_mismatch", True)
-    assert "Using newer context binary on old SDK" in both.cli("logs", job["id"], status=None).stdout
+    assert "QNN 2.51.0, and the older QNN 2.49.40" in diagnosis["summary"]
+    said = "Using newer context binary on old SDK" if binary.endswith(".pte") else "Failed to create context"
+    assert said in both.cli("logs", job["id"], status=None).stdout
 
 
 def test_a_runtime_that_is_older_than_every_toolchain_is_told_how_to_get_one(both, conv_net):

@@ -166,6 +166,11 @@ def test_shared_weights_are_checked_through_a_twin(service, tmp_path):
     assert "TWIN of the binary, compiled without shared weights" in service.cli(*command).stdout
 
 
+def test_a_binary_that_uses_the_system_level_cache_has_a_twin(service, conv_net):
+    (target,) = service.json("compile", conv_net, "--soc", "SM8650", "--htp-slc-allocator")["targets"]
+    assert target["validation"]["twin"] == "without the system-level cache"
+
+
 def test_a_gpu_binary_for_a_soc_without_fp16_has_a_twin_for_another(service, conv_net):
     (target,) = service.json("compile", conv_net, "--soc", "QCM6490", "--backend", "gpu")["targets"]
     assert target["validation"]["twin"] == "for the HTP of SM8650 instead of the GPU"

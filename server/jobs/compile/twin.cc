@@ -27,9 +27,11 @@ std::optional<Twin> FindTwin(const v1::CompileOptions& options, const v1::Soc& s
   }
   if (several_socs) differences.push_back(absl::StrCat("for ", soc.name(), " alone"));
   if (options.htp().weight_sharing()) differences.emplace_back("without shared weights");
+  if (options.htp().slc_allocator()) differences.emplace_back("without the system-level cache");
   if (options.direct()) differences.emplace_back("without direct mode");
   if (differences.empty()) return std::nullopt;
   twin.options.mutable_htp()->set_weight_sharing(false);
+  twin.options.mutable_htp()->clear_slc_allocator();
   twin.options.clear_direct();
   twin.difference = absl::StrJoin(differences, " and ");
   return twin;

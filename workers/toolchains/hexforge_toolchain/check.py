@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from packaging.version import Version
 
-from hexforge_toolchain import samples
+from hexforge_toolchain import qnn_sdk, samples
 from hexforge_toolchain.messages import Graph, Json, TaskError, Tensor
 from hexforge_toolchain.step import Step
 from hexforge_toolchain.validation_samples import FloatModel
@@ -35,6 +36,7 @@ def run(
         binary = load(Method(files / message["binary"], message["graph"], [tensor.name for tensor in inputs]))
     except Exception as error:
         if not is_ours:
+            _refuse_if_newer(files / message["binary"])
             raise
         raise _cannot("load", error) from error
 
@@ -80,6 +82,18 @@ def _run_samples(model: Emulated, where: str, message: Json, files: Path, prefix
         ]
         for index, array in enumerate(model(sample)):
             array.tofile(step.outputs / f"{prefix}_{number}_{index}.raw")
+
+
+def _refuse_if_newer(binary: Path) -> None:
+    """For a binary that did not load. ONNX Runtime passes on only that an argument was invalid."""
+    built, own = qnn_sdk.version_in(binary), qnn_sdk.version()
+    if built and Version(built) > Version(own):
+        raise TaskError(
+            "context_binary_sdk_mismatch",
+            f"The binary was compiled by QNN {built}, and the older QNN {own} refuses it.",
+            f"Run it with QNN {built} or newer, or compile it with --qnn-version {own}.",
+            "FAULT_INPUT",
+        )
 
 
 def _cannot(verb: str, error: Exception) -> TaskError:

@@ -22,7 +22,12 @@ def has_lpai() -> bool:
 def version() -> str:
     # The smallest library that carries the build's id.
     saver = library("QnnSaver")
-    build = re.search(rb"v(\d+\.\d+\.\d+)\.\d{12}", saver.read_bytes())
-    if not build:
+    if not (found := version_in(saver)):
         raise RuntimeError(f"{saver} does not name its QNN version")
-    return build[1].decode()
+    return found
+
+
+def version_in(path: Path) -> str | None:
+    """Of the first build's id in a library or a binary."""
+    build = re.search(rb"v(\d+\.\d+\.\d+)\.\d{12}", path.read_bytes())
+    return build[1].decode() if build else None

@@ -1,13 +1,14 @@
 """Finds what a toolchain can do with its QNN, by compiling a small model in every way and running it on the emulator.
 
-`python -m hexforge_toolchain.trials` prints, as JSON and by format, what fails and why. `hexforge setup` keeps that in
-the toolchain's folder.
+`python -m hexforge_toolchain.trials FILE` writes, as JSON and by format, what fails and why. `hexforge setup` keeps
+that in the toolchain's folder.
 """
 
 import functools
 import json
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -33,7 +34,6 @@ _OPTIONS: dict[str, Json] = {
     "optimization_level": {"htp": {"optimizationLevel": 1}},
     "dlbc": {"htp": {"dlbc": True}},
     "shared_spill_fill": {"htp": {"sharedSpillFill": True}},
-    "slc_allocator": {"htp": {"slcAllocator": True}},
     "graph_splitting": {"htp": {"graphSplitting": True}},
     "conv_hmx": {"htp": {"convHmx": False}},
     "fold_relu": {"htp": {"foldRelu": False}},
@@ -104,6 +104,7 @@ def _trials(graph: Json, quantized: Json | None) -> Iterator[tuple[str, Callable
     if quantized:
         yield "prequantized", functools.partial(_check, quantized, {"precision": "prequantized"})
     # The emulator loads none of these.
+    yield "slc_allocator", functools.partial(_compile, graph, {"htp": {"slcAllocator": True}})
     yield "several_graphs", functools.partial(_compile, graph, {}, names=2)
     yield "several_socs", functools.partial(_compile, graph, {}, socs=2)
 
@@ -128,7 +129,7 @@ def find_lacks(folder: Path) -> dict[str, dict[str, str]]:
 def main() -> None:
     tasks.warm()
     with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(find_lacks(Path(folder)), indent=1))
+        Path(sys.argv[1]).write_text(json.dumps(find_lacks(Path(folder)), indent=1))
 
 
 if __name__ == "__main__":
