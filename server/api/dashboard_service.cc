@@ -8,6 +8,7 @@
 #include "server/api/gate.h"
 #include "server/overview/log_marks.h"
 #include "server/overview/overview.h"
+#include "server/overview/soc_search.h"
 
 namespace hexforge {
 namespace {
@@ -40,7 +41,15 @@ class DashboardService final : public Service<v1::DashboardService> {
   Status GetOverview(ServerContext* context, const v1::GetOverviewRequest* request,
                      v1::GetOverviewResponse* response) override {
     return gate_.Handle(*context, Open::kToViewers, [&](const Caller& caller) {
-      return Give(hexforge::GetOverview(*core_.database, caller.project, *request), response);
+      return Give(hexforge::GetOverview(*core_.database, caller, *request), response);
+    });
+  }
+
+  Status SearchSocs(ServerContext* context, const v1::SearchSocsRequest* request,
+                    v1::SearchSocsResponse* response) override {
+    return gate_.Handle(*context, Open::kToViewers, [&](const Caller&) {
+      *response = hexforge::SearchSocs(core_.socs, request->search());
+      return absl::OkStatus();
     });
   }
 

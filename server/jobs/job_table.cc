@@ -155,6 +155,10 @@ std::vector<std::string> OverdueJobs(Transaction& tx) {
   return tx.Texts("SELECT id FROM jobs WHERE deadline <= ?", {tx.Now()});
 }
 
+std::vector<std::string> OldestJobs(Transaction& tx, const std::string& project, v1::State state, int most) {
+  return tx.Texts("SELECT id FROM jobs WHERE project = ? AND state = ? ORDER BY seq LIMIT ?", {project, state, most});
+}
+
 absl::StatusOr<std::vector<records::Job>> ListJobPage(Transaction& tx, const std::string& project,
                                                       const v1::ListJobsRequest& request,
                                                       v1::ListJobsResponse& response) {

@@ -35,6 +35,7 @@ int64_t CountLiveJobs(Transaction& tx, const std::string& project);
 // These give ids of live jobs.
 std::vector<std::string> BlockedJobs(Transaction& tx, Blocker blocker);
 std::vector<std::string> OverdueJobs(Transaction& tx);
+std::vector<std::string> OldestJobs(Transaction& tx, const std::string& project, v1::State state, int most);
 
 // Newest first. The request's SoC is spelled as the catalogue spells it. `response` gets the token of the next page.
 absl::StatusOr<std::vector<records::Job>> ListJobPage(Transaction& tx, const std::string& project,

@@ -18,6 +18,8 @@ constexpr int64_t kLogPieceBytes = 256 << 10;
 
 absl::Status StreamCut() { return absl::UnavailableError("the stream was cut"); }
 
+}  // namespace
+
 v1::Job Snapshot(Transaction& tx, WaitingReasons& reasons, records::Job job) {
   v1::Job view = std::move(*job.mutable_view());
   if (!IsLive(view.state())) return view;
@@ -40,8 +42,6 @@ v1::Job Snapshot(Transaction& tx, WaitingReasons& reasons, records::Job job) {
   if (!running) view.set_waiting_reason(reason);
   return view;
 }
-
-}  // namespace
 
 v1::Job Snapshot(Transaction& tx, const records::Job& job) {
   if (!IsLive(job.view().state())) return job.view();

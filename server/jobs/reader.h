@@ -11,8 +11,12 @@
 
 namespace hexforge {
 
+class WaitingReasons;
+
 // The job with what is not stored in it, because it changes without the job: waiting reasons and stages.
 v1::Job Snapshot(Transaction& tx, const records::Job& job);
+// For many jobs in one transaction.
+v1::Job Snapshot(Transaction& tx, WaitingReasons& reasons, records::Job job);
 
 // Thread-safe. JobService says what its calls promise. A stream ends early when `send` gives false or `abandoned` true.
 class JobReader {

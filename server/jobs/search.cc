@@ -37,6 +37,13 @@ std::string CauseWord(absl::string_view cause) { return absl::StrCat(":", absl::
 // No byte of UTF-8 is this high, so the words that begin with `start` lie between it and this.
 Value PastWordsWith(const std::string& start) { return Value::Bytes(start + '\xFF'); }
 
+// The kind of job and the precision that it asks for.
+std::string RequestWords(const v1::Job& job) {
+  if (job.has_run()) return "run";
+  if (job.has_llm()) return "llm " + job.llm().precision();
+  return "compile " + (job.compile().has_tune() ? "tune" : job.compile().options().precision());
+}
+
 }  // namespace
 
 void IndexJob(Transaction& tx, int64_t seq, const records::Job& job) {
@@ -46,7 +53,15 @@ void IndexJob(Transaction& tx, int64_t seq, const records::Job& job) {
   AddWords(view.submitter(), words);
   for (const v1::Graph& graph : view.compile().graphs()) AddWords(graph.model().name(), words);
   AddWords(job.llm().recipe(), words);
-  for (const v1::Target& target : view.targets()) AddWords(target.soc(), words);
+  AddWords(RequestWords(view), words);
+  for (const v1::Target& target : view.targets()) {
+    const std::string& soc = target.soc();
+    AddWords(soc, words);
+    // People say 8650 for SM8650.
+    if (const size_t number = soc.find_first_of("0123456789"); number != std::string::npos) {
+      AddWords(soc.substr(number), words);
+    }
+  }
   for (const auto& [key, value] : view.labels()) AddWords(absl::StrCat(key, " ", value), words);
   for (const v1::File& file : KindOf(view).InputFiles(view)) AddWords(file.name(), words);
   for (const std::string& word : words) {
@@ -56,10 +71,14 @@ void IndexJob(Transaction& tx, int64_t seq, const records::Job& job) {
 }
 
 void IndexCause(Transaction& tx, const records::Job& job, const std::string& cause) {
-  tx.Run(
-      "INSERT INTO job_words (job_seq, word, project) SELECT seq, ?, project FROM jobs WHERE id = ? ON CONFLICT DO "
-      "NOTHING",
-      {Value::Bytes(CauseWord(cause)), job.view().id()});
+  Words words = {CauseWord(cause)};
+  AddWords(cause, words);
+  for (const std::string& word : words) {
+    tx.Run(
+        "INSERT INTO job_words (job_seq, word, project) SELECT seq, ?, project FROM jobs WHERE id = ? ON CONFLICT DO "
+        "NOTHING",
+        {Value::Bytes(word), job.view().id()});
+  }
 }
 
 void UnindexJob(Transaction& tx, int64_t seq) { tx.Run("DELETE FROM job_words WHERE job_seq = ?", {seq}); }

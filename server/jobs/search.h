@@ -13,7 +13,7 @@ namespace hexforge {
 
 // Makes a new job's words findable.
 void IndexJob(Transaction& tx, int64_t seq, const records::Job& job);
-// Lets the search `cause:<cause>` find a job.
+// Lets the cause's words find a job, and the search `cause:<cause>`, which no other job matches.
 void IndexCause(Transaction& tx, const records::Job& job, const std::string& cause);
 void UnindexJob(Transaction& tx, int64_t seq);
 

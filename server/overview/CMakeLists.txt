@@ -1,1 +1,1 @@
-hexforge_library(hexforge_overview hexforge_jobs)
+hexforge_library(hexforge_overview hexforge_jobs hexforge_access)

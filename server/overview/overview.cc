@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/text/units.h"
 #include "server/jobs/tally.h"
+#include "server/overview/waiting_jobs.h"
 #include "server/scheduler/inventory.h"
 #include "server/scheduler/queue.h"
 #include "server/scheduler/waiting_reasons.h"
@@ -14,13 +15,12 @@ namespace {
 
 constexpr int kDefaultDays = 7;
 
-void ReadQueues(Transaction& tx, const std::string& project, v1::GetOverviewResponse& overview) {
+void ReadQueues(Transaction& tx, const Caller& caller, WaitingReasons& reasons, v1::GetOverviewResponse& overview) {
   std::map<std::string, records::Step> oldest;
   for (const records::Step& step : OldestQueuedSteps(tx)) {
     records::Step& known = oldest.try_emplace(PoolName(step.view().pool()), step).first->second;
     if (WaitOf(tx, step) > WaitOf(tx, known)) known = step;
   }
-  const Fleet fleet(tx);
   const v1::ListPoolsResponse listed = ListPools(tx);
   for (const v1::Pool& pool : listed.pools()) {
     v1::PoolQueue& queue = *overview.add_pools();
@@ -30,8 +30,8 @@ void ReadQueues(Transaction& tx, const std::string& project, v1::GetOverviewResp
     const records::Step& step = found->second;
     *queue.mutable_oldest_wait() = ToProto(WaitOf(tx, step));
     // A reason can quote what the job asked for.
-    queue.set_waiting_reason(step.project() == project ? WaitingReasons(tx, fleet).Of(step)
-                                                       : "it is another project's");
+    const bool may_know = step.project() == caller.project || caller.role == v1::ROLE_ADMIN;
+    queue.set_waiting_reason(may_know ? reasons.Of(step) : "it is another project's");
   }
 }
 
@@ -41,7 +41,7 @@ absl::Duration WaitOf(Transaction& tx, const records::Step& step) {
   return std::max(tx.Now() - FromProto(step.view().create_time()), absl::ZeroDuration());
 }
 
-absl::StatusOr<v1::GetOverviewResponse> GetOverview(Database& database, const std::string& project,
+absl::StatusOr<v1::GetOverviewResponse> GetOverview(Database& database, const Caller& caller,
                                                     const v1::GetOverviewRequest& request) {
   if (request.days() < 0 || request.days() > kMaxTallyDays) {
     return absl::InvalidArgumentError(
@@ -49,8 +49,11 @@ absl::StatusOr<v1::GetOverviewResponse> GetOverview(Database& database, const st
   }
   return database.ReadFor([&](Transaction& tx) {
     v1::GetOverviewResponse overview;
-    ReadQueues(tx, project, overview);
-    ReadTallies(tx, project, request.days() == 0 ? kDefaultDays : request.days(), overview);
+    const Fleet fleet(tx);
+    WaitingReasons reasons(tx, fleet);
+    ReadQueues(tx, caller, reasons, overview);
+    ReadWaitingJobs(tx, caller, reasons, overview);
+    ReadTallies(tx, caller.project, request.days() == 0 ? kDefaultDays : request.days(), overview);
     return overview;
   });
 }

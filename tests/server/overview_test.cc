@@ -8,6 +8,7 @@
 #include "server/access/sessions.h"
 #include "server/events/events.h"
 #include "server/overview/log_marks.h"
+#include "server/overview/soc_search.h"
 #include "server/overview/state_metrics.h"
 #include "tests/server/service.h"
 
@@ -20,10 +21,11 @@ using testing::IsEmpty;
 
 class OverviewTest : public ServiceTest {
  protected:
-  v1::GetOverviewResponse Overview(int days = 0, const std::string& project = kProject) {
+  v1::GetOverviewResponse Overview(int days = 0, const std::string& project = kProject,
+                                   v1::Role role = v1::ROLE_VIEWER) {
     v1::GetOverviewRequest request;
     request.set_days(days);
-    return GetOverview(*core_->database, project, request).value();
+    return GetOverview(*core_->database, {.project = project, .role = role}, request).value();
   }
 
   v1::Job SubmitNamed(const std::string& file, const std::string& submitter = "", const std::string& team = "") {
@@ -109,6 +111,49 @@ TEST_F(OverviewTest, APoolShowsItsOldestWait) {
   EXPECT_THAT(Scrape(), HasSubstr("hexforge_queue_depth{pool=\"SM8650\",runner=\"worker\"} 2\n"));
   EXPECT_THAT(Scrape(), HasSubstr("hexforge_queue_depth{pool=\"SM8550\",runner=\"worker\"} 0\n"));
   EXPECT_THAT(Scrape(), HasSubstr("hexforge_queue_oldest_wait_seconds{pool=\"SM8650\",runner=\"worker\"} 5\n"));
+}
+
+TEST_F(OverviewTest, AWaitingJobIsShownToItsProjectAndToAdminsUntilItRuns) {
+  const v1::Job job = SubmitNamed("first.onnx", "ana");
+  EXPECT_THAT(Overview().waiting_jobs(0).reasons(), ElementsAre("no worker has connected yet"));
+  Announce(Worker("elsewhere", {"SM8750"}));
+  const v1::GetOverviewResponse overview = Overview(7, "another", v1::ROLE_ADMIN);
+  ASSERT_EQ(overview.waiting_jobs_size(), 1);
+  const v1::WaitingJob& waiting = overview.waiting_jobs(0);
+  EXPECT_THAT((std::vector{waiting.id(), waiting.project(), waiting.submitter(), waiting.model()}),
+              ElementsAre(job.id(), kProject, "ana", "first.onnx"));
+  EXPECT_THAT(waiting.reasons(), ElementsAre(HasSubstr("no worker serves SM8650")));
+  EXPECT_THAT(waiting.pools(), ElementsAre("SM8650"));
+  EXPECT_FALSE(overview.more_may_wait());
+  EXPECT_THAT(Overview(7, "another", v1::ROLE_SUBMITTER).waiting_jobs(), IsEmpty());
+  Announce(worker_);
+  ASSERT_TRUE(Claim(worker_).has_value());
+  EXPECT_THAT(Overview().waiting_jobs(), IsEmpty());
+}
+
+TEST_F(OverviewTest, OfALongQueueOnlyTheOldestJobsAreShown) {
+  const v1::Job oldest = Submit(Request());
+  for (int i = 0; i < 100; ++i) Submit(Request());
+  const v1::GetOverviewResponse overview = Overview();
+  ASSERT_EQ(overview.waiting_jobs_size(), 100);
+  EXPECT_EQ(overview.waiting_jobs(0).id(), oldest.id());
+  EXPECT_TRUE(overview.more_may_wait());
+}
+
+TEST(SocSearch, TakesWholeNamesInAnySpellingAndPartsOfThem) {
+  const auto names = [](const std::string& search) {
+    const v1::SearchSocsResponse response = SearchSocs(SocCatalogue::BuiltIn(), search);
+    std::vector<std::string> found;
+    for (const v1::Soc& soc : response.socs()) found.push_back(soc.name());
+    return found;
+  };
+  for (const char* search : {"Snapdragon 8 Gen 3 for Galaxy", "SM8650-AB", "8650"}) {
+    EXPECT_THAT(names(search), ElementsAre("SM8650")) << search;
+  }
+  EXPECT_THAT(names("8 elite"), ElementsAre("SM8750", "SM8850"));
+  EXPECT_THAT(names("V75"), testing::Contains("SM8650"));
+  EXPECT_THAT(names("exynos"), IsEmpty());
+  EXPECT_EQ(names(" ").size(), SocCatalogue::BuiltIn().list().socs_size());
 }
 
 TEST_F(OverviewTest, ADevicesSensorsAreMetricsUntilItIsGone) {

@@ -53,6 +53,7 @@ RPCS = {
     "GetViewer": VIEWERS,
     "CreateSignInLink": VIEWERS,
     "GetOverview": VIEWERS,
+    "SearchSocs": VIEWERS,
     "DiagnoseLog": VIEWERS,
     "MarkLogs": VIEWERS,
     "ListDevices": ROLES,
