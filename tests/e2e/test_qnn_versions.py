@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import models, onnx_models, tflite_models
+from tests.support.qnn_versions import add_qnn_version
 from tests.support.service import BIN, Service
 
 SOC = ["--soc", "SM8650", "--no-estimate"]
@@ -15,13 +16,8 @@ SOC = ["--soc", "SM8650", "--no-estimate"]
 
 @pytest.fixture(scope="module")
 def both(tmp_path_factory):
-    """In a home of its own, which has the default toolchain by a link."""
-    service, real = Service(tmp_path_factory.mktemp("versions"), farm=None), Path(os.environ["HEXFORGE_HOME"])
-    home, default = Path(service.environment["HEXFORGE_HOME"]), Path(os.environ["HEXFORGE_TOOLCHAIN_DIR"])
-    (home / "toolchains").mkdir(parents=True)
-    for path in default, real / "uv", real / "uv-cache":
-        (home / path.relative_to(real)).symlink_to(path)
-    service.added = Path(service.cli("setup", "--qnn", "2.49").stdout.strip())
+    service = Service(tmp_path_factory.mktemp("versions"), farm=None)
+    service.added = add_qnn_version(service, "2.49")
     with service:
         yield service
 

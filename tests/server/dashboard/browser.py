@@ -14,6 +14,16 @@ DEADLINE_MS = 180_000
 # It would be an element, a script's call, a shell's command or a second parameter wherever it did not stay text.
 HOSTILE = "<img src=x onerror=alert(1)>'\"$(id)&a=#1"
 
+LOSE_ANSWER = """(method) => {
+  const real = window.fetch;
+  window.fetch = async (url, options) => {
+    const answer = await real(url, options);
+    if (!url.endsWith(method)) return answer;
+    window.fetch = real;
+    throw new TypeError("Failed to fetch");
+  };
+}"""
+
 
 @contextmanager
 def open_browser(rig):
@@ -47,6 +57,16 @@ class Tab:
         self.page.goto(self.service.cli("dashboard").stdout.strip())
         expect(self.page.get_by_role("heading", name="Overview")).to_be_visible()
 
+    def sign_in_as(self, role, *flags):
+        """With a new token, which it gives."""
+        made = self.service.json("token", "create", f"a-{role}", "--role", role, *flags)
+        self.context.clear_cookies()
+        self.open("/")
+        self.page.get_by_label("paste a token").fill(made["secret"])
+        self.press("Sign in")
+        expect(self.page.get_by_role("heading", name="Overview")).to_be_visible()
+        return made
+
     def open(self, path):
         self.page.goto(self.origin + path)
 
@@ -58,6 +78,42 @@ class Tab:
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
+
+    def choose(self, *files):
+        self.page.get_by_label("Choose files").set_input_files(files)
+        expect(self.role_of(files[-1].name)).to_be_visible()
+
+    def choose_folder(self, folder):
+        self.page.get_by_label("Choose a folder").set_input_files(folder)
+
+    def role_of(self, name):
+        return self.page.get_by_label(f"Role of {name}", exact=True)
+
+    def field(self, flag):
+        """The form's control for a flag, with its section opened."""
+        control = self.page.locator(f"form [name='{flag}']")
+        control.wait_for(state="attached")
+        if not control.is_visible():
+            control.locator("xpath=ancestor::details/summary").click()
+        return control
+
+    def submit(self):
+        """Gives the job that the form has sent, as the server has it now."""
+        self.press("Submit job")
+        expect(self.page.get_by_role("status", name="State").or_(self.page.get_by_role("alert")).first).to_be_visible()
+        assert "/jobs/" in self.page.url, self.page.get_by_role("alert").all_inner_texts()
+        return self.service.json("job", self.shown_id())
+
+    def lose_next_answer(self, method):
+        """The server carries the call out, and the page sees its connection break."""
+        self.page.evaluate(LOSE_ANSWER, method)
+
+    def double_click_slowly(self, control, between):
+        """The second click lands on whatever is there once `between` has returned."""
+        control.click()
+        between()
+        self.page.mouse.down(click_count=2)
+        self.page.mouse.up(click_count=2)
 
     def await_state(self, word):
         expect(self.page.get_by_role("status", name="State")).to_have_text(word)

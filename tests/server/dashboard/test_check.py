@@ -9,11 +9,12 @@ from tests.support import models, onnx_models
 
 def fill_form(tab, model):
     tab.open("/submit?soc=SM8550")
-    tab.page.locator("input[type=file]").set_input_files(model)
+    tab.choose(model)
+    expect(tab.card("Files")).to_contain_text("uploaded")
 
 
 def submit(tab):
-    tab.press("Submit job")
+    tab.submit()
     tab.await_state("Succeeded")
     return tab.service.json("job", tab.shown_id())
 
@@ -31,13 +32,13 @@ def test_the_form_checks_on_a_worker_or_on_a_device_or_not_at_all(tab, tmp_path)
 
     fill_form(tab, model)
     choice.select_option(label="On a farm's device")
-    tab.page.get_by_label("Where").fill("emulator")
+    tab.field("on").fill("emulator")
     tab.audit()
     assert "STEP_KIND_RUN" in [step["kind"] for step in submit(tab)["steps"]]
 
     fill_form(tab, model)
     choice.select_option(label="Not checked")
-    expect(tab.page.get_by_label("Least SQNR")).to_be_disabled()
+    expect(tab.page.get_by_label("Least SQNR")).to_be_hidden()
     assert submit(tab)["compile"]["noValidate"]
     expect(tab.card("Results")).to_contain_text("not checked")
     tab.audit()
@@ -48,14 +49,15 @@ def test_the_form_checks_on_a_worker_or_on_a_device_or_not_at_all(tab, tmp_path)
 def test_the_form_quantizes_without_samples_only_on_a_chosen_stand_in(tab, tmp_path):
     page, model = tab.page, models.save_conv_net(tmp_path / "net.pt2", 1702)
     fill_form(tab, model)
-    page.get_by_label("Precision").select_option("16a8w")
+    tab.field("precision").select_option("16a8w")
     tab.press("Submit job")
     expect(page.get_by_role("main")).to_contain_text("no_calibration_data")
+    offers = ["Choose a file for --calibration", "Apply --calibration example", "Apply --calibration random"]
+    expect(tab.card("Diagnosis SM8550").get_by_role("button")).to_have_text(offers)
 
-    fill_form(tab, model)
-    page.get_by_label("Precision").select_option("16a8w")
-    page.get_by_label("Without calibration samples").select_option("random")
-    page.get_by_label("Least agreement").fill("0.9")
+    tab.press(offers[-1])
+    expect(tab.field("calibration")).to_have_value("random")
+    tab.field("min-agreement").fill("0.9")
     tab.press("Submit job")
     expect(page.get_by_role("alert")).to_contain_text("Write it like 95%")
     page.get_by_label("Least agreement").fill("60 %")
@@ -66,14 +68,27 @@ def test_the_form_quantizes_without_samples_only_on_a_chosen_stand_in(tab, tmp_p
     expect(tab.card("Accuracy")).to_contain_text("The gate is 20.0 dB")
 
 
-def test_the_form_tunes_and_the_page_shows_every_trial(tab, tmp_path):
+def test_the_form_tunes_and_the_page_shows_every_trial_as_accuracy_against_cost(tab, tmp_path):
     fill_form(tab, onnx_models.save_conv_net(tmp_path / "net.onnx", seed=1703))
-    tab.page.get_by_label("Precision").select_option("tune")
-    tab.page.get_by_label("Without calibration samples").select_option("random")
-    chosen = submit(tab)["targets"][0]["candidate"]
+    tab.field("precision").select_option("tune")
+    tab.field("calibration").select_option("random")
+    (target,) = submit(tab)["targets"]
+    chosen = target["candidate"]
     expect(tab.card("Precisions tried")).to_contain_text(f"{chosen} is chosen")
     expect(tab.card("Precisions tried").locator("tbody tr")).to_have_count(6)
     expect(tab.card("Repeat it")).to_contain_text("hexforge tune net.onnx")
+
+    tab.page.get_by_role("radio", name="Size").click()
+    expect(tab.page).to_have_url(re.compile("cost=size"))
+    judged = [trial for trial in target["trials"] if "validation" in trial]
+    points = tab.card("Precisions tried").locator("circle.candidate")
+    expect(points).to_have_count(len(judged))
+    expect(points.nth([trial["candidate"] for trial in judged].index(chosen))).to_have_class("candidate chosen")
+    places = points.evaluate_all("points => points.map(point => [point.cx.baseVal.value, -point.cy.baseVal.value])")
+    figures = [(int(each["report"]["sizeBytes"]), each["validation"]["outputs"][0]["sqnrDb"]) for each in judged]
+    for axis in 0, 1:
+        drawn = [place[axis] for _, place in sorted(zip(figures, places, strict=True), key=lambda pair: pair[0][axis])]
+        assert drawn == sorted(drawn) and drawn[0] < drawn[-1]
     tab.audit()
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.device_farm.doubles import write_etdump
 from tests.server.dashboard.browser import HOSTILE
-from tests.support import onnx_models
+from tests.support import models, onnx_models
 from tests.support.service import BIN
 
 LOGS = Path(__file__).parents[2] / "common/qnn/diagnosis/logs"
@@ -31,7 +31,7 @@ def test_a_dropped_model_is_compiled_validated_downloaded_rerun_and_compared(tab
     page.get_by_text("Drop a .pt2").dispatch_event("drop", {"dataTransfer": dropped})
     page.get_by_label("Find a SoC").fill("8 gen 2")
     page.get_by_role("checkbox", name="SM8550").check()
-    page.get_by_label("Precision").select_option("fp16")
+    tab.field("precision").select_option("fp16")
     page.get_by_label("Least SQNR").fill("loud")
     tab.press("Submit job")
     expect(page.get_by_role("alert")).to_contain_text("“loud” is not a number of decibels")
@@ -49,7 +49,7 @@ def test_a_dropped_model_is_compiled_validated_downloaded_rerun_and_compared(tab
     expect(tab.card("Fallback operators")).to_contain_text("Shrink")
     tab.audit()
     artifact = target["artifacts"][0]
-    _, saved = tab.download(tab.link(artifact["name"]))
+    _, saved = tab.download(tab.link(f"SM8550-{artifact['name']}"))
     assert hashlib.sha256(saved).hexdigest() == artifact["sha256"]
 
     tab.press("Rerun")
@@ -131,7 +131,11 @@ def test_a_missed_gate_shows_each_layer_and_the_first_bad_one(tab, lab, tmp_path
     expect(layers.locator(".chosen").get_by_title(report["firstBadNode"])).to_be_visible()
     expect(layers.locator(".recharts-line-dot")).to_have_count(len(report["layers"]))
     expect(tab.card("Diagnosis SM8550")).to_contain_text("emulated")
-    assert tab.download(tab.card("Downloads").get_by_role("link").first)[0] == "net_ctx.onnx.failed"
+    tab.page.get_by_role("radio", name="Error").click()
+    last = tab.card("Model").get_by_role("row", name="head")
+    expect(last).to_contain_text(f"{report['layers'][-1]['sqnrDb']:.1f} dB")
+    expect(last).to_have_class("tone-bad")
+    assert tab.download(tab.card("Downloads").get_by_role("link").first)[0] == "SM8550-net_ctx.onnx.failed"
     expect(tab.card("Downloads").get_by_role("link")).to_have_text([re.compile(r"\.failed$")] * 4)
     tab.audit()
 
@@ -204,3 +208,38 @@ def test_the_list_is_live_and_its_search_filters_and_pages_are_in_the_url(tab, l
     tab.open("/jobs/none")
     expect(page.get_by_role("alert")).to_contain_text("none")
     tab.forgive("status of 404")
+
+
+def test_a_search_finds_the_precision_cause_and_soc_number_that_a_row_shows(tab, lab, tmp_path):
+    model = onnx_models.save_conv_net(tmp_path / "sought.onnx", batch="n")
+    (broken := tmp_path / "sought-too.onnx").write_text("No model")
+    wanted = lab.service.json("compile", model, "--soc", "SM8650", "--precision", "8a8w", status=2)["id"]
+    other = lab.service.json("compile", broken, "--soc", "SM8550", status=2)["id"]
+    rows = tab.page.get_by_role("table", name="Jobs").locator("tbody tr")
+    for word in "8a8w", "dynamic_shape", "8650":
+        tab.open("/jobs?q=sought")
+        expect(rows).to_contain_text([other, wanted])
+        tab.page.get_by_label("Search").fill(f"sought {word}")
+        expect(rows).to_have_text([re.compile(f"{wanted}.*{word}")])
+
+
+def test_a_comparison_tells_apart_samples_of_one_name(tab, lab, tmp_path):
+    model, jobs, digests = onnx_models.save_conv_net(tmp_path / "net.onnx", batch="n"), [], []
+    for seed in 1, 2:
+        samples = models.save_conv_net_samples(tmp_path / "calib.npz", seed=seed)
+        digests.append(hashlib.sha256(samples.read_bytes()).hexdigest()[:12])
+        flags = ["--soc", "SM8550", "--precision", "8a8w", "--calibration", samples]
+        jobs.append(lab.service.json("compile", model, *flags, status=2)["id"])
+    tab.open(f"/compare?a={jobs[0]}&b={jobs[1]}")
+    differing = tab.card("Requests").get_by_role("row").filter(has_text="differs")
+    expect(differing).to_have_text([re.compile(f"Calibration samples.*{digests[0]}.*{digests[1]}")])
+
+
+def test_the_downloads_of_two_socs_have_names_of_their_own(tab, lab, tmp_path):
+    model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=82)
+    job = lab.service.json("compile", model, "--soc", "SM8550,SM8750", "--no-estimate", "--no-validate")
+    for target in job["targets"]:
+        tab.open(f"/jobs/{job['id']}?soc={target['soc']}")
+        name, saved = tab.download(tab.card("Downloads").get_by_role("link").first)
+        assert name == f"{target['soc']}-net_ctx.onnx"
+        assert hashlib.sha256(saved).hexdigest() == target["artifacts"][0]["sha256"]

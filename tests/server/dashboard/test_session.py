@@ -1,8 +1,11 @@
 """Signing in and out, roles, the theme, and a server that goes away."""
 
+import re
 import signal
 
 from playwright.sync_api import expect
+
+from tests.support import onnx_models
 
 
 def paste_token(tab, token):
@@ -30,19 +33,36 @@ def test_a_link_signs_in_once_and_a_token_keeps_the_view_that_was_asked_for(stra
     expect(page.locator("tbody tr")).to_contain_text(["Snapdragon 8 Elite"])
 
 
-def test_a_viewer_is_told_what_the_role_forbids_and_is_signed_out_when_revoked(stranger, lab):
-    tab, page = stranger, stranger.page
-    made = lab.service.json("token", "create", "onlooker", "--role", "viewer")
-    tab.open("/devices")
-    paste_token(tab, made["secret"])
-    phone = tab.card(lab.phone.serial)
-    phone.get_by_role("button", name="Drain").click()
-    expect(phone.get_by_role("alert")).to_contain_text("Your role does not allow this")
-    assert lab.device(lab.phone)["state"] != "DEVICE_STATE_DRAINED"
-    tab.forgive("status of 403")
-    tab.link("Submit").click()
+def test_a_role_sees_no_button_that_would_be_refused_and_is_signed_out_when_revoked(stranger, lab, tmp_path):
+    tab, page, main = stranger, stranger.page, stranger.page.get_by_role("main")
+    model = onnx_models.save_conv_net(tmp_path / "net.onnx", batch="n")
+    failed = lab.service.json("compile", model, "--soc", "SM8550", status=2)["id"]
+    waiting = lab.validate("SM8650", "nowhere", "--no-wait")["id"]
+    (suite := tmp_path / "roles.yaml").write_text("socs: SM8550\nmodels: net.onnx")
+    batch = lab.service.json("batch", suite, status=1)["batch"]["id"]
+    # By page: a text that shows that it has loaded, and what a submitter can do there.
+    pages = {
+        f"/jobs/{failed}": ("dynamic_shape", ["Rerun without cache", "Rerun", "Edit and resubmit", "Apply --shape"]),
+        f"/jobs/{waiting}": ("Steps", ["Cancel job", "Edit and resubmit"]),
+        f"/batches/{batch}": ("Cells", ["Rerun failures"]),
+        "/jobs": (failed, ["New job"]),
+        "/batches": (batch, ["New batch"]),
+        "/socs?q=SM8550": ("v73", ["Compile"]),
+        "/devices": (lab.phone.serial, []),
+    }
+    changes = re.compile(r"^\s*(Rerun|Edit|Apply|Cancel|New|Compile|Submit|Drain|Release|Enroll)")
+    for role in "submitter", "viewer":
+        made = tab.sign_in_as(role)
+        for path, (loaded, actions) in pages.items():
+            tab.open(path)
+            expect(main).to_contain_text(loaded)
+            controls = main.locator("button, a").filter(has_text=changes)
+            expect(controls).to_have_text([re.compile(action) for action in actions if role == "submitter"])
+    lab.service.cli("cancel", waiting)
+    expect(tab.link("Submit")).to_be_hidden()
+    tab.open("/submit")
     expect(page.get_by_text("A viewer cannot submit jobs")).to_be_visible()
-    expect(page.get_by_role("button", name="Submit job")).to_be_disabled()
+    expect(main.get_by_role("button")).to_have_count(0)
     lab.service.cli("token", "revoke", made["token"]["id"])
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     tab.forgive("status of 401")
@@ -75,4 +95,22 @@ def test_an_open_job_outlasts_a_restart_of_the_server(tab, lab):
     expect(page.get_by_text("The server does not answer")).to_be_hidden()
     service.cli("cancel", job["id"])
     tab.await_state("Cancelled")
+    tab.forgive("net::ERR_")
+
+
+def test_the_errors_of_actions_that_met_an_absent_server_go_when_it_returns(tab, lab):
+    page, phone = tab.page, tab.card(lab.phone.serial)
+    tab.open("/devices")
+    expect(phone).to_be_visible()
+    lab.service.stop("server", signal.SIGKILL)
+    try:
+        phone.get_by_role("button", name="Drain").click()
+        expect(phone.get_by_role("alert")).to_contain_text("did not answer")
+        tab.press("Sign out")
+        expect(page.get_by_role("banner").get_by_role("alert")).to_contain_text("You are still signed in")
+        expect(page.get_by_text("The server does not answer")).to_be_visible()
+        tab.audit()
+    finally:
+        lab.service.start("server")
+    expect(page.get_by_role("alert")).to_have_count(0)
     tab.forgive("net::ERR_")

@@ -10,9 +10,14 @@ function noticeSignOut(error: Error) {
   if (hasCode(error, "UNAUTHENTICATED")) void queries.invalidateQueries({ queryKey: SESSION_KEY });
 }
 
+/** An action's failure may be the first sign that the session has ended, or that the server is away. */
+export function noticeFailure(error: Error) {
+  if (hasCode(error, "UNAUTHENTICATED", "UNAVAILABLE")) void queries.invalidateQueries({ queryKey: SESSION_KEY });
+}
+
 export const queries: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: noticeSignOut }),
-  mutationCache: new MutationCache({ onError: noticeSignOut }),
+  mutationCache: new MutationCache({ onError: noticeFailure }),
   // A lab without the internet counts as offline to some browsers.
   defaultOptions: { queries: { retry: false, networkMode: "always" }, mutations: { networkMode: "always" } },
 });
@@ -31,15 +36,17 @@ interface Options<T> {
   /** Shows the last request's answer until the next one's has come. */
   keep?: boolean;
   enabled?: boolean;
+  /** Asks again whenever this changes. */
+  version?: string;
 }
 
 export function useRpc<I extends DescMessage, O extends DescMessage>(
   method: Method<I, O>,
   request: MessageInitShape<I>,
-  { live = false, keep = false, enabled = true }: Options<MessageShape<O>> = {},
+  { live = false, keep = false, enabled = true, version }: Options<MessageShape<O>> = {},
 ) {
   return useQuery<MessageShape<O>>({
-    queryKey: keyOf(method, request),
+    queryKey: [...keyOf(method, request), ...(version ? [version] : [])],
     queryFn: () => call(method, request),
     enabled,
     placeholderData: keep ? keepPreviousData : undefined,

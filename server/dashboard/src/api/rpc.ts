@@ -32,7 +32,7 @@ export const hasCode = (error: unknown, ...codes: string[]) => error instanceof 
 /** Whether the same call may yet succeed. */
 export const isPassing = (error: unknown) => hasCode(error, "UNAVAILABLE", "RESOURCE_EXHAUSTED", "CANCELLED");
 
-export const unreachable = () => new ApiError("UNAVAILABLE", "The server does not answer.");
+export const unreachable = () => new ApiError("UNAVAILABLE", "The server did not answer. It is safe to try again.");
 
 export function errorOf(status: number, body: string): ApiError {
   try {
@@ -66,7 +66,10 @@ export async function call<I extends DescMessage, O extends DescMessage>(
   request: MessageInitShape<I>,
 ): Promise<MessageShape<O>> {
   const response = await send("POST", pathOf(method), bodyOf<I>(method.input, request));
-  return fromJson<O>(method.output, (await response.json()) as JsonValue, LENIENT);
+  const json = (await response.json().catch(() => {
+    throw unreachable();
+  })) as JsonValue;
+  return fromJson<O>(method.output, json, LENIENT);
 }
 
 /** The messages of a streaming call. */
@@ -92,6 +95,3 @@ export async function* stream<I extends DescMessage, O extends DescMessage>(
     }
   }
 }
-
-/** For a `request_id`. Pages served over plain HTTP lack `crypto.randomUUID`. */
-export const newRequestId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

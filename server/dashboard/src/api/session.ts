@@ -4,6 +4,7 @@ import { GetViewerResponseSchema, type GetViewerResponse } from "@proto/dashboar
 import { useQuery } from "@tanstack/react-query";
 import { POLL_MS, queries, SESSION_KEY } from "./queries";
 import { send } from "./rpc";
+import { resetStores } from "./store";
 
 async function ask(method: string, body?: string): Promise<GetViewerResponse | null> {
   const response = await send(method, "session", body);
@@ -16,9 +17,19 @@ function become(viewer: GetViewerResponse | null) {
   queries.setQueryData(SESSION_KEY, viewer);
 }
 
-/** Its data is null when nobody is signed in. It is also the page's pulse: it fails while the server is away. */
-export const useSession = () =>
-  useQuery({ queryKey: SESSION_KEY, queryFn: () => ask("GET"), refetchInterval: 2 * POLL_MS, staleTime: POLL_MS });
+const SESSION = { queryKey: SESSION_KEY, queryFn: () => ask("GET"), staleTime: POLL_MS };
+
+/** Its data is null when nobody is signed in. It fails while the server is away. */
+export const useSession = () => useQuery({ ...SESSION, refetchOnMount: false, retryOnMount: false });
+
+/** The same, for the one component that keeps it fresh. */
+export const usePulse = () => useQuery({ ...SESSION, refetchInterval: 2 * POLL_MS });
+
+/** Whether the server would let this user submit and cancel, or change devices. */
+export function useMay(action: "submit" | "administer"): boolean {
+  const role = useSession().data?.role;
+  return role === "admin" || (role === "submitter" && action === "submit");
+}
 
 export const signIn = (token: string) => ask("POST", JSON.stringify({ token: token.trim() })).then(become);
-export const signOut = () => ask("DELETE").then(become);
+export const signOut = () => ask("DELETE").then(become).then(resetStores);

@@ -71,6 +71,22 @@ export function SearchBox({ label, value, onChange }: SearchProps) {
   );
 }
 
+interface ActionProps {
+  onPress: () => void;
+  disabled?: boolean;
+  title?: string;
+  /** More classes. */
+  look?: string;
+  children: ReactNode;
+}
+
+/** By the second click of a double one, the first may have put another button in its place, so that one is ignored. */
+export function ActionButton({ onPress, look = "", ...rest }: ActionProps) {
+  return (
+    <button type="button" className={`button ${look}`} onClick={({ detail }) => detail < 2 && onPress()} {...rest} />
+  );
+}
+
 interface ConfirmProps {
   /** The words on the button that asks, and on the one that agrees. */
   action: string;
@@ -82,7 +98,9 @@ interface ConfirmProps {
 export function Confirm({ action, question, onConfirm, children }: ConfirmProps) {
   return (
     <AlertDialog.Root>
-      <AlertDialog.Trigger className="button">{action}</AlertDialog.Trigger>
+      <AlertDialog.Trigger className="button" onClick={(event) => event.detail > 1 && event.preventDefault()}>
+        {action}
+      </AlertDialog.Trigger>
       <AlertDialog.Portal>
         {/* The library's own overlay adds a style element, which the content security policy forbids. */}
         <div className="backdrop" />

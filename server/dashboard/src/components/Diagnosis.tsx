@@ -1,5 +1,6 @@
 import { Fault, type Diagnosis } from "@proto/diagnosis";
 import { CircleCheck, CircleX, Wrench } from "lucide-react";
+import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { printable } from "../text/log";
 import { Prose } from "./Feedback";
@@ -21,9 +22,11 @@ interface Props {
   socs?: string[];
   /** Its figures came from the emulator. */
   emulated?: boolean;
+  /** The buttons that apply its fix. */
+  children?: ReactNode;
 }
 
-export function DiagnosisCard({ diagnosis, socs = [], emulated = false }: Props) {
+export function DiagnosisCard({ diagnosis, socs = [], emulated = false, children }: Props) {
   const { cause, summary, evidence, fix, fault, operator, source, codes } = diagnosis;
   const healthy = cause === "none";
   return (
@@ -72,6 +75,7 @@ export function DiagnosisCard({ diagnosis, socs = [], emulated = false }: Props)
             </span>
           </p>
         )}
+        {children}
       </div>
     </section>
   );

@@ -45,15 +45,17 @@ export function Note({
 
 /** A message of the server's, with its `quoted` code and its --flags set as code. */
 export function Prose({ text }: { text: string }) {
-  return text.split(/(`[^`]+`|(?<![^ (])--[a-z][\w-]*(?: (?:\w+=)?\d\w*)?)/).map((part, index) =>
-    index % 2 ? (
-      <code key={index} className={part.startsWith("-") ? "flag" : undefined}>
-        {part.replaceAll("`", "")}
-      </code>
-    ) : (
-      part
-    ),
-  );
+  return text
+    .split(/(`[^`]+`|(?<![^ (])--[a-z][\w-]*(?: (?:[\w./:]+=(?:fp)?)?\d(?:[\w.,:]*\w)?)?)/)
+    .map((part, index) =>
+      index % 2 ? (
+        <code key={index} className={part.startsWith("-") ? "flag" : undefined}>
+          {part.replaceAll("`", "")}
+        </code>
+      ) : (
+        part
+      ),
+    );
 }
 
 export const Waiting = ({ reason }: { reason: string }) =>
@@ -69,7 +71,9 @@ export function ErrorNote({ error }: { error: Error | null | undefined }) {
   return (
     <Note tone="bad" icon={refused ? Lock : CircleAlert}>
       {refused && <strong>Your role does not allow this. </strong>}
-      <Prose text={error.message.charAt(0).toUpperCase() + error.message.slice(1)} />
+      <span className="lines">
+        <Prose text={error.message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())} />
+      </span>
     </Note>
   );
 }

@@ -15,6 +15,9 @@ import { isFinal, precisionOf, subjectOf, sqnrOf } from "../text/job";
 import { decibels, NONE, percent, whole } from "../text/units";
 import { outputName } from "./job/Accuracy";
 import { Measured, MEASURES, type Measure } from "./job/Targets";
+import { ownerOf } from "./submit/draft";
+import { draftOf } from "./submit/fromJob";
+import { titleOf } from "./submit/roles";
 
 interface Row {
   name: string;
@@ -87,6 +90,24 @@ function targetRows(a?: Target, b?: Target): Row[] {
   ].filter((row): row is Row => row !== undefined && (row.a !== NONE || row.b !== NONE));
 }
 
+/** By what each is for. Names alone do not tell two files apart. */
+function filesByUse(job: Job): Map<string, string> {
+  const draft = draftOf(job);
+  const uses = new Map<string, string>();
+  for (const file of draft.files) {
+    const graph = (file.role === "model" ? file : ownerOf(draft, file))?.graph ?? "forward";
+    const use = (file.role && titleOf(draft.kind, file.role)) + (graph === "forward" ? "" : ` of ${graph}`);
+    const text = `${file.name} (SHA-256 ${file.sha256?.slice(0, 12) ?? ""})`;
+    uses.set(use, uses.has(use) ? `${uses.get(use) ?? ""}, ${text}` : text);
+  }
+  return uses;
+}
+
+function fileRows(a: Job, b: Job): Row[] {
+  const [left, right] = [filesByUse(a), filesByUse(b)];
+  return [...new Set([...left.keys(), ...right.keys()])].map((use) => textRow(use, left.get(use), right.get(use)));
+}
+
 function jobRows(a: Job, b: Job): Row[] {
   const both = (name: string, show: (job: Job) => ReactNode): Row => ({ name, a: show(a), b: show(b) });
   const text = (name: string, of: (job: Job) => string | undefined) => textRow(name, of(a), of(b));
@@ -107,9 +128,7 @@ function jobRows(a: Job, b: Job): Row[] {
         <Ago time={job.createTime} /> by {job.submitter}
       </>
     )),
-    text("Model's SHA-256", ({ spec }) =>
-      spec.case === "compile" ? spec.value.graphs[0]?.model?.sha256.slice(0, 12) : "",
-    ),
+    ...fileRows(a, b),
     text("Precision", precisionOf),
     text("Toolchain", (job) => job.toolchain),
     {

@@ -2,20 +2,21 @@ import { DeviceState, type Device } from "@proto/device";
 import { FleetService } from "@proto/fleet_service";
 import { State, type Job } from "@proto/job";
 import { JobService } from "@proto/job_service";
-import { useMutation } from "@tanstack/react-query";
 import { Smartphone } from "lucide-react";
 import { Link } from "wouter";
+import { useAction } from "../api/action";
 import { refresh, useRpc } from "../api/queries";
 import { call } from "../api/rpc";
+import { useMay } from "../api/session";
+import { ActionButton } from "../components/Controls";
 import { Empty, ErrorNote, Loaded, Prose } from "../components/Feedback";
 import { Facts, Page } from "../components/Page";
 import { DEVICE_STATES, Emulated, Status } from "../components/Status";
 import { Ago } from "../components/Time";
 import { hrefOf } from "../components/view";
+import { fullNameOf, nameAmong } from "../text/devices";
 import { subjectOf } from "../text/job";
 import { celsius, dateAndTime, NONE } from "../text/units";
-
-const nameOf = ({ farm, serial }: Device) => `${farm}/${serial}`;
 
 /** A step of another project's has no job that this one may see. */
 function CurrentStep({ id, jobs }: { id: string; jobs: Job[] }) {
@@ -30,24 +31,26 @@ function CurrentStep({ id, jobs }: { id: string; jobs: Job[] }) {
   );
 }
 
-function DeviceCard({ device, jobs }: { device: Device; jobs: Job[] }) {
-  const { serial, state, readings, settings, health, reason, stepId } = device;
-  const update = useMutation({
+function DeviceCard({ device, name, jobs }: { device: Device; name: string; jobs: Job[] }) {
+  const mayChange = useMay("administer");
+  const { state, readings, settings, health, reason, stepId } = device;
+  const update = useAction({
     mutationFn: (change: "drain" | "release" | "enroll") =>
-      call(FleetService.method.updateDevice, { device: nameOf(device), [change]: true }),
+      call(FleetService.method.updateDevice, { device: fullNameOf(device), [change]: true }),
     onSuccess: () => refresh(FleetService.method.listDevices),
   });
   const reservation = settings?.reservation;
   const unenrolled = state === DeviceState.UNENROLLED;
-  const action = (change: "drain" | "release" | "enroll", label: string, title: string) => (
-    <button className="button" title={title} disabled={update.isPending} onClick={() => update.mutate(change)}>
-      {label}
-    </button>
-  );
+  const action = (change: "drain" | "release" | "enroll", label: string, title: string) =>
+    mayChange && (
+      <ActionButton title={title} disabled={update.isPending} onPress={() => update.mutate(change)}>
+        {label}
+      </ActionButton>
+    );
   return (
-    <section className="card device" aria-label={serial}>
+    <section className="card device" aria-label={name}>
       <header>
-        <h2>{serial}</h2>
+        <h2>{name}</h2>
         <Emulated when={device.emulated} />
         <span className="row end">
           <Status look={DEVICE_STATES[state]} as="pill" />
@@ -132,7 +135,12 @@ export function DevicesPage() {
           ) : (
             <div className="devices">
               {devices.map((device) => (
-                <DeviceCard key={nameOf(device)} device={device} jobs={jobs ?? []} />
+                <DeviceCard
+                  key={fullNameOf(device)}
+                  device={device}
+                  name={nameAmong(devices, device)}
+                  jobs={jobs ?? []}
+                />
               ))}
             </div>
           )

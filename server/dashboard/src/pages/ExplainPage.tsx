@@ -1,10 +1,10 @@
 import { DashboardService } from "@proto/dashboard_service";
 import type { LogLine } from "@proto/diagnosis";
-import { useMutation } from "@tanstack/react-query";
-import { useState } from "react";
+import { useAction } from "../api/action";
 import { call } from "../api/rpc";
+import { createStore, useStore } from "../api/store";
 import { DiagnosisCard } from "../components/Diagnosis";
-import { DropZone, FileButton } from "../components/DropZone";
+import { DropZone, FileButton, type Picked } from "../components/DropZone";
 import { ErrorNote } from "../components/Feedback";
 import { LogView } from "../components/LogView";
 import { Notices } from "../components/Notices";
@@ -37,17 +37,33 @@ async function explain(source: Blob) {
   return { diagnosis, marks, lines };
 }
 
+const typed = createStore({ text: "" }, "log");
+/** The log that was asked about last. An answer about any other is dropped. */
+const asked = createStore<{ source?: Blob; answer?: Awaited<ReturnType<typeof explain>> }>({});
+
+async function ask(source: Blob) {
+  asked.set({ source });
+  const answer = await explain(source);
+  if (asked.get().source === source) asked.set({ source, answer });
+}
+
 export function ExplainPage() {
-  const [text, setText] = useState("");
-  const { mutate, data, error, isPending } = useMutation({ mutationFn: explain });
-  function open([file]: File[]) {
+  const { text } = useStore(typed);
+  const data = useStore(asked).answer;
+  const { mutate, reset, error, isPending } = useAction({ mutationFn: ask });
+  function setText(changed: string) {
+    typed.set({ text: changed });
+    asked.set({});
+    reset();
+  }
+  function open([picked]: Picked[]) {
     setText("");
-    if (file) mutate(file);
+    if (picked) mutate(picked.file);
   }
   return (
     <Page
       title="Explain a log"
-      about="From any QNN export, runner or logcat, whether or not Hexforge ran it. The log is not kept."
+      about="From any QNN export, runner or logcat, whether or not Hexforge ran it. The server does not keep the log."
     >
       <DropZone onFiles={open}>
         <textarea

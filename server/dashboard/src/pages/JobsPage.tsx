@@ -5,6 +5,7 @@ import { Columns2, Inbox, Plus, SearchX, X } from "lucide-react";
 import { useCallback, useState } from "react";
 import { Link, useLocation } from "wouter";
 import { useRpc } from "../api/queries";
+import { useMay } from "../api/session";
 import { Choice, SearchBox } from "../components/Controls";
 import { Empty, Loaded } from "../components/Feedback";
 import { Page } from "../components/Page";
@@ -131,6 +132,7 @@ export function JobsPage() {
   const socs = useRpc(FleetService.method.listSocs, {}).data?.socs.map((soc) => soc.name) ?? [];
   const search = useCallback((q: string) => view.set({ q, page: "" }), [view]);
   const [a = "", b = ""] = picked;
+  const maySubmit = useMay("submit");
   return (
     <Page
       title="Jobs"
@@ -144,14 +146,16 @@ export function JobsPage() {
           >
             <Columns2 aria-hidden /> Compare{picked.length === 1 && " (1 of 2)"}
           </button>
-          <Link className="button primary" href="/submit">
-            <Plus aria-hidden /> New job
-          </Link>
+          {maySubmit && (
+            <Link className="button primary" href="/submit">
+              <Plus aria-hidden /> New job
+            </Link>
+          )}
         </>
       }
     >
       <div className="row">
-        <SearchBox label="Search models, ids, labels" value={filters.search} onChange={search} />
+        <SearchBox label="Search models, precisions, causes, labels" value={filters.search} onChange={search} />
         <select
           aria-label="SoC"
           value={filters.soc}
@@ -184,11 +188,21 @@ export function JobsPage() {
               <JobTable jobs={jobs} picked={picked} onPick={setPicked} />
             ) : Object.values(filters).some(Boolean) ? (
               <Empty icon={SearchX} title="No job matches">
+                {state === State.QUEUED && (
+                  <>
+                    A job counts as running from its first step on. <Link href="/">The overview</Link> lists all that
+                    wait.{" "}
+                  </>
+                )}
                 <Link href="/jobs">Clear the filters</Link>
               </Empty>
             ) : (
               <Empty icon={Inbox} title="No jobs yet">
-                <Link href="/submit">Submit a model</Link>, or run <code>hexforge compile</code>.
+                {maySubmit && (
+                  <>
+                    <Link href="/submit">Submit a model</Link>, or run <code>hexforge compile</code>.
+                  </>
+                )}
               </Empty>
             )}
             <Pager next={nextPageToken} />

@@ -1,20 +1,21 @@
-import { FleetService } from "@proto/fleet_service";
+import { DashboardService } from "@proto/dashboard_service";
 import type { Soc } from "@proto/soc";
 import { SearchX } from "lucide-react";
 import { useCallback } from "react";
 import { Link } from "wouter";
 import { useRpc } from "../api/queries";
+import { useMay } from "../api/session";
 import { SearchBox } from "../components/Controls";
 import { Empty, Loaded } from "../components/Feedback";
 import { Page } from "../components/Page";
 import { Table } from "../components/Table";
 import { hrefOf, useView } from "../components/view";
-import { findSocs } from "../text/socs";
 import { NONE } from "../text/units";
 
 export function SocsPage() {
   const view = useView();
-  const query = useRpc(FleetService.method.listSocs, {});
+  const query = useRpc(DashboardService.method.searchSocs, { search: view.get("q") }, { keep: true });
+  const maySubmit = useMay("submit");
   const search = useCallback((q: string) => view.set({ q }), [view]);
   const table = (socs: Soc[]) => (
     <div className="card">
@@ -57,7 +58,7 @@ export function SocsPage() {
               </span>
             ),
           },
-          {
+          maySubmit && {
             title: "Compile",
             untitled: true,
             cell: ({ name }) => (
@@ -76,10 +77,7 @@ export function SocsPage() {
         <SearchBox label="Search names, aliases, v75" value={view.get("q")} onChange={search} />
       </div>
       <Loaded query={query}>
-        {({ socs }) => {
-          const found = findSocs(socs, view.get("q"));
-          return found.length > 0 ? table(found) : <Empty icon={SearchX} title="No SoC matches" />;
-        }}
+        {({ socs }) => (socs.length > 0 ? table(socs) : <Empty icon={SearchX} title="No SoC matches" />)}
       </Loaded>
     </Page>
   );

@@ -1,7 +1,7 @@
 import { Compass, Unplug } from "lucide-react";
 import { useEffect, useRef } from "react";
 import { Redirect, Route, Switch, useLocation } from "wouter";
-import { useSession } from "../api/session";
+import { usePulse } from "../api/session";
 import { Empty, Loaded, Note } from "../components/Feedback";
 import { Page } from "../components/Page";
 import { BatchesPage } from "../pages/batches/BatchesPage";
@@ -13,6 +13,7 @@ import { JobPage } from "../pages/job/JobPage";
 import { JobsPage } from "../pages/JobsPage";
 import { OverviewPage } from "../pages/overview/OverviewPage";
 import { SocsPage } from "../pages/SocsPage";
+import { SubmissionNote } from "../pages/submit/SubmissionNote";
 import { SubmitPage } from "../pages/submit/SubmitPage";
 import { Boundary } from "./Boundary";
 import { Sidebar } from "./Sidebar";
@@ -49,6 +50,7 @@ function Views({ stale }: { stale: boolean }) {
             The server does not answer, so this may be out of date. Trying again.
           </Note>
         )}
+        {path !== "/submit" && <SubmissionNote />}
       </div>
       <Boundary key={path}>
         <Switch>
@@ -77,7 +79,7 @@ function Views({ stale }: { stale: boolean }) {
 }
 
 export function App() {
-  const session = useSession();
+  const session = usePulse();
   return (
     <Loaded query={session}>
       {(viewer) =>

@@ -1,8 +1,9 @@
 import type { GetViewerResponse } from "@proto/dashboard_service";
 import { Cpu, Gauge, Grid3x3, List, LogOut, Smartphone, Stethoscope, Upload } from "lucide-react";
-import { useMutation } from "@tanstack/react-query";
 import { Link, useLocation } from "wouter";
-import { signOut } from "../api/session";
+import { useAction } from "../api/action";
+import { signOut, useMay } from "../api/session";
+import { Note } from "../components/Feedback";
 import { Brand } from "./Brand";
 import { ThemeChoice } from "./Theme";
 
@@ -19,20 +20,22 @@ const PLACES = [
 export function Sidebar({ viewer }: { viewer: GetViewerResponse }) {
   const [path] = useLocation();
   const section = `/${path.split("/")[1] ?? ""}`.replace("/compare", "/jobs");
-  const exit = useMutation({ mutationFn: signOut });
+  const exit = useAction({ mutationFn: signOut });
+  const maySubmit = useMay("submit");
   return (
     <header className="sidebar">
       <Link href="/" className="home">
         <Brand />
       </Link>
       <nav aria-label="Main">
-        {PLACES.map(({ href, title, icon: Icon }) => (
+        {PLACES.filter(({ href }) => maySubmit || href !== "/submit").map(({ href, title, icon: Icon }) => (
           <Link key={href} href={href} aria-current={href === section ? "page" : undefined}>
             <Icon aria-hidden /> {title}
           </Link>
         ))}
       </nav>
       <footer>
+        {exit.error && <Note tone="bad">You are still signed in. {exit.error.message}</Note>}
         <div className="viewer">
           <strong>{viewer.name}</strong>
           <small>

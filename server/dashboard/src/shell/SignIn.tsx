@@ -1,6 +1,6 @@
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { useLocation } from "wouter";
+import { useAction } from "../api/action";
 import { signIn } from "../api/session";
 import { Command } from "../components/Controls";
 import { ErrorNote, Note } from "../components/Feedback";
@@ -12,7 +12,7 @@ export function SignIn() {
   const view = useView();
   const [path, navigate] = useLocation();
   const [token, setToken] = useState("");
-  const entry = useMutation({
+  const entry = useAction({
     mutationFn: signIn,
     onSuccess: () => (path === "/sign-in" ? navigate("/", { replace: true }) : view.set({ "sign-in": "" })),
   });

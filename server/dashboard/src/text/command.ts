@@ -4,13 +4,14 @@ import type { CompileSpec, Job, RunSpec, ValidationSpec } from "@proto/job";
 import { LlmMode, type GenerationSpec, type LlmSpec } from "@proto/llm";
 import { CalibrationStandIn, type Graph, type InputShape } from "@proto/model";
 import { Backend, CompileOptionsSchema, type CompileOptions } from "@proto/options";
+import { distinctGraphs, graphNameOf } from "./job";
+import { quote } from "./shell";
 import { msOf } from "./units";
 import { sortedEntries, wordOf } from "./words";
 
 /** An argument, or a flag with its value. */
 type Part = string[];
 
-const quote = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 const path = (name = "") => (name.startsWith("-") ? `./${name}` : name);
 const percentage = (share?: number) => share !== undefined && `${Number((share * 100).toPrecision(15))}%`;
 const shape = ({ name, dims, dtype }: InputShape) => `${name}=${dims.join("x")}${dtype && `:${dtype}`}`;
@@ -72,24 +73,25 @@ const generationFlags = (generation?: GenerationSpec): Part[] => [
   flag("prompt", generation?.prompt),
   flag("on", generation?.on),
   flag("max-new-tokens", generation?.maxNewTokens),
-  flag("min-agreement", generation?.anyAgreement ? "0" : generation?.minAgreement),
+  flag(
+    "min-agreement",
+    generation?.anyAgreement ? "0" : !!generation?.minAgreement && percentage(generation.minAgreement),
+  ),
 ];
 
 function compileParts(spec: CompileSpec): Part[] {
-  // The sizes of one model differ only in their shapes.
-  const nameOf = (graph?: Graph) => (graph?.sizeOf === "" ? graph.name : graph?.sizeOf);
-  const models = spec.graphs.filter((graph, index) => nameOf(graph) !== nameOf(spec.graphs[index - 1]));
+  const models = distinctGraphs(spec);
   const [first, ...others] = models;
   return [
     ["hexforge", spec.tune ? "tune" : "compile", path(first?.model?.name)],
     flag("precision", spec.tune?.precisions.join(",")),
     flag("stop-early", spec.tune?.stopEarly),
-    ...others.map((graph) => flag("graph", `${nameOf(graph)}=${graph.model?.name ?? ""}`)),
+    ...others.map((graph) => flag("graph", `${graphNameOf(graph)}=${graph.model?.name ?? ""}`)),
     flag("soc", spec.socs.join(",")),
     flag("precision", !spec.recipe && spec.options?.precision),
     ...(spec.options ? optionFlags(spec.options) : []),
     ...spec.graphs.flatMap((graph) => {
-      const prefix = nameOf(graph) === nameOf(first) ? "" : `${nameOf(graph)}:`;
+      const prefix = graphNameOf(graph) === graphNameOf(first) ? "" : `${graphNameOf(graph)}:`;
       const shapes = graph.shapes.map((input) => flag("shape", prefix + shape(input)));
       if (!models.includes(graph)) return shapes;
       return [
@@ -157,8 +159,7 @@ function specParts({ spec, labels }: Job): Part[] {
 export const ownLabels = (job: Job) =>
   sortedEntries(job.labels).filter(([key]) => !("cell" in job.labels && ["batch", "cell", "suite"].includes(key)));
 
-/** Quoted for a POSIX shell, to be run in the folder that holds the job's files. Joined by spaces, it is the command. */
-export function commandOf(job: Job): string[] {
+export function partsOf(job: Job): Part[] {
   const parts = [
     ...specParts(job),
     flag("toolchain", job.toolchain),
@@ -168,5 +169,8 @@ export function commandOf(job: Job): string[] {
     flag("timeout", job.timeout && `${msOf(job.timeout) / 1000}s`),
     ...ownLabels(job).map(([key, value]) => flag("label", `${key}=${value}`)),
   ];
-  return parts.filter((part) => part.length > 0).map((part) => part.map(quote).join(" "));
+  return parts.filter((part) => part.length > 0);
 }
+
+/** Quoted for a POSIX shell, to be run in the folder that holds the job's files. Joined by spaces, it is the command. */
+export const commandOf = (job: Job) => partsOf(job).map((part) => part.map(quote).join(" "));

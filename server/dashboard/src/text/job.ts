@@ -1,9 +1,12 @@
 // What is said of a job, whatever its kind.
-import { State, StepKind, type Job, type Step, type Target } from "@proto/job";
+import { State, StepKind, type CompileSpec, type Job, type Step, type Target } from "@proto/job";
+import type { Graph } from "@proto/model";
 import type { OutputAccuracy } from "@proto/report";
 import { wordOf } from "./words";
 
 export const isFinal = (state: State) => state !== State.QUEUED && state !== State.RUNNING;
+
+export const UNNAMED_LLM = "Language model";
 
 export function subjectOf({ spec, labels }: Job): string {
   switch (spec.case) {
@@ -12,7 +15,7 @@ export function subjectOf({ spec, labels }: Job): string {
     case "run":
       return spec.value.binaries[0]?.name ?? "Binary";
     default:
-      return labels.model ?? "Language model";
+      return labels.model ?? UNNAMED_LLM;
   }
 }
 
@@ -22,6 +25,13 @@ export function precisionOf({ spec, targets }: Job): string {
   if (spec.case === "compile") return spec.value.tune ? "tune" : (spec.value.options?.precision ?? "");
   return spec.case === "llm" ? spec.value.precision : "";
 }
+
+/** As the user named it. The server makes a graph of each of its sizes. */
+export const graphNameOf = (graph?: Graph) => (graph?.sizeOf === "" ? graph.name : graph?.sizeOf);
+
+/** One for each model: the sizes of one differ only in their shapes. */
+export const distinctGraphs = ({ graphs }: CompileSpec) =>
+  graphs.filter((graph, index) => graphNameOf(graph) !== graphNameOf(graphs[index - 1]));
 
 export const stepTitle = (step: Step) => `${wordOf(StepKind, step.kind)} ${step.pool}`.trim();
 

@@ -1,23 +1,28 @@
 import { Outcome, type Batch, type Cell } from "@proto/batch";
 import { BatchService, ReportFormat } from "@proto/batch_service";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { Download, RotateCw } from "lucide-react";
+import { useQuery } from "@tanstack/react-query";
+import { Download, RotateCw, TimerOff } from "lucide-react";
 import { useEffect } from "react";
 import { Link, useLocation } from "wouter";
+import { callOnce, useAction } from "../../api/action";
 import { saveBytes } from "../../api/files";
 import { POLL_MS, queries, refresh, useRpc } from "../../api/queries";
-import { call, newRequestId, stream } from "../../api/rpc";
-import { Confirm } from "../../components/Controls";
-import { ErrorNote, Loaded, Waiting } from "../../components/Feedback";
+import { call } from "../../api/rpc";
+import { useMay } from "../../api/session";
+import { ActionButton, Confirm } from "../../components/Controls";
+import { ErrorNote, Loaded, Note, Waiting } from "../../components/Feedback";
 import { Labels } from "../../components/Labels";
 import { Notices } from "../../components/Notices";
 import { Page } from "../../components/Page";
 import { Ago, Elapsed } from "../../components/Time";
 import { hrefOf, useView } from "../../components/view";
 import { isFinal } from "../../text/job";
+import { AcrossToolchains } from "./AcrossToolchains";
+import { BaselineNote, SAVED_NOTICE } from "./BaselineNote";
 import { CellDetails } from "./CellDetails";
 import { CellGrid } from "./CellGrid";
-import { batchLook } from "./standing";
+import { readReport } from "./report";
+import { batchLook, hasSeveralToolchains, timeOutOf } from "./standing";
 
 const BATCHES = { title: "Batches", href: "/batches" };
 
@@ -58,29 +63,21 @@ function useCells({ id, version }: Batch) {
   return query;
 }
 
-async function saveReport({ id }: Batch) {
-  const pieces = [];
-  for await (const { data } of stream(BatchService.method.renderReport, {
-    batchId: id,
-    format: ReportFormat.MARKDOWN,
-  })) {
-    pieces.push(data);
-  }
-  saveBytes(`batch-${id}.md`, pieces);
-}
+const saveReport = async ({ id }: Batch) => saveBytes(`batch-${id}.md`, await readReport(id, ReportFormat.MARKDOWN));
 
 function BatchView({ batch }: { batch: Batch }) {
   const { id, options, baselineBatchId, rerunOf } = batch;
   const view = useView();
   const [, navigate] = useLocation();
   const query = useCells(batch);
-  const report = useMutation({ mutationFn: saveReport });
-  const cancel = useMutation({
+  const maySubmit = useMay("submit");
+  const report = useAction({ mutationFn: saveReport });
+  const cancel = useAction({
     mutationFn: () => call(BatchService.method.cancelBatch, { id }),
     onSuccess: () => refresh(BatchService.method.getBatch),
   });
-  const rerun = useMutation({
-    mutationFn: () => call(BatchService.method.rerunBatch, { id, requestId: newRequestId() }),
+  const rerun = useAction({
+    mutationFn: () => callOnce(BatchService.method.rerunBatch, { id }),
     onSuccess: (answer) => navigate(`/batches/${answer.batch?.id ?? ""}`),
   });
   const chosen = view.get("cell") ? query.data?.cells[Number(view.get("cell"))] : undefined;
@@ -112,30 +109,38 @@ function BatchView({ batch }: { batch: Batch }) {
       }
       actions={
         <>
-          <button className="button" disabled={report.isPending} onClick={() => report.mutate(batch)}>
+          <ActionButton disabled={report.isPending} onPress={() => report.mutate(batch)}>
             <Download aria-hidden /> Report
-          </button>
-          {!isFinal(batch.state) ? (
+          </ActionButton>
+          {maySubmit && !isFinal(batch.state) && (
             <Confirm action="Cancel batch" question="Cancel this batch?" onConfirm={() => cancel.mutate()}>
               Its jobs stop, and the cells that are left stay unmeasured.
             </Confirm>
-          ) : (
-            batch.outcome !== Outcome.PASSED && (
-              <button className="button" disabled={rerun.isPending} onClick={() => rerun.mutate()}>
-                <RotateCw aria-hidden /> Rerun failures
-              </button>
-            )
+          )}
+          {maySubmit && isFinal(batch.state) && batch.outcome !== Outcome.PASSED && (
+            <ActionButton disabled={rerun.isPending} onPress={() => rerun.mutate()}>
+              <RotateCw aria-hidden /> Rerun failures
+            </ActionButton>
           )}
         </>
       }
     >
       <ErrorNote error={rerun.error ?? cancel.error ?? report.error} />
       <Waiting reason={batch.waitingReason} />
-      <Notices of={batch.notices} />
+      {batch.timedOut && (
+        <Note tone="warn" icon={TimerOff}>
+          {timeOutOf(batch)} The cells that were left are unmeasured.
+        </Note>
+      )}
+      <BaselineNote batch={batch} />
+      <Notices of={batch.notices.filter((notice) => notice.id !== SAVED_NOTICE)} />
       <Loaded query={query}>
         {({ cells }) => (
           <div className={chosen && "with-aside wider"}>
-            <CellGrid cells={cells} summary={batch.summary} chosen={chosen} />
+            <div className="stack">
+              <CellGrid cells={cells} summary={batch.summary} chosen={chosen} />
+              {hasSeveralToolchains(cells) && <AcrossToolchains batch={batch} />}
+            </div>
             {chosen && <CellDetails key={chosen.index} batch={batch} cell={chosen} />}
           </div>
         )}

@@ -1,8 +1,9 @@
-import type { CellCounts } from "@proto/batch";
+import type { Batch } from "@proto/batch";
 import { BatchService } from "@proto/batch_service";
-import { Grid3x3, X } from "lucide-react";
+import { Grid3x3, Plus, X } from "lucide-react";
 import { Link } from "wouter";
 import { useRpc } from "../../api/queries";
+import { useMay } from "../../api/session";
 import { Empty, Loaded } from "../../components/Feedback";
 import { Labels } from "../../components/Labels";
 import { Card, Page } from "../../components/Page";
@@ -12,12 +13,19 @@ import { Bar, Table } from "../../components/Table";
 import { Ago, TIME_COLUMNS } from "../../components/Time";
 import { useView } from "../../components/view";
 import { bytes, whole } from "../../text/units";
+import { formHref } from "../submit/kinds";
+import { useBaselines } from "./BaselineNote";
 import { batchLook } from "./standing";
 
-function Passed({ counts: { passed, total } }: { counts: CellCounts }) {
+/** A cell can hold its gates and still fail its batch, by being worse than the baseline's. */
+function Passed({ batch }: { batch: Batch }) {
+  if (!batch.counts) return null;
+  const { passed, total, worse, tooLittleData } = batch.counts;
   return (
     <span className="row tight">
-      <Bar share={passed / Math.max(1, total)} tone="good" />
+      {worse > 0 && <span className="tag tone-bad toned">{whole(worse)} worse</span>}
+      {tooLittleData > 0 && <span className="tag tone-warn toned">{whole(tooLittleData)} undecided</span>}
+      <Bar share={passed / Math.max(1, total)} tone={batchLook(batch).tone} />
       <span className="figure">
         {whole(passed)} of {whole(total)}
       </span>
@@ -26,7 +34,7 @@ function Passed({ counts: { passed, total } }: { counts: CellCounts }) {
 }
 
 function Baselines() {
-  const baselines = useRpc(BatchService.method.listBaselines, { pageSize: 1000 }, { live: true }).data?.baselines ?? [];
+  const baselines = useBaselines() ?? [];
   if (baselines.length === 0) return null;
   return (
     <Card title="Baselines">
@@ -57,6 +65,7 @@ function Baselines() {
 export function BatchesPage() {
   const view = useView();
   const suite = view.get("suite");
+  const maySubmit = useMay("submit");
   const query = useRpc(
     BatchService.method.listBatches,
     { suite, pageToken: view.get("page") },
@@ -66,11 +75,18 @@ export function BatchesPage() {
     <Page
       title="Batches"
       actions={
-        suite && (
-          <Link className="button" href="/batches" title="Remove this filter">
-            <span className="clamp short">Suite {suite}</span> <X aria-hidden />
-          </Link>
-        )
+        <>
+          {suite && (
+            <Link className="button" href="/batches" title="Remove this filter">
+              <span className="clamp short">Suite {suite}</span> <X aria-hidden />
+            </Link>
+          )}
+          {maySubmit && (
+            <Link className="button primary" href={formHref("suite")}>
+              <Plus aria-hidden /> New batch
+            </Link>
+          )}
+        </>
       }
     >
       <Loaded query={query}>
@@ -106,7 +122,7 @@ export function BatchesPage() {
                     {
                       title: "Passed",
                       kind: "number minor",
-                      cell: ({ counts }) => counts && <Passed counts={counts} />,
+                      cell: (batch) => <Passed batch={batch} />,
                     },
                     ...TIME_COLUMNS,
                   ]}

@@ -1,15 +1,16 @@
-import { Verdict, type Batch, type Cell, type GateResult } from "@proto/batch";
+import { Outcome, Verdict, type Batch, type Cell, type GateResult } from "@proto/batch";
 import { X } from "lucide-react";
-import { useEffect, useRef } from "react";
+import { useCallback, useEffect, useRef } from "react";
 import { Link } from "wouter";
 import { DiagnosisCard } from "../../components/Diagnosis";
+import { Prose } from "../../components/Feedback";
 import { Notices } from "../../components/Notices";
 import { Card, Facts } from "../../components/Page";
 import { Emulated, OUTCOMES, Status, VERDICTS } from "../../components/Status";
 import { useView } from "../../components/view";
 import { intervalText } from "../../text/intervals";
 import { CellHistory } from "./CellHistory";
-import { isEmulated, METRICS } from "./standing";
+import { isEmulated, METRICS, squareId, timeOutOf } from "./standing";
 
 function EmulatedMetric({ name, cell }: { name: string; cell: Cell }) {
   return <Emulated when={METRICS.some((metric) => metric.name === name && isEmulated(metric, cell))} />;
@@ -22,12 +23,30 @@ function gateText({ gate, metric, limit, value }: GateResult, { measurements }: 
   return `${gate} is ${text(limit)}: ${got}`;
 }
 
-export function CellDetails({ batch, cell }: { batch: Batch; cell: Cell }) {
+/** It takes the focus when it opens, and gives it back to the cell's square when it closes. */
+function usePanel({ index }: Cell) {
   const view = useView();
-  const top = useRef<HTMLDivElement>(null);
+  const panel = useRef<HTMLElement>(null);
+  const close = useCallback(() => {
+    view.set({ cell: "" });
+    document.getElementById(squareId({ index }))?.focus();
+  }, [view, index]);
   useEffect(() => {
-    top.current?.firstElementChild?.scrollIntoView({ block: "nearest" });
+    if (!panel.current) return;
+    // Beside the grid it is always in sight. On a narrow screen it lies below.
+    panel.current.focus({ preventScroll: getComputedStyle(panel.current).position === "sticky" });
   }, []);
+  useEffect(() => {
+    // A dialog that the key has closed prevents its default.
+    const onKey = (event: KeyboardEvent) => event.key === "Escape" && !event.defaultPrevented && close();
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, [close]);
+  return { panel, close };
+}
+
+export function CellDetails({ batch, cell }: { batch: Batch; cell: Cell }) {
+  const { panel, close } = usePanel(cell);
   const job = (id: string) =>
     id && (
       <Link className="mono" href={`/jobs/${id}`}>
@@ -40,22 +59,26 @@ export function CellDetails({ batch, cell }: { batch: Batch; cell: Cell }) {
       .filter(({ verdict }) => verdict !== Verdict.SAME)
       .map(({ verdict, text, metric }) => ({ look: VERDICTS[verdict], text, metric })),
   ];
+  // Otherwise the findings or the diagnosis say all that the summary does.
+  const isOpen = cell.outcome === Outcome.UNMEASURED || cell.verdict === Verdict.TOO_LITTLE_DATA;
+  const why = (isOpen || (findings.length === 0 && !cell.diagnosis)) && cell.summary;
   return (
-    <div className="stack" ref={top}>
+    <aside className="stack panel" ref={panel} tabIndex={-1} aria-label="The chosen cell">
       <Card
         title={`${cell.model} on ${cell.soc}`}
         note={cell.precision}
         actions={
-          <Link className="button icon" replace href={view.href({ cell: "" })} aria-label="Close the cell">
+          <button className="button icon" onClick={close} aria-label="Close the cell" title="Close (Esc)">
             <X aria-hidden />
-          </Link>
+          </button>
         }
       >
         <Facts
           of={[
             ["Outcome", <Status look={OUTCOMES[cell.outcome]} />],
             ["Verdict", cell.verdict !== Verdict.UNSPECIFIED && <Status look={VERDICTS[cell.verdict]} />],
-            ["Why", findings.length === 0 && !cell.diagnosis && cell.summary],
+            ["Why", why && <Prose text={why} />],
+            ["Time limit", isOpen && timeOutOf(batch)],
             ["Job", job(cell.jobId)],
             ["Confirmed by", job(cell.confirmationJobId)],
             ["Device", cell.measurements?.device],
@@ -82,6 +105,6 @@ export function CellDetails({ batch, cell }: { batch: Batch; cell: Cell }) {
       <CellHistory batch={batch} cell={cell} />
       {cell.diagnosis && <DiagnosisCard diagnosis={cell.diagnosis} emulated={cell.measurements?.emulated} />}
       <Notices of={cell.notices} />
-    </div>
+    </aside>
   );
 }

@@ -6,7 +6,7 @@ import { Emulated, Status } from "../../components/Status";
 import { Table, type Column } from "../../components/Table";
 import { useView } from "../../components/view";
 import { whole } from "../../text/units";
-import { cellLook, isEmulated, METRICS, valueOf, type Metric } from "./standing";
+import { cellLook, hasSeveralToolchains, isEmulated, METRICS, squareId, valueOf, type Metric } from "./standing";
 
 interface Row {
   first: Cell;
@@ -36,6 +36,7 @@ function Square({ cell, metric, chosen }: { cell: Cell; metric?: Metric; chosen:
   const value = metric && valueOf(metric, cell);
   return (
     <Link
+      id={squareId(cell)}
       className={`square tone-${look.tone}`}
       replace
       href={view.href({ cell: String(cell.index) })}
@@ -63,7 +64,7 @@ export function CellGrid({ cells, summary, chosen }: { cells: Cell[]; summary: s
   const rows = rowsOf(cells).filter(
     ({ bySoc }) => !only || [...bySoc.values()].some((cell) => cellLook(cell).word === only),
   );
-  const severalToolchains = new Set(cells.map(({ toolchain }) => toolchain).filter(Boolean)).size > 1;
+  const severalToolchains = hasSeveralToolchains(cells);
   const socColumn = (soc: string): Column<Row> => ({
     title: soc,
     kind: "squares",

@@ -12,7 +12,14 @@ import { Ago } from "../../components/Time";
 import { hrefOf, useView } from "../../components/view";
 import { isFinal } from "../../text/job";
 import { NONE } from "../../text/units";
-import { cellLook, isEmulated, METRICS, valueOf } from "./standing";
+import { cellLook, hasSeveralToolchains, isEmulated, METRICS, valueOf } from "./standing";
+
+/** Its commit, numbered if that has run more than once; or else its batch. `entries` has the newest first. */
+function nameOf({ batchId, labels: { commit } }: Pick<PastCell, "batchId" | "labels">, entries: PastCell[]): string {
+  if (!commit) return batchId.slice(0, 12);
+  const runs = [...new Set(entries.filter(({ labels }) => labels.commit === commit).map((entry) => entry.batchId))];
+  return commit.slice(0, 8) + (runs.length > 1 ? ` #${runs.length - runs.indexOf(batchId)}` : "");
+}
 
 function History({ entries, current }: { entries: PastCell[]; current: Cell }) {
   const view = useView();
@@ -24,8 +31,9 @@ function History({ entries, current }: { entries: PastCell[]; current: Cell }) {
     const value = metric && valueOf(metric, entry.cell);
     const emulated = value !== undefined && !!metric && isEmulated(metric, entry.cell);
     const text = metric && value !== undefined ? metric.text(value) : NONE;
-    return { ...entry, name: entry.labels.commit?.slice(0, 8) ?? entry.batchId.slice(0, 12), value, text, emulated };
+    return { ...entry, name: nameOf(entry, entries), value, text, emulated };
   });
+  const severalToolchains = hasSeveralToolchains(past.map(({ cell }) => cell));
   const points = rows.toReversed();
   const gate = current.gates.find((other) => other.metric === metric?.name);
   return (
@@ -79,6 +87,12 @@ function History({ entries, current }: { entries: PastCell[]; current: Cell }) {
                 >
                   {name}
                 </Link>
+                {cell.carriedOver && <span className="tag">carried over</span>}
+                {severalToolchains && (
+                  <span className="tag" title={cell.toolchain}>
+                    {/qnn-[\d.]+/.exec(cell.toolchain)?.[0] ?? cell.toolchain}
+                  </span>
+                )}
               </span>
             ),
           },
@@ -103,7 +117,7 @@ export function CellHistory({ batch: { suite, state }, cell }: { batch: Batch; c
   const query = useRpc(
     BatchService.method.listCellHistory,
     { suite, model, soc, precision },
-    { live: !isFinal(state) },
+    { live: !isFinal(state), keep: true, version: `${state} ${cell.outcome}` },
   );
   return (
     <Card title="History">

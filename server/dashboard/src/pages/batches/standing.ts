@@ -3,10 +3,19 @@ import { MeasurementsSchema, Outcome, Verdict, type Batch, type Cell, type Measu
 import { State } from "@proto/job";
 import { OUTCOMES, STATES, VERDICTS, type Look } from "../../components/Status";
 import { cosine, points, signedPercent } from "../../text/intervals";
-import { bytes, compact, decibels, millis, percent, whole } from "../../text/units";
+import { bytes, compact, decibels, millis, msOf, percent, span, whole } from "../../text/units";
 
 export const batchLook = ({ state, outcome }: Batch): Look =>
   outcome === Outcome.UNSPECIFIED || state === State.CANCELLED ? STATES[state] : OUTCOMES[outcome];
+
+export const timeOutOf = ({ timedOut, options }: Batch) =>
+  timedOut && options?.timeout ? `The batch timed out after ${span(msOf(options.timeout))}.` : "";
+
+export const hasSeveralToolchains = (cells: Cell[]) =>
+  new Set(cells.map(({ toolchain }) => toolchain).filter(Boolean)).size > 1;
+
+/** The element of a cell's square in the grid. */
+export const squareId = ({ index }: Pick<Cell, "index">) => `cell-${index}`;
 
 /** Its verdict, unless that would hide that it did not pass. */
 export function cellLook({ verdict, outcome }: Cell): Look {

@@ -1,15 +1,16 @@
 import { create } from "@bufbuild/protobuf";
 import type { Diagnosis } from "@proto/diagnosis";
-import { State, TargetSchema, type Job } from "@proto/job";
+import { State, TargetSchema, type Job, type Target } from "@proto/job";
 import { JobService } from "@proto/job_service";
-import { useMutation } from "@tanstack/react-query";
 import { Columns2, RotateCw } from "lucide-react";
 import { useCallback } from "react";
 import { Link, useLocation } from "wouter";
+import { callOnce, useAction } from "../../api/action";
 import { useFollow } from "../../api/follow";
 import { keyOf, queries, refresh, useRpc } from "../../api/queries";
-import { call, newRequestId, stream, unreachable } from "../../api/rpc";
-import { Command, Confirm } from "../../components/Controls";
+import { call, stream, unreachable } from "../../api/rpc";
+import { useMay } from "../../api/session";
+import { ActionButton, Command, Confirm } from "../../components/Controls";
 import { DiagnosisCard } from "../../components/Diagnosis";
 import { ErrorNote, Loaded, Waiting } from "../../components/Feedback";
 import { Labels } from "../../components/Labels";
@@ -22,13 +23,16 @@ import { commandOf, ownLabels } from "../../text/command";
 import { isFinal, precisionOf, ranEmulated, subjectOf } from "../../text/job";
 import { bytes, dateAndTime } from "../../text/units";
 import { sortedEntries } from "../../text/words";
+import { EditButton, FixButtons } from "../submit/Editing";
 import { Accuracy } from "./Accuracy";
 import { Answer, Perplexity } from "./Answer";
 import { Downloads } from "./Downloads";
 import { Estimates } from "./Estimates";
 import { Layers, Shares } from "./Layers";
 import { Logs } from "./Logs";
+import { ModelTree } from "./ModelTree";
 import { Profiles } from "./Profiles";
+import { Signatures } from "./Signatures";
 import { Fallbacks, Repairs, Targets, Trials } from "./Targets";
 import { Timeline } from "./Timeline";
 
@@ -46,7 +50,11 @@ function Diagnoses({ job }: { job: Job }) {
     group.emulated ||= ranEmulated(target);
     groups.set(diagnosis.summary, group);
   }
-  return [...groups].map(([key, group]) => <DiagnosisCard key={key} {...group} />);
+  return [...groups].map(([key, group]) => (
+    <DiagnosisCard key={key} {...group}>
+      <FixButtons job={job} fix={group.diagnosis.fix} />
+    </DiagnosisCard>
+  ));
 }
 
 function Details({ job }: { job: Job }) {
@@ -58,6 +66,7 @@ function Details({ job }: { job: Job }) {
           ["Kind", job.spec.case === "compile" && job.spec.value.tune ? "tune" : job.spec.case],
           ["Precision", precisionOf(job)],
           ["Toolchain", job.toolchain],
+          ["For QNN", job.qnnVersion],
           ["Submitted", job.createTime && dateAndTime(job.createTime)],
           ["Priority", job.priority !== 0 && job.priority],
           ["Cache", job.noCache && "not used"],
@@ -76,18 +85,31 @@ function Details({ job }: { job: Job }) {
   );
 }
 
+function Integration({ job, target }: { job: Job; target: Target }) {
+  if (job.spec.case !== "compile" || target.state !== State.SUCCEEDED) return null;
+  return (
+    <Card title="Put it in an app">
+      <Command parts={[`hexforge integrate ${job.id}`, "-o app"]} />
+      <footer>This writes the binary, its Kotlin and C++ class, and the app's build settings.</footer>
+    </Card>
+  );
+}
+
 function JobView({ job }: { job: Job }) {
   const view = useView();
   const [, navigate] = useLocation();
-  const cancel = useMutation({
+  const maySubmit = useMay("submit");
+  const cancel = useAction({
     mutationFn: () => call(JobService.method.cancelJob, { id: job.id }),
     onSuccess: () => refresh(JobService.method.getJob),
   });
-  const rerun = useMutation({
+  const rerun = useAction({
     mutationFn: (noCache: boolean) => {
-      const { spec, priority, timeout, toolchain } = job;
-      const again = { spec, priority, timeout, toolchain, noCache, labels: Object.fromEntries(ownLabels(job)) };
-      return call(JobService.method.submitJob, { job: again, requestId: newRequestId() });
+      const { spec, priority, timeout, toolchain, qnnVersion } = job;
+      const labels = Object.fromEntries(ownLabels(job));
+      return callOnce(JobService.method.submitJob, {
+        job: { spec, priority, timeout, toolchain, qnnVersion, noCache, labels },
+      });
     },
     onSuccess: (answer) => navigate(`/jobs/${answer.job?.id ?? ""}`),
   });
@@ -110,23 +132,29 @@ function JobView({ job }: { job: Job }) {
         </>
       }
       actions={
-        isFinal(job.state) ? (
-          <>
+        <>
+          {isFinal(job.state) && (
             <Link className="button" href={hrefOf("/compare", { a: job.id })}>
               <Columns2 aria-hidden /> Compare
             </Link>
-            <button className="button" disabled={rerun.isPending} onClick={() => rerun.mutate(true)}>
-              Rerun without cache
-            </button>
-            <button className="button" disabled={rerun.isPending} onClick={() => rerun.mutate(false)}>
-              <RotateCw aria-hidden /> Rerun
-            </button>
-          </>
-        ) : (
-          <Confirm action="Cancel job" question="Cancel this job?" onConfirm={() => cancel.mutate()}>
-            Its steps stop, unless another job waits for them. What has finished stays in the cache.
-          </Confirm>
-        )
+          )}
+          {maySubmit && isFinal(job.state) && (
+            <>
+              <ActionButton disabled={rerun.isPending} onPress={() => rerun.mutate(true)}>
+                Rerun without cache
+              </ActionButton>
+              <ActionButton disabled={rerun.isPending} onPress={() => rerun.mutate(false)}>
+                <RotateCw aria-hidden /> Rerun
+              </ActionButton>
+            </>
+          )}
+          {maySubmit && !isFinal(job.state) && (
+            <Confirm action="Cancel job" question="Cancel this job?" onConfirm={() => cancel.mutate()}>
+              Its steps stop, unless another job waits for them. What has finished stays in the cache.
+            </Confirm>
+          )}
+          {maySubmit && <EditButton job={job} />}
+        </>
       }
     >
       <ErrorNote error={rerun.error ?? cancel.error} />
@@ -142,6 +170,8 @@ function JobView({ job }: { job: Job }) {
               <Accuracy target={target} />
               <Answer target={target} />
               <Perplexity target={target} />
+              <Signatures target={target} />
+              <ModelTree job={job} target={target} />
               <Shares target={target} />
               <Layers target={target} />
               <Estimates target={target} />
@@ -155,6 +185,7 @@ function JobView({ job }: { job: Job }) {
         </div>
         <div className="stack">
           {target && <Downloads job={job} target={target} />}
+          {target && <Integration job={job} target={target} />}
           <Card title="Repeat it">
             <Command parts={commandOf(job)} />
           </Card>

@@ -7,6 +7,7 @@ import { Table, type Column } from "../../components/Table";
 import { useView } from "../../components/view";
 import { delegatedShare, isUnchecked, medianLatency, worstAgreement, worstSqnr } from "../../text/job";
 import { bytes, count, decibels, millis, NONE, percent } from "../../text/units";
+import { Candidates } from "./Candidates";
 
 export interface Measure {
   title: string;
@@ -96,10 +97,12 @@ export function Targets({ job, chosen }: { job: Job; chosen: Target }) {
   );
 }
 
-export function Trials({ target: { trials, candidate, soc } }: { target: Target }) {
+export function Trials({ target }: { target: Target }) {
+  const { trials, candidate, soc } = target;
   if (trials.length === 0) return null;
   return (
     <Card title="Precisions tried" note={candidate ? `${soc} · ${candidate} is chosen` : soc}>
+      <Candidates target={target} />
       <Table
         label="Precisions tried"
         rows={trials}

@@ -13,10 +13,12 @@ import { Card, Page } from "../../components/Page";
 import { DEVICE_STATES, Emulated, Status } from "../../components/Status";
 import { Bar, Table } from "../../components/Table";
 import { useView } from "../../components/view";
+import { nameAmong } from "../../text/devices";
 import { ranEmulated } from "../../text/job";
 import { count, msOf, NONE, percent, span, whole } from "../../text/units";
 import { DailyJobs } from "./DailyJobs";
 import { Pools } from "./Pools";
+import { QueueLink, WaitingJobs } from "./WaitingJobs";
 
 const PERIODS = ["7", "30", "90"];
 
@@ -37,7 +39,7 @@ function Totals({ total, running, queued }: { total: Tally; running: number; que
   return (
     <dl className="tiles">
       <Tile name="Steps running" value={whole(running)}>
-        {whole(queued)} queued
+        {queued > 0 ? <QueueLink>{`${whole(queued)} queued`}</QueueLink> : "0 queued"}
       </Tile>
       <Tile name="Jobs ended" value={whole(total.succeededJobs + total.failedJobs + total.cancelledJobs)}>
         {whole(total.succeededJobs)} succeeded, <Link href="/jobs?state=failed">{whole(total.failedJobs)} failed</Link>
@@ -97,7 +99,7 @@ const rank = (state: DeviceState) => (URGENCY.includes(state) ? URGENCY.indexOf(
 function Devices() {
   const query = useRpc(FleetService.method.listDevices, {}, { live: true });
   return (
-    <Card title="Devices" note={query.data?.devices.length} actions={<Link href="/devices">Manage</Link>}>
+    <Card title="Devices" note={query.data?.devices.length} actions={<Link href="/devices">Details</Link>}>
       <Loaded query={query}>
         {({ devices }) =>
           devices.length === 0 ? (
@@ -113,7 +115,7 @@ function Devices() {
                   kind: "wide",
                   cell: (device) => (
                     <span className="row">
-                      {device.serial} <Emulated when={device.emulated} />
+                      {nameAmong(devices, device)} <Emulated when={device.emulated} />
                     </span>
                   ),
                 },
@@ -141,7 +143,7 @@ export function OverviewPage() {
       }
     >
       <Loaded query={query}>
-        {({ pools, total, days: tallies, failureCauses }) => (
+        {({ pools, total, days: tallies, failureCauses, ...waiting }) => (
           <>
             {total && (
               <Totals
@@ -150,6 +152,7 @@ export function OverviewPage() {
                 queued={pools.reduce((sum, { pool }) => sum + (pool?.queued ?? 0), 0)}
               />
             )}
+            <WaitingJobs overview={{ ...waiting, pools }} />
             <Pools queues={pools} />
             <div className="halves">
               <div className="stack">

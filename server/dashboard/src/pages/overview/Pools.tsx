@@ -1,16 +1,13 @@
 import type { PoolQueue } from "@proto/dashboard_service";
 import { Layers } from "lucide-react";
-import { Link } from "wouter";
-import { Empty, Prose } from "../../components/Feedback";
+import { Empty } from "../../components/Feedback";
 import { Card } from "../../components/Page";
 import { Table } from "../../components/Table";
-import { hrefOf } from "../../components/view";
 import { msOf, NONE, span, whole } from "../../text/units";
+import { QueueLink } from "./WaitingJobs";
 
 export function Pools({ queues }: { queues: PoolQueue[] }) {
-  const rows = queues.flatMap(({ pool, oldestWait, waitingReason }) =>
-    pool ? { ...pool, oldestWait, waitingReason } : [],
-  );
+  const rows = queues.flatMap(({ pool, oldestWait }) => (pool ? { ...pool, oldestWait } : []));
   return (
     <Card title="Pools">
       {rows.length === 0 ? (
@@ -24,13 +21,14 @@ export function Pools({ queues }: { queues: PoolQueue[] }) {
           columns={[
             {
               title: "Pool",
-              cell: ({ name }) => (
-                <Link className="name" href={hrefOf("/jobs", { soc: name === "any" ? "" : name })}>
-                  {name === "any" ? "Any SoC" : name}
-                </Link>
-              ),
+              kind: "spare",
+              cell: ({ name }) => <span className="name">{name === "any" ? "Any SoC" : name}</span>,
             },
-            { title: "Queued", kind: "number", cell: (pool) => whole(pool.queued) },
+            {
+              title: "Queued steps",
+              kind: "number",
+              cell: ({ name, queued }) => (queued > 0 ? <QueueLink pool={name}>{whole(queued)}</QueueLink> : 0),
+            },
             { title: "Running", kind: "number", cell: (pool) => whole(pool.running) },
             {
               title: "Workers",
@@ -44,21 +42,9 @@ export function Pools({ queues }: { queues: PoolQueue[] }) {
               kind: "number",
               cell: ({ oldestWait }) => (oldestWait ? span(msOf(oldestWait)) : NONE),
             },
-            {
-              title: "Why it waits",
-              kind: "wide muted minor",
-              cell: (pool) => <Prose text={pool.waitingReason || NONE} />,
-            },
           ]}
         />
       )}
-      {rows
-        .filter((pool) => pool.waitingReason)
-        .map(({ name, waitingReason }) => (
-          <footer key={name} className="narrow-only">
-            <strong>{name}:</strong> <Prose text={waitingReason} />
-          </footer>
-        ))}
     </Card>
   );
 }

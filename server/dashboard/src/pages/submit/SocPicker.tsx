@@ -1,24 +1,30 @@
-import { FleetService } from "@proto/fleet_service";
+import { DashboardService } from "@proto/dashboard_service";
 import { useState } from "react";
 import { useRpc } from "../../api/queries";
 import { SearchBox } from "../../components/Controls";
 import { Loaded } from "../../components/Feedback";
 import { Card } from "../../components/Page";
-import { findSocs } from "../../text/socs";
 
-export function SocPicker({ chosen, onChange }: { chosen: string[]; onChange: (socs: string[]) => void }) {
-  const query = useRpc(FleetService.method.listSocs, {});
+interface Props {
+  chosen: string[];
+  /** Shown while none is chosen. */
+  hint: string;
+  onChange: (socs: string[]) => void;
+}
+
+export function SocPicker({ chosen, hint, onChange }: Props) {
   const [search, setSearch] = useState("");
+  const query = useRpc(DashboardService.method.searchSocs, { search }, { keep: true });
   return (
     <Card
       title="SoCs"
-      note={chosen.join(", ")}
+      note={chosen.join(", ") || hint}
       actions={<SearchBox label="Find a SoC" value={search} onChange={setSearch} />}
     >
       <Loaded query={query}>
         {({ socs }) => (
-          <div className="picker">
-            {findSocs(socs, search).map(({ name, aliases, htpVersion }) => (
+          <div className="picker" role="group" aria-label="The SoCs that match" tabIndex={0}>
+            {socs.map(({ name, aliases, htpVersion }) => (
               <label key={name}>
                 <input
                   type="checkbox"
@@ -33,7 +39,7 @@ export function SocPicker({ chosen, onChange }: { chosen: string[]; onChange: (s
                 </small>
               </label>
             ))}
-            {findSocs(socs, search).length === 0 && <p className="muted">No SoC matches.</p>}
+            {socs.length === 0 && <p className="muted">No SoC matches.</p>}
           </div>
         )}
       </Loaded>
