@@ -86,6 +86,14 @@ class Tab:
     def choose_folder(self, folder):
         self.page.get_by_label("Choose a folder").set_input_files(folder)
 
+    def drop_folder(self, folder):
+        """As the desktop does it, which no script of a page can."""
+        box, session = self.page.locator(".drop").bounding_box(), self.context.new_cdp_session(self.page)
+        drag = {"x": box["x"] + 30, "y": box["y"] + 30}
+        drag["data"] = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+        for kind in "dragEnter", "dragOver", "drop":
+            session.send("Input.dispatchDragEvent", {"type": kind, **drag})
+
     def role_of(self, name):
         return self.page.get_by_label(f"Role of {name}", exact=True)
 

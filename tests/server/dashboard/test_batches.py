@@ -3,11 +3,10 @@
 import re
 
 import pytest
-import torch
 from playwright.sync_api import expect
 
 from tests.server.dashboard.browser import Tab
-from tests.support import models, onnx_models
+from tests.support import onnx_models
 from tests.support.pictures import save_pictures
 from tests.support.qnn_versions import add_qnn_version
 from tests.support.service import Service
@@ -188,18 +187,15 @@ def test_a_cell_far_down_opens_beside_itself_with_the_focus_and_escape_closes_it
         expect(square).to_be_in_viewport()
 
 
-def test_a_slower_binary_is_confirmed_on_the_phone_and_its_batch_is_not_green(tab, lab, write_suite, tmp_path):
-    settings = f"socs: SM8650\non: '{lab.phone.serial}'\nruns: 4\niterations: 3\n"
+def test_a_slower_binary_is_confirmed_on_the_phone_and_its_batch_is_not_green(tab, lab, write_suite):
+    settings = f"socs: SM8650\non: '{lab.phone.serial}'\nruns: 4\niterations: 3\ntolerances: {{memory_percent: 1000}}\n"
+    settings += f"models: [{{name: relu, path: {lab.model}}}]\n"
     (lab.phone.storage / "before").write_text(TIMES)
     try:
-        before = write_suite("timed", f"{settings}models: [{{name: relu, path: {lab.model}}}]")
+        before = write_suite("timed", settings)
         run(lab.service, before, "--save-baseline", "timed")
         same = run(lab.service, before, "--baseline", "timed")
-        models.save(tmp_path / "wider.pt2", torch.nn.ReLU(), (torch.linspace(1, 2, 128).reshape(1, -1),))
-        after = write_suite(
-            "timed",
-            f"{settings}tolerances: {{size_percent: 50, sqnr_db: 200}}\nmodels: [{{name: relu, path: wider.pt2}}]",
-        )
+        after = write_suite("timed", f"{settings}options: {{htp: {{vtcm_mb: 4}}}}")
         slower = run(lab.service, after, "--baseline", "timed", status=1)
     finally:
         (lab.phone.storage / "before").unlink()

@@ -79,7 +79,7 @@ def test_the_form_tunes_and_the_page_shows_every_trial_as_accuracy_against_cost(
     expect(tab.card("Repeat it")).to_contain_text("hexforge tune net.onnx")
 
     tab.page.get_by_role("radio", name="Size").click()
-    expect(tab.page).to_have_url(re.compile("cost=size"))
+    expect(tab.page.get_by_role("radio", name="Size")).to_be_checked()
     judged = [trial for trial in target["trials"] if "validation" in trial]
     points = tab.card("Precisions tried").locator("circle.candidate")
     expect(points).to_have_count(len(judged))

@@ -3,11 +3,14 @@
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.service import BIN, wait_for
+
+LOGS = Path(__file__).parents[2] / "common/qnn/diagnosis/logs"
 
 
 @pytest.fixture
@@ -68,13 +71,16 @@ def test_a_new_phone_is_enrolled_is_quarantined_when_it_fails_and_is_released(ta
     expect(phone).to_contain_text(re.compile("Idle.*SM8650"))
     assert lab.validate("SM8650", new_phone.serial)["targets"][0]["validation"]["device"] == new_phone.serial
 
-    (new_phone.storage / "before").write_text("rm kit/libQnnHtpV75Skel.so")
-    jobs = [lab.validate("SM8650", new_phone.serial, "--no-wait")["id"] for _ in range(4)]
+    (new_phone.storage / "failure").write_text((LOGS / "skel_load_failed.1.log").read_text())
+    (new_phone.storage / "before").write_text("cat $tmp/failure; exit 1")
+    for _ in range(3):
+        lab.validate("SM8650", new_phone.serial, "--no-wait")
     expect(phone).to_contain_text("Quarantined")
     expect(phone).to_contain_text(lab.device(new_phone)["health"]["faults"][-1]["summary"])
     tab.audit()
+    held = lab.validate("SM8650", new_phone.serial, "--no-wait")["id"]
     tab.link("Overview").click()
-    expect(tab.card("Waiting jobs").get_by_role("row", name=jobs[-1])).to_contain_text("quarantined")
+    expect(tab.card("Waiting jobs").get_by_role("row", name=held)).to_contain_text("quarantined")
 
     tab.link("Devices").click()
     phone.get_by_role("button", name="Drain").click()
@@ -82,7 +88,7 @@ def test_a_new_phone_is_enrolled_is_quarantined_when_it_fails_and_is_released(ta
     (new_phone.storage / "before").unlink()
     phone.get_by_role("button", name="Release").click()
     expect(phone.get_by_role("button")).to_have_text(["Drain"])
-    tab.open(f"/jobs/{jobs[-1]}")
+    tab.open(f"/jobs/{held}")
     tab.await_state("Succeeded")
 
 

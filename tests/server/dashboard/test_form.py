@@ -194,6 +194,14 @@ def test_samples_get_a_role_only_from_a_name_that_leaves_no_doubt(tab, dynamic, 
     assert roles() == ["latest_values.npz", None]
 
 
+def test_a_new_model_takes_the_old_ones_place_and_keeps_its_samples(tab, dynamic, tmp_path):
+    start(tab, dynamic, models.save_conv_net_samples(tmp_path / "calib.npz"))
+    (other := tmp_path / "other.tflite").write_text("No model, so its job fails at once")
+    tab.choose(other)
+    (graph,) = tab.submit()["compile"]["graphs"]
+    assert (graph["model"]["name"], graph["calibration"]["name"]) == ("other.tflite", "calib.npz")
+
+
 def test_a_second_graph_gets_its_own_name_shapes_and_samples(tab, dynamic, tmp_path):
     start(tab, dynamic, models.save_conv_net_samples(tmp_path / "calib.npz"))
     tab.page.get_by_label("Add a graph").set_input_files(shutil.copy(dynamic, tmp_path / "other.onnx"))

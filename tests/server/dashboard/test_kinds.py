@@ -64,14 +64,29 @@ def test_a_binary_is_run_on_a_phone_against_its_float_model(tab, lab, tmp_path):
     tab.audit()
 
 
-def test_torchscript_and_pictures_become_a_binary_for_pixels_whose_signature_is_shown(tab, lab, tmp_path):
+def test_torchscript_is_converted_and_its_modules_make_the_tree(tab, tmp_path):
     torch.jit.trace(models.seeded(models.ConvNet, 2102), torch.randn(models.CONV_NET_INPUT)).save(tmp_path / "net.pt")
     tab.open("/submit?soc=SM8550")
     tab.choose(tmp_path / "net.pt")
+    tab.field("shape").fill("x=1x3x16x16")
+    tab.field("precision").select_option("16a8w")
+    tab.field("calibration").select_option("random")
+    tab.field("op-precision").fill("linear=8a8w")
+    tab.field("layer-precision").fill("features.0=8a8w")
+    finish(tab)
+    expect(tab.card("Steps").get_by_role("link", name="convert")).to_be_visible()
+    for layer, precision in ("features.0", "8a8w"), ("features.2", "16a8w"), ("head", "8a8w"):
+        expect(tab.card("Model").get_by_role("row", name=layer)).to_contain_text(f"NPU{precision}")
+    tab.audit()
+
+
+def test_pictures_calibrate_a_binary_for_pixels_whose_signature_and_app_code_are_shown(tab, lab, tmp_path):
+    tab.open("/submit?soc=SM8550")
+    tab.choose(onnx_models.save_conv_net(tmp_path / "net.onnx", seed=2105))
     tab.choose_folder(save_pictures(tmp_path / "calibration"))
     expect(tab.role_of("calibration.zip")).to_have_value("calibration")
     tab.field("precision").select_option("8a8w")
-    typed = {"shape": "x=1x3x16x16", "pixels": "x", "channels-last": "x", "mean": "0.5", "std": "0.25", "min-sqnr": "5"}
+    typed = {"pixels": "x", "channels-last": "x", "mean": "0.5", "std": "0.25", "min-sqnr": "5"}
     for flag, text in typed.items():
         tab.field(flag).fill(text)
     for flag in "quantize-io", "no-estimate":
@@ -81,7 +96,6 @@ def test_torchscript_and_pictures_become_a_binary_for_pixels_whose_signature_is_
     given, got = (tab.card("Inputs and outputs").locator("tbody tr").nth(row) for row in (0, 1))
     expect(given).to_contain_text(re.compile("inputxuint81x16x16x3.*channels last; pixels, less 127.5"))
     expect(got).to_contain_text(f"uint81x10{output['scale']:.6g}{output['zeroPoint']}")
-    expect(tab.card("Steps").get_by_role("link", name="convert")).to_be_visible()
     tab.audit()
     program, *arguments = tab.card("Put it in an app").locator("code").text_content().split()
     assert (program, arguments[-2]) == ("hexforge", "-o")
@@ -89,7 +103,7 @@ def test_torchscript_and_pictures_become_a_binary_for_pixels_whose_signature_is_
     assert list((tmp_path / "app").rglob("*.kt"))
 
 
-def test_a_hub_folder_and_a_text_are_sent_as_the_command_line_sends_them(tab, lab, tmp_path):
+def test_a_dropped_hub_folder_and_a_text_are_sent_as_the_command_line_sends_them(tab, lab, tmp_path):
     config = transformers.BertConfig(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, vocab_size=320)
     transformers.BertModel(config).save_pretrained(folder := tmp_path / "bert")
     language_models.save_tokenizer(folder)
@@ -99,7 +113,7 @@ def test_a_hub_folder_and_a_text_are_sent_as_the_command_line_sends_them(tab, la
     flags = ["--soc", "SM8550", "--calibration", text, "--shape", "none=1"]
     wanted = lab.service.json("compile", f"hf:{folder}", *flags, status=2)["compile"]
     tab.open("/submit?soc=SM8550")
-    tab.choose_folder(folder)
+    tab.drop_folder(folder)
     expect(tab.role_of("bert.json")).to_have_value("model")
     tab.choose(text)
     tab.field("shape").fill("none=1")
@@ -109,7 +123,7 @@ def test_a_hub_folder_and_a_text_are_sent_as_the_command_line_sends_them(tab, la
 def test_the_tree_shows_where_each_layer_runs_its_cost_and_its_repairs(tab, lab, tmp_path):
     body = """
         ["/stem/conv/Conv"] a = Conv(x, w1)
-        ["/stem/act/HardSwish"] b = HardSwish(a)
+        ["/stem/act/Sigmoid"] b = Sigmoid(a)
         ["shrink"] c = Shrink<lambd = 0.0>(b)
         ["/head/Conv"] y = Conv(c, w2)
     """
@@ -118,7 +132,7 @@ def test_the_tree_shows_where_each_layer_runs_its_cost_and_its_repairs(tab, lab,
     job = lab.service.json("compile", model, "--soc", "SM8550")
     tab.open(f"/jobs/{job['id']}")
     tree = tab.card("Model")
-    stem, conv, act, head, shrink = (tree.locator("tbody tr").nth(row) for row in range(5))
+    stem, conv, _, head, shrink = (tree.locator("tbody tr").nth(row) for row in range(5))
     # The outputs of each convolution, times the values that each reads.
     first, second = 4 * 14 * 14 * 27, 4 * 12 * 12 * 36
     expect(conv).to_contain_text(re.compile(f"stem.conv.*NPUfp16{100 * first / (first + second):.1f}%"))
@@ -126,9 +140,8 @@ def test_the_tree_shows_where_each_layer_runs_its_cost_and_its_repairs(tab, lab,
     expect(shrink).to_contain_text("CPU")
     assert [row.get_attribute("class") for row in (stem, shrink)] == ["tone-good", "tone-warn"]
     repaired = {node for repair in job["targets"][0]["report"]["repairs"] for node in repair["nodes"]}
-    assert "/stem/act/HardSwish" in repaired
-    expect(act).to_contain_text("repaired")
-    expect(head).not_to_contain_text("repaired")
+    assert repaired == {"/stem/conv/Conv"}
+    expect(tree.locator("tbody tr").filter(has_text="repaired")).to_contain_text(["2 nodes", "stem.conv"])
     tab.audit()
     tree.get_by_role("radio", name="Estimated cost").click()
     expect(head).to_have_class("tone-bad")
@@ -161,7 +174,7 @@ def test_auto_is_chosen_in_the_form_and_the_tree_follows_the_recipe_that_it_foun
     tab.choose(models.save_conv_net_samples(tmp_path / "calib.npz", count=16))
     tab.field("precision").select_option("auto")
     tab.field("search-time").fill("20 s")
-    tab.field("min-sqnr").fill("42")
+    tab.field("min-sqnr").fill("47")
     assert finish(tab)["compile"]["searchTime"] == "20s"
     recipe = tomllib.loads(tab.download(tab.card("Downloads").get_by_role("link", name="recipe.toml"))[1].decode())
     tab.card("Model").get_by_role("radio", name="Precision").click()

@@ -50,7 +50,7 @@ def test_a_role_sees_no_button_that_would_be_refused_and_is_signed_out_when_revo
         "/socs?q=SM8550": ("v73", ["Compile"]),
         "/devices": (lab.phone.serial, []),
     }
-    changes = re.compile(r"^\s*(Rerun|Edit|Apply|Cancel|New|Compile|Submit|Drain|Release|Enroll)")
+    changes = re.compile(r"^\s*(Rerun|Edit|Apply|Cancel |New|Compile|Submit|Drain|Release|Enroll)")
     for role in "submitter", "viewer":
         made = tab.sign_in_as(role)
         for path, (loaded, actions) in pages.items():

@@ -7,7 +7,10 @@ import { ApiError, errorOf, unreachable } from "./rpc";
 export function upload(file: File, onProgress: (bytes: number) => void, signal: AbortSignal): Promise<StoredFile> {
   return new Promise((resolve, reject) => {
     const stopped = () => reject(new ApiError("CANCELLED", "The upload was stopped, and nothing was submitted."));
-    if (signal.aborted) return stopped();
+    if (signal.aborted) {
+      stopped();
+      return;
+    }
     const request = new XMLHttpRequest();
     request.open("POST", `/api/files?name=${encodeURIComponent(file.name)}`);
     request.setRequestHeader("Content-Type", "application/octet-stream");

@@ -1,6 +1,6 @@
 // What a search tried, as accuracy against cost.
 import type { Target } from "@proto/job";
-import { LabelList, ReferenceLine, Scatter, ScatterChart, XAxis, YAxis } from "recharts";
+import { ReferenceLine, Scatter, ScatterChart, XAxis, YAxis } from "recharts";
 import { AXIS, Chart, Grid, MARGIN, STILL, Tip } from "../../components/Chart";
 import { Choice } from "../../components/Controls";
 import { Emulated } from "../../components/Status";
@@ -22,26 +22,75 @@ const ACCURACIES: (Axis & { gate: "minSqnrDb" | "minAgreement" })[] = [
 
 const asNumber = (value?: bigint) => (value === undefined ? undefined : Number(value));
 
-const COSTS: Axis[] = [
+function wideShare({ report }: Target) {
+  const total = Object.values(report?.multiplyAdds ?? {}).reduce((sum, each) => sum + Number(each), 0);
+  return total > 0 ? 1 - Number(report?.multiplyAdds["8a8w"] ?? 0) / total : undefined;
+}
+
+const isMix = ({ report }: Target) => Object.keys(report?.multiplyAdds ?? {}).length > 1;
+
+/** A candidate that misses its gate on the CPU is never run. */
+const asSimulated = (trial: Target): Target => ({ ...trial, validation: trial.simulation });
+
+// The first that every candidate has is the default. One that is ruled out early gets no estimate.
+const COSTS: (Axis & { onlyMixes?: boolean })[] = [
   { name: "latency", title: "Latency", of: medianLatency, text: millis },
   { name: "estimate", title: "Estimated latency", of: ({ report }) => report?.estimate?.latencyMs, text: millis },
   { name: "cycles", title: "Estimated cycles", of: ({ report }) => asNumber(report?.estimate?.cycles), text: compact },
+  { name: "wide", title: "Work wider than 8a8w", of: wideShare, text: percent, onlyMixes: true },
   { name: "size", title: "Size", of: ({ report }) => asNumber(report?.sizeBytes), text: bytes },
 ];
+
+interface Point {
+  x: number;
+  y: number;
+  label: string;
+  standing: string;
+  /** Of its label. */
+  side?: "left" | "right";
+}
+
+/** A label goes to the left where an earlier point's would be in its way. */
+function withSides(points: Point[]): Point[] {
+  const width = Math.max(...points.map(({ x }) => x));
+  const height = Math.max(...points.map(({ y }) => y)) - Math.min(...points.map(({ y }) => y));
+  const areNear = (a: Point, b: Point) => Math.abs(a.x - b.x) <= 0.15 * width && Math.abs(a.y - b.y) <= 0.1 * height;
+  return points.map((point, index) => ({
+    ...point,
+    side: point.x > 0.15 * width && points.slice(0, index).some((other) => areNear(point, other)) ? "left" : "right",
+  }));
+}
+
+function Dot(props: unknown) {
+  const { cx, cy, payload } = props as { cx: number; cy: number; payload: Point };
+  const left = payload.side === "left";
+  return (
+    <g>
+      <circle className={`candidate ${payload.standing}`} cx={cx} cy={cy} r={payload.standing === "chosen" ? 7 : 4.5} />
+      <text x={cx + (left ? -11 : 11)} y={cy} textAnchor={left ? "end" : "start"} dominantBaseline="central">
+        {payload.label}
+      </text>
+    </g>
+  );
+}
 
 export function Candidates({ target: { trials, candidate } }: { target: Target }) {
   const view = useView();
   const accuracy = ACCURACIES.find(({ of }) => trials.some((trial) => of(trial) !== undefined));
-  const judged = trials.filter((trial) => accuracy?.of(trial) !== undefined);
-  const costs = COSTS.filter(({ of }) => judged.some((trial) => of(trial) !== undefined));
+  const figureOf = (trial: Target) => accuracy?.of(trial) ?? accuracy?.of(asSimulated(trial));
+  const judged = trials.filter((trial) => trial.report && figureOf(trial) !== undefined);
+  const costs = COSTS.filter(
+    ({ of, onlyMixes }) => judged.some((trial) => of(trial) !== undefined) && (!onlyMixes || judged.some(isMix)),
+  );
   const cost =
     costs.find(({ name }) => name === view.get("cost")) ??
     costs.find(({ of }) => judged.every((trial) => of(trial) !== undefined));
-  if (!accuracy || !cost) return null;
+  if (!accuracy || !cost || judged.length < 2) return null;
   const points = judged.flatMap((trial) => {
-    const [x, y] = [cost.of(trial), accuracy.of(trial)];
+    const [x, y] = [cost.of(trial), figureOf(trial)];
+    const label = trial.candidate + (accuracy.of(trial) === undefined ? " (simulated)" : "");
     const standing = trial.candidate === candidate ? "chosen" : trial.validation?.passed ? "passes" : "misses";
-    return x === undefined || y === undefined ? [] : { x, y, candidate: trial.candidate, standing };
+    return x === undefined || y === undefined ? [] : { x, y, label, standing };
   });
   return (
     <>
@@ -72,9 +121,9 @@ export function Candidates({ target: { trials, candidate } }: { target: Target }
             {...AXIS}
             type="number"
             dataKey="x"
-            domain={["auto", "auto"]}
+            domain={[0, "auto"]}
             tickFormatter={cost.text}
-            padding={{ left: 20, right: 80 }}
+            padding={{ left: 20, right: 110 }}
           />
           <YAxis
             {...AXIS}
@@ -85,23 +134,14 @@ export function Candidates({ target: { trials, candidate } }: { target: Target }
             tickFormatter={accuracy.text}
             padding={{ top: 10, bottom: 10 }}
           />
-          <Tip
-            points={points}
-            describe={({ candidate: name, x, y }) => `${name}: ${accuracy.text(y)}, ${cost.text(x)}`}
+          <Tip points={points} describe={({ label, x, y }) => `${label}: ${accuracy.text(y)}, ${cost.text(x)}`} />
+          <ReferenceLine
+            y={judged.find((trial) => accuracy.of(trial) !== undefined)?.validation?.[accuracy.gate]}
+            ifOverflow="extendDomain"
           />
-          <ReferenceLine y={judged[0]?.validation?.[accuracy.gate]} ifOverflow="extendDomain" />
-          <Scatter {...STILL} data={points} shape={Point}>
-            <LabelList dataKey="candidate" position="right" offset={8} />
-          </Scatter>
+          <Scatter {...STILL} data={withSides(points)} shape={Dot} />
         </ScatterChart>
       </Chart>
     </>
-  );
-}
-
-function Point(props: unknown) {
-  const { cx, cy, payload } = props as { cx: number; cy: number; payload: { standing: string } };
-  return (
-    <circle className={`candidate ${payload.standing}`} cx={cx} cy={cy} r={payload.standing === "chosen" ? 7 : 4.5} />
   );
 }

@@ -6,10 +6,12 @@ import { Table } from "../../components/Table";
 
 const short = (value: number) => Number(value.toPrecision(6));
 
+const byChannel = (values: number[]) => (new Set(values).size > 1 ? values : values.slice(0, 1)).map(short).join(", ");
+
 function remarksOn({ channelsLast, modelDtype, mean, std }: Tensor): string {
   return [
     channelsLast && "channels last",
-    mean.length > 0 && `pixels, less ${mean.map(short).join(", ")} and divided by ${std.map(short).join(", ")}`,
+    mean.length > 0 && `pixels, less ${byChannel(mean)} and divided by ${byChannel(std)}`,
     modelDtype && `${modelDtype} in the model`,
   ]
     .filter(Boolean)

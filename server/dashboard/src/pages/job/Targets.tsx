@@ -1,7 +1,7 @@
 // A job's results for each SoC, and what of the model stayed on the CPU.
 import type { Job, Target } from "@proto/job";
 import { Link } from "wouter";
-import { Card } from "../../components/Page";
+import { Card, Facts } from "../../components/Page";
 import { Emulated, NotChecked, STATES, Status } from "../../components/Status";
 import { Table, type Column } from "../../components/Table";
 import { useView } from "../../components/view";
@@ -111,9 +111,9 @@ export function Trials({ target }: { target: Target }) {
           { title: "Precision", kind: "mono", cell: (trial) => trial.candidate },
           { title: "State", cell: (trial) => <Status look={STATES[trial.state]} /> },
           ...measureColumns(trials),
-          { title: "Why not", kind: "wide", cell: (trial) => trial.diagnosis?.summary },
         ]}
       />
+      <Facts of={trials.map((trial) => [`Why not ${trial.candidate}`, trial.diagnosis?.summary])} />
     </Card>
   );
 }

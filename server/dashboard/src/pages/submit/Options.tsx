@@ -24,10 +24,11 @@ function useOffered({ kind, values }: Draft): Offered {
 }
 
 function Control({ field, draft, offered = [] }: { field: Field; draft: Draft; offered?: string[] }) {
-  const { name, label, control, hint, choices = [], titles } = field;
+  const { name, label, control, hint, choices = [], titles, clears } = field;
   const listId = useId();
   const value = draft.values[name] ?? "";
-  const set = (text: string) => changeDraft(draft.kind, { values: { ...draft.values, [name]: text } });
+  const set = (text: string) =>
+    changeDraft(draft.kind, { values: { ...draft.values, ...(clears && { [clears]: "" }), [name]: text } });
   const mark = draft.origin?.marks.includes(name) ? " marked" : "";
   const title = (
     <span>

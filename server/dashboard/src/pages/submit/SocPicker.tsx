@@ -23,7 +23,7 @@ export function SocPicker({ chosen, hint, onChange }: Props) {
     >
       <Loaded query={query}>
         {({ socs }) => (
-          <div className="picker" role="group" aria-label="The SoCs that match" tabIndex={0}>
+          <div className="picker">
             {socs.map(({ name, aliases, htpVersion }) => (
               <label key={name}>
                 <input

@@ -26,7 +26,7 @@ function Origin({ origin: { jobId, fix } }: { origin: NonNullable<Draft["origin"
       </p>
       {fix && (
         <p>
-          The fields that its fix is about are marked. It said: <Prose text={fix} />
+          The marked fields are the ones that its fix names: <Prose text={fix} />
         </p>
       )}
     </Note>
@@ -59,7 +59,7 @@ function Form({ draft }: { draft: Draft }) {
   }, [state, kind]);
   return (
     <form
-      className="with-aside"
+      className="stack"
       // Enter in the search box is for searching.
       onKeyDown={(event) => {
         if (event.key === "Enter" && (event.target as Element).matches("[type=search]")) event.preventDefault();
@@ -69,41 +69,43 @@ function Form({ draft }: { draft: Draft }) {
         void submit(kind);
       }}
     >
-      <fieldset className="stack" disabled={locked}>
-        {origin && <Origin origin={origin} />}
-        <Files draft={draft} locked={locked} />
-        {kind !== "suite" && (
-          <SocPicker
-            chosen={draft.socs}
-            hint={kind === "run" ? "Only for a binary that names none, or several" : ""}
-            onChange={(socs) => changeDraft(kind, { socs })}
-          />
-        )}
-        <MoreOptions draft={draft} />
-        {plan && (
-          <Card title="Plan" note="Nothing was started">
-            <div className="scroller" role="group" aria-label="The plan as a table" tabIndex={0}>
-              <pre className="padded mono">{plan}</pre>
-            </div>
-          </Card>
-        )}
-      </fieldset>
-      <div className="stack">
-        <fieldset className="stack" disabled={locked}>
+      {origin && <Origin origin={origin} />}
+      <fieldset className="with-aside request" disabled={locked}>
+        <div className="stack">
+          <Files draft={draft} locked={locked} />
+          {kind !== "suite" && (
+            <SocPicker
+              chosen={draft.socs}
+              hint={kind === "run" ? "Only for a binary that names none, or several" : ""}
+              onChange={(socs) => changeDraft(kind, { socs })}
+            />
+          )}
+        </div>
+        <div className="stack">
           <MainOptions draft={draft} />
-        </fieldset>
-        <div className="stack send">
+        </div>
+        <MoreOptions draft={draft} />
+      </fieldset>
+      {plan && (
+        <Card title="Plan" note="Nothing was started">
+          <div className="scroller" role="group" aria-label="The plan as a table" tabIndex={0}>
+            <pre className="padded mono">{plan}</pre>
+          </div>
+        </Card>
+      )}
+      <div className="with-aside send">
+        <div>
           <ErrorNote error={error} />
           {locked && <Sending />}
-          <button
-            className="button primary large"
-            disabled={locked}
-            // The second click of a double one may come from the button that led here.
-            onClick={(event) => event.detail > 1 && event.preventDefault()}
-          >
-            {kind !== "suite" ? "Submit job" : draft.values["dry-run"] ? "Show the plan" : "Submit batch"}
-          </button>
         </div>
+        <button
+          className="button primary large"
+          disabled={locked}
+          // The second click of a double one may come from the button that led here.
+          onClick={(event) => event.detail > 1 && event.preventDefault()}
+        >
+          {kind !== "suite" ? "Submit job" : draft.values["dry-run"] ? "Show the plan" : "Submit batch"}
+        </button>
       </div>
     </form>
   );

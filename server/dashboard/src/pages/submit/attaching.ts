@@ -29,7 +29,8 @@ function unwrap(picked: Picked[]): { folder: string; files: Picked[] } {
 function sortModelFolder(kind: Kind, folder: string, files: Picked[]): Arrival[] {
   const names = files.map(({ path }) => path);
   const parts = kind === "compile" ? hubModelParts(names) : languageModelParts(names);
-  return files.flatMap((each): Arrival[] => {
+  const ordered = files.toSorted((a, b) => parts.indexOf(a.path) - parts.indexOf(b.path));
+  return ordered.flatMap((each): Arrival[] => {
     if (kind === "compile" && each.path === CONFIG)
       return [{ ...each, path: `${folder || "model"}.json`, role: "model" }];
     if (parts.includes(each.path)) return [kind === "compile" ? { ...each, role: "external" } : each];
@@ -80,7 +81,11 @@ function add(draft: Draft, arrivals: Arrival[], further: boolean): Attachment[] 
 /** A file takes the place of its namesake, and a model that of the first model, unless it is a `further` graph. */
 export async function attach(kind: Kind, picked: Picked[], further = false) {
   const visible = picked.filter(({ path }) => !/(^|\/)\./.test(path));
-  if (kind === "suite") return saveDraft({ ...drafts.get().suite, files: add(drafts.get().suite, visible, false) });
+  // Which of its files a suite needs is known only once the server has read it.
+  if (kind === "suite") {
+    saveDraft({ ...drafts.get().suite, files: add(drafts.get().suite, visible, false) });
+    return;
+  }
   const { folder, files } = unwrap(visible);
   const isSaved =
     files.some(({ path }) => isConfig(path)) && (kind === "llm" || !files.some(({ path }) => isModel(path)));

@@ -20,6 +20,8 @@ export interface Field {
   titles?: Record<string, string>;
   /** By default, those of its section. */
   kinds?: Kind[];
+  /** The field whose value it chooses, and which typing in it therefore empties. */
+  clears?: string;
   /** Unless this holds, it is neither shown nor sent. */
   applies?: (draft: Draft) => boolean;
 }
@@ -67,7 +69,7 @@ const tunes = (draft: Draft) => draft.values.precision === TUNE;
 const checked = { applies: (draft: Draft) => draft.values.validate !== NO };
 const JOBS: Kind[] = ["compile", "llm", "run"];
 const SHAPES = list("shape", "Shapes of dynamic inputs", "x=1x3x224x224 ids=1x8:int64");
-const QNN_VERSION = text("qnn-version", "Your app's QNN", "such as 2.49");
+const QNN_VERSION = text("qnn-version", "Your app's QNN", "such as 2.49", { clears: "toolchain" });
 
 const SECTIONS: Section[] = [
   {

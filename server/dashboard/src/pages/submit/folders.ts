@@ -14,11 +14,11 @@ export async function packPictures(name: string, pictures: Picked[]): Promise<Fi
     sorted.map(async ({ path, file }) => [path, new Uint8Array(await file.arrayBuffer())] as const),
   );
   const zip = zipSync(Object.fromEntries(entries), { level: 0, mtime: new Date(1980, 0, 1) });
-  return new File([zip as BlobPart], name);
+  return new File([zip], name);
 }
 
 function hubWeights(names: string[]): string[] {
-  const all = names.filter((name) => /^[^/]+\.safetensors$/.test(name));
+  const all = names.filter((name) => /^[^/]+\.safetensors$/.test(name)).sort();
   const shards = all.filter((name) => /-\d+-of-\d+\./.test(name));
   return all.includes("model.safetensors") ? ["model.safetensors"] : shards.length > 0 ? shards : all;
 }
@@ -26,7 +26,9 @@ function hubWeights(names: string[]): string[] {
 /** Those of a folder's files that go with the config of a transformers or timm model. */
 export const hubModelParts = (names: string[]) => [
   ...hubWeights(names),
-  ...names.filter((name) => /^(model\.safetensors\.index|preprocessor_config|tokenizer)\.json$/.test(name)),
+  ...["model.safetensors.index.json", "preprocessor_config.json", "tokenizer.json"].filter((name) =>
+    names.includes(name),
+  ),
 ];
 
 /** Those of a folder's files that `LlmSpec.files` takes. */

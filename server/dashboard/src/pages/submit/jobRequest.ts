@@ -75,7 +75,8 @@ function graphOf(draft: Draft, values: Values, model?: Attachment) {
     inputs: single(draft, "inputs", own),
     example: single(draft, "example", own),
     encodings: single(draft, "encodings", own),
-    tokenizer: single(draft, "tokenizer", own),
+    // One that is given once reads the texts of all graphs.
+    tokenizer: single(draft, "tokenizer", own) ?? withRole(draft, "tokenizer").map(storedOf)[0],
     pictures: unlessEmpty({ mean: values.numbers("mean"), std: values.numbers("std"), resize: values.whole("resize") }),
   };
 }
