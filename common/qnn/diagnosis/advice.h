@@ -1,4 +1,4 @@
-// What to do about a failure, in sentences that hold only for some jobs. docs/diagnosis.md lists the facts.
+// What to do about a failure, in sentences that hold only for some jobs. rules/README.md lists the facts.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// Finding the cause of a failure in its log. The knowledge is in rules/; docs/diagnosis.md says how a rule reads.
+// Finding the cause of a failure in its log. The knowledge is in rules/, whose README.md says how a rule reads.
 #pragma once
 
 #include "absl/strings/string_view.h"

@@ -1,4 +1,4 @@
-// The most that the readers take. docs/preflight.md lists them for users.
+// The most that the readers take. docs/models.md points users here.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-"""How many models come out right and wholly on the NPU, by Hexforge and by the vendor alone? See docs/coverage.md.
+"""How many models come out right and wholly on the NPU, by Hexforge and by the vendor alone? See README.md here.
 
 It exits with 1 if a binary that passed Hexforge's check is below that check's gate on fresh inputs, and with 3 if a
 case got no result.

@@ -23,7 +23,7 @@ RIGHT = Bar(30, 0.95)
 
 
 def gate(precision):
-    """What the product's own check asks, by docs/checking.md."""
+    """What the product's own check asks, by docs/accuracy.md."""
     return Bar(25, 0.95) if precision == "fp16" else Bar(20, 0.9)
 
 

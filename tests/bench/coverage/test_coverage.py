@@ -9,6 +9,7 @@ import pytest
 
 from tests.bench.coverage import judge, suites, tables
 
+PAGE = Path(__file__).with_name("README.md")
 SLICE = ("--count", "1", "--seed", "3")
 
 
@@ -20,7 +21,7 @@ def coverage(folder, *flags):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("coverage")
-    done = coverage(folder, "--page", shutil.copy("docs/coverage.md", folder))
+    done = coverage(folder, "--page", shutil.copy(PAGE, folder))
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
 
@@ -35,7 +36,7 @@ def test_a_seeded_case_of_each_suite_is_right_and_wholly_on_the_npu(finished):
 
 
 def test_the_page_has_the_vendors_result_beside_ours(finished):
-    page = (finished / "coverage.md").read_text()
+    page = (finished / PAGE.name).read_text()
     assert "| Text architectures of transformers | 1 | Hexforge | 1 (100%) | 0 | 0 | 0 |\n" in page
     assert "|  |  | the vendor | 0 (0%) | 1 | 0 | 0 |\n" in page
 
@@ -86,7 +87,7 @@ def test_an_operator_is_credited_to_a_rewrite_only_if_the_vendor_misses_it():
 
 
 def test_a_page_keeps_its_own_words():
-    page = Path("docs/coverage.md").read_text()
+    page = PAGE.read_text()
     emptied = tables.rewritten(page, {})
     assert [line for line in emptied.splitlines() if line.startswith("## ")] == [
         line for line in page.splitlines() if line.startswith("## ")

@@ -61,10 +61,10 @@ TEST(RuleBook, RefusesARuleThatCouldNotWork) {
 }
 
 TEST(RuleBook, GivesEveryCauseAFaultAndARowInTheManual) {
-  ASSERT_OK_AND_ASSIGN(const std::string manual, ReadFile("docs/diagnosis.md"));
+  ASSERT_OK_AND_ASSIGN(const std::string manual, ReadFile("docs/causes.md"));
   for (const Rule& rule : RuleBook::BuiltIn().rules) {
     EXPECT_EQ(rule.fault == v1::FAULT_UNSPECIFIED, rule.cause == Cause::kUnknown) << IdOf(rule.cause);
-    EXPECT_TRUE(absl::StrContains(manual, absl::StrCat("| `", IdOf(rule.cause), "` |"))) << IdOf(rule.cause);
+    EXPECT_TRUE(absl::StrContains(manual, absl::StrCat("- `", IdOf(rule.cause), "`: "))) << IdOf(rule.cause);
   }
 }
 

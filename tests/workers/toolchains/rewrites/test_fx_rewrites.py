@@ -84,8 +84,7 @@ def test_a_rewrite_mends_what_the_vendor_gets_wrong(bench, tmp_path, name, case)
 
 def test_the_docs_list_every_rewrite():
     sources = [path for path in Path(rewrites.__file__).parent.glob("*/*.py") if "\nREASON = " in path.read_text()]
-    tables = Path("docs/repairs.md").read_text().partition("\n## Rewrites")[2].partition("\n## ")[0]
-    listed = re.findall(r"^\| `(\w+)` \|", tables, re.MULTILINE)
+    listed = re.findall(r"`(\w+)`", Path("docs/causes.md").read_text().partition("\n## Rewrites")[2])
     assert set(listed) == {path.stem for path in sources}
 
 
