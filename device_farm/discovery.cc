@@ -107,6 +107,11 @@ absl::StatusOr<EquippedDevice> Discovery::Equip(const std::string& serial, std::
   return equipped;
 }
 
+int Discovery::StepsAtOnce(const std::string& serial) const {
+  const Transport* transport = Find(serial).transport;
+  return transport == nullptr ? 1 : transport->StepsAtOnce();
+}
+
 Discovery::Known Discovery::Find(const std::string& serial) const {
   const absl::MutexLock lock(&known_mutex_);
   const auto known = known_.find(serial);

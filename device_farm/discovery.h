@@ -46,6 +46,7 @@ class Discovery {
 
   // With the settings of the last scan. FAILED_PRECONDITION if it cannot run a step.
   absl::StatusOr<EquippedDevice> Equip(const std::string& serial, std::stop_token stop);
+  int StepsAtOnce(const std::string& serial) const;
 
  private:
   // The question to a device of what it is.

@@ -59,7 +59,7 @@ class Farm {
     do {
       Staff(Announce());
     } while (SleepUnlessStopped(no_more_scans.get_token(), kScanInterval));
-    for (auto& [serial, station] : stations_) station.thread.join();
+    for (auto& [serial, station] : stations_) std::ranges::for_each(station.threads, &std::jthread::join);
     const absl::MutexLock lock(&mutex_);
     return refusal_;
   }
@@ -68,7 +68,7 @@ class Farm {
   // Takes one device's steps.
   struct Station {
     absl::Time last_needed;
-    std::jthread thread;
+    std::vector<std::jthread> threads;
   };
 
   std::vector<v1::Device> Announce() {
@@ -86,13 +86,16 @@ class Farm {
 
   std::set<std::string> Busy() {
     const absl::MutexLock lock(&busy_mutex_);
-    return busy_;
+    return {busy_.begin(), busy_.end()};
   }
 
   void SetBusy(const std::string& serial, bool busy) {
     const absl::MutexLock lock(&busy_mutex_);
-    busy_.erase(serial);
-    if (busy) busy_.insert(serial);
+    if (busy) {
+      busy_.insert(serial);
+    } else {
+      busy_.extract(serial);
+    }
   }
 
   void LogChanges(const std::vector<v1::Device>& devices) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -111,8 +114,10 @@ class Farm {
       if (device.state() != v1::DEVICE_STATE_IDLE) continue;
       Station& station = stations_[device.serial()];
       station.last_needed = now;
-      if (station.thread.joinable()) continue;
-      station.thread = std::jthread([this, serial = device.serial()](std::stop_token stop) { Serve(serial, stop); });
+      if (!station.threads.empty()) continue;
+      for (int left = discovery_.StepsAtOnce(device.serial()); left > 0; --left) {
+        station.threads.emplace_back([this, serial = device.serial()](std::stop_token stop) { Serve(serial, stop); });
+      }
     }
     for (const std::string& serial : Busy()) stations_.at(serial).last_needed = now;
     std::erase_if(stations_, [&](const auto& entry) { return now > entry.second.last_needed + kLingering; });
@@ -171,8 +176,8 @@ class Farm {
   std::vector<v1::KitInfo> announced_kits_ ABSL_GUARDED_BY(mutex_);
   absl::Status refusal_ ABSL_GUARDED_BY(mutex_);
   absl::Mutex busy_mutex_;
-  // The serials of the devices that run a step.
-  std::set<std::string> busy_ ABSL_GUARDED_BY(busy_mutex_);
+  // A device's serial for each step that it runs.
+  std::multiset<std::string> busy_ ABSL_GUARDED_BY(busy_mutex_);
   // By serial. Only Run's thread touches the map.
   std::map<std::string, Station> stations_;
 };

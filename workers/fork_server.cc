@@ -95,12 +95,11 @@ absl::StatusOr<std::unique_ptr<ForkServer>> ForkServer::Start(Options options, s
 
 absl::StatusOr<ForkServer::Introduction> ForkServer::StartProcess(std::stop_token stop) {
   HF_ASSIGN_OR_RETURN(auto sockets, MakeSocketPair());
-  const Fd log(memfd_create("imports", MFD_CLOEXEC));
+  Fd log(memfd_create("imports", MFD_CLOEXEC));
   if (!log.valid()) return ErrnoError("cannot make a log");
   HF_ASSIGN_OR_RETURN(Subprocess process, Subprocess::Start(ServerCommand(options_, sockets.second, log)));
   sockets.second = Fd();
   HF_ASSIGN_OR_RETURN(const SocketMessage message, AwaitMessage(sockets.first, log, stop));
-  HF_RETURN_IF_ERROR(CheckOneThread(process.pid()));
   Introduction introduction;
   HF_RETURN_IF_ERROR(FromJson(message.fields[0], introduction.toolchain));
   // Each may be a link to elsewhere.
@@ -108,17 +107,29 @@ absl::StatusOr<ForkServer::Introduction> ForkServer::StartProcess(std::stop_toke
   introduction.paths.insert(introduction.paths.end(), message.fields.begin() + 1, message.fields.end());
   process_.emplace(std::move(process));
   requests_ = std::move(sockets.first);
+  import_log_ = std::move(log);
   return introduction;
+}
+
+absl::Status ForkServer::AwaitImports(std::stop_token stop) {
+  if (!process_ || !import_log_.valid()) return absl::OkStatus();
+  absl::Status status = AwaitMessage(requests_, import_log_, stop).status();
+  if (absl::IsCancelled(status)) return status;
+  if (status.ok()) status = CheckOneThread(process_->pid());
+  import_log_ = Fd();
+  if (!status.ok()) process_.reset();
+  return Annotate(status, "cannot load " + options_.toolchain.string());
 }
 
 absl::Status ForkServer::Revive(std::stop_token stop) {
   const absl::MutexLock lock(&mutex_);
+  HF_RETURN_IF_ERROR(AwaitImports(stop));
   if (process_ && !process_->Wait(absl::ZeroDuration())) return absl::OkStatus();
   LogWarning("the fork server of ", toolchain().name(), " has died; starting it again");
   process_.reset();
   absl::StatusOr<Introduction> introduction = StartProcess(stop);
   HF_RETURN_IF_ERROR(Annotate(introduction.status(), "cannot load " + options_.toolchain.string()));
-  if (introduction->toolchain.fingerprint() == toolchain().fingerprint()) return absl::OkStatus();
+  if (introduction->toolchain.fingerprint() == toolchain().fingerprint()) return AwaitImports(stop);
   // Its results would be cached under the old toolchain's keys.
   process_.reset();
   return absl::FailedPreconditionError(options_.toolchain.string() + " has changed: restart the worker");

@@ -51,6 +51,8 @@ void AddFlags(CLI::App& app, Flags& flags) {
   app.add_option("--drain-time", flags.drain_time, kDrainTimeHelp)->type_name("T")->capture_default_str();
   app.add_flag("--allow-unsandboxed", options.allow_unsandboxed,
                "If the kernel refuses the sandbox, warn and run with limits only. Models can then run any code");
+  app.add_flag("--announce-early", options.announce_early,
+               "Take steps while the toolchain still loads, which suits a server's only worker");
   AddProbeFlags(app, flags.probes);
   AddLogFormatFlag(app);
   app.footer(

@@ -2,17 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
+
+#include "common/sandbox/resources.h"
 
 namespace hexforge {
-
-struct Resources {
-  int cores = 1;
-  int64_t memory_bytes = 0;
-};
-
-// The host's, less what this process's affinity and cgroups withhold. `self` stands for /proc/self.
-Resources AvailableResources(const std::filesystem::path& self = "/proc/self");
 
 struct Slots {
   int count = 0;

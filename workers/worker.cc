@@ -46,6 +46,9 @@ absl::Status LoadToolchains(const WorkerOptions& options, const ClientConfig& co
   }
   for (const fs::path& folder : folders) {
     absl::StatusOr<std::unique_ptr<ForkServer>> started = ForkServer::Start({folder}, stop);
+    if (started.ok() && !options.announce_early) {
+      if (absl::Status imported = (*started)->Revive(stop); !imported.ok()) started = std::move(imported);
+    }
     // Nobody asked for this one, whose SDK may be gone.
     if (!started.ok() && options.toolchains.empty() && folder != folders[0] && !stop.stop_requested()) {
       LogWarning(started.status().message());
@@ -88,6 +91,10 @@ absl::Status ServeSlots(LeaseLoop& loop, StepExecutor executor, int slots, std::
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] { end(loop.Serve("", std::cref(executor), ending.get_token())); });
   }
+  for (const std::unique_ptr<ForkServer>& server : executor.fork_servers) {
+    // One that is still importing may yet fail.
+    if (const absl::Status loaded = server->Revive(ending.get_token()); !absl::IsCancelled(loaded)) end(loaded);
+  }
   threads.clear();
   return reason;
 }
@@ -119,7 +126,7 @@ absl::Status RunWorker(WorkerOptions options, const Shutdown& shutdown) {
   LogInfo(options.name, " serves ", options.socs.empty() ? "every SoC" : absl::StrJoin(options.socs, ", "), " for ",
           config->address, ": ", options.slots.count, options.slots.count == 1 ? " slot" : " slots", " of ",
           FormatBytes(options.slots.memory_bytes), executor.sandbox.has_memory_cgroup() ? " (cgroup)" : " (watched)",
-          executor.sandbox.isolated() ? ", sandboxed" : ", NOT sandboxed");
+          executor.sandbox.isolated() ? ", sandboxed" : ", not sandboxed");
   return ServeSlots(*loop, std::move(executor), options.slots.count, shutdown.stop);
 }
 

@@ -22,6 +22,8 @@ struct WorkerOptions {
   Slots slots;
   absl::Duration step_timeout = absl::Hours(2);
   bool allow_unsandboxed = false;
+  // It offers its toolchains while they are still being imported, and its first steps wait for that.
+  bool announce_early = false;
 };
 
 // The host's name, and a mark of the folder. The server takes two workers of one name for a restart.

@@ -41,6 +41,7 @@ struct Context {
   // Empty for LoadClientConfig's default.
   std::filesystem::path config;
   std::stop_token stop;
+  bool verbose = false;
 };
 
 // Prints the message as JSON, or else its text. Returns kPassed, for a command that ends with it.

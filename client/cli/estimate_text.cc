@@ -48,14 +48,7 @@ void AddCosts(const v1::Estimate& estimate, Rows& rows) {
   }
 }
 
-}  // namespace
-
-std::string ShortEstimate(const v1::Estimate& estimate) {
-  if (estimate.has_latency_ms()) return absl::StrCat("about ", Ms(estimate.latency_ms()), " ms");
-  return estimate.has_cycles() ? FormatCount(estimate.cycles()) + " cycles" : "";
-}
-
-void AddEstimates(const v1::Target& target, Rows& rows) {
+void AddEach(const v1::Target& target, bool with_costs, Rows& rows) {
   for (int i = 0; i < target.estimates_size(); ++i) {
     AddComparedEstimate(target.estimates(i), i == 0 ? nullptr : &target.estimates(0), rows);
   }
@@ -64,11 +57,24 @@ void AddEstimates(const v1::Target& target, Rows& rows) {
   const auto add = [&](const v1::Estimate& estimate) {
     rows.push_back({"estimate", (first.other_graphs().empty() ? "" : estimate.graph() + ": ") + Figures(estimate)});
     AddNotCounted(estimate, rows);
-    AddCosts(estimate, rows);
+    if (with_costs) AddCosts(estimate, rows);
   };
   add(first);
   std::ranges::for_each(first.other_graphs(), add);
-  if (!first.basis().empty()) rows.push_back({"basis", first.basis()});
+}
+
+}  // namespace
+
+std::string ShortEstimate(const v1::Estimate& estimate) {
+  if (estimate.has_latency_ms()) return absl::StrCat("about ", Ms(estimate.latency_ms()), " ms");
+  return estimate.has_cycles() ? FormatCount(estimate.cycles()) + " cycles" : "";
+}
+
+void AddEstimateSummary(const v1::Target& target, Rows& rows) { AddEach(target, false, rows); }
+
+void AddEstimates(const v1::Target& target, Rows& rows) {
+  AddEach(target, true, rows);
+  if (const std::string& basis = target.report().estimate().basis(); !basis.empty()) rows.push_back({"basis", basis});
 }
 
 void AddComparedEstimate(const v1::Estimate& estimate, const v1::Estimate* other, Rows& rows) {

@@ -24,10 +24,6 @@ namespace {
 constexpr size_t kSentenceBytes = 4000;
 constexpr int kFallbacksShown = 10;
 
-std::string Count(int64_t count, absl::string_view noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
-
 std::string Elapsed(const google::protobuf::Timestamp& start, const google::protobuf::Timestamp& end) {
   const absl::Duration elapsed = FromProto(end) - FromProto(start);
   if (elapsed >= absl::Minutes(2)) return absl::FormatDuration(absl::Trunc(elapsed, absl::Seconds(1)));
@@ -104,7 +100,7 @@ void AddReport(const v1::CompileReport& report, Rows& rows) {
   if (!runtime.empty()) rows.push_back({"needs", absl::StrJoin(runtime, ", ", absl::PairFormatter(" >= "))});
 }
 
-std::string FormatTarget(const v1::Job& job, const v1::Target& target) {
+Rows DetailsOf(const v1::Job& job, const v1::Target& target) {
   Rows rows;
   if (target.has_report()) AddReport(target.report(), rows);
   AddValidation(target, rows);
@@ -115,8 +111,7 @@ std::string FormatTarget(const v1::Job& job, const v1::Target& target) {
   for (const v1::File& file : target.artifacts()) {
     rows.push_back({"artifact", absl::StrCat(file.name(), ", ", FormatBytes(file.size_bytes()))});
   }
-  return absl::StrCat(Printable(target.soc()), ": ", Word(target.state()), target.cache_hit() ? " (cache hit)" : "",
-                      "\n", FormatTrials(target), FormatTable(rows, "  "));
+  return rows;
 }
 
 // The file that the job is about.
@@ -127,6 +122,10 @@ std::string Subject(const v1::Job& job) {
 }
 
 }  // namespace
+
+std::string Count(int64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
 
 std::string FormatDiagnosis(const v1::Diagnosis& diagnosis, const std::string& heading) {
   Rows rows;
@@ -150,7 +149,7 @@ std::string FormatFailures(const v1::Job& job) {
   for (const v1::Target& target : job.targets()) {
     if (target.has_diagnosis()) failures.Add(FormatDiagnosis(target.diagnosis()), target.soc());
   }
-  return absl::StrJoin(failures.Headed("FAILED"), "");
+  return absl::StrJoin(failures.Headed("Failed"), "");
 }
 
 std::vector<std::string> NoticeLines(const v1::Job& job) {
@@ -164,7 +163,7 @@ std::vector<std::string> NoticeLines(const v1::Job& job) {
     add(target.validation().notices(), target.soc());
     add(target.diagnosis().notices(), target.soc());
   }
-  return texts.Headed("NOTICE");
+  return texts.Headed("Notice");
 }
 
 std::string StepTitle(const v1::Step& step) {
@@ -183,8 +182,16 @@ std::string StepStatus(const v1::Step& step) {
 }
 
 std::string FormatJob(const v1::Job& job) {
+  return FormatJob(job, [&](const v1::Target& target) { return DetailsOf(job, target); });
+}
+
+std::string FormatJob(const v1::Job& job, absl::FunctionRef<Rows(const v1::Target&)> rows_of) {
   std::string text = FormatFailures(job);
-  for (const v1::Target& target : job.targets()) text += FormatTarget(job, target);
+  for (const v1::Target& target : job.targets()) {
+    absl::StrAppend(&text, Printable(target.soc()), ": ", Word(target.state()),
+                    target.cache_hit() ? " (cache hit)" : "", "\n", FormatTrials(target),
+                    FormatTable(rows_of(target), "  "));
+  }
   for (const std::string& line : NoticeLines(job)) absl::StrAppend(&text, line, "\n");
   absl::StrAppend(&text, "job ", Printable(job.id()), " ", Word(job.state()));
   if (job.has_end_time()) absl::StrAppend(&text, " after ", Elapsed(job.create_time(), job.end_time()));

@@ -28,7 +28,7 @@ void AddText(std::string heading, const std::string& text, Rows& rows) {
 
 void AddGeneration(const v1::GenerationSpec& spec, const v1::Generation& generation, Rows& rows) {
   rows.push_back({"ran on", absl::StrCat(generation.device(),
-                                         generation.emulated() ? " (EMULATED: not a real NPU, so no speed)" : "")});
+                                         generation.emulated() ? " (emulated: not a real NPU, so no speed)" : "")});
   if (!generation.twin().empty()) rows.push_back({"ran", absl::StrCat("a twin of the binary, ", generation.twin())});
   const std::string prompt = spec.prompt().empty() ? "the built-in question" : spec.prompt();
   AddText("prompt", absl::StrCat(prompt, " (", generation.prompt_tokens(), " tokens)"), rows);
@@ -38,7 +38,7 @@ void AddGeneration(const v1::GenerationSpec& spec, const v1::Generation& generat
     std::string text = absl::StrFormat("%.1f%% of %d tokens, fed the float model's answer",
                                        100 * generation.agreement(), generation.compared_tokens());
     if (generation.min_agreement() > 0) {
-      absl::StrAppendFormat(&text, "; %s the gate of %g%%", generation.passed() ? "passed" : "MISSED",
+      absl::StrAppendFormat(&text, "; %s the gate of %g%%", generation.passed() ? "passed" : "missed",
                             100 * generation.min_agreement());
     }
     rows.push_back({"agreement", text});

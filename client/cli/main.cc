@@ -108,6 +108,7 @@ class Program {
     }
     const RegisteredCommand& command = RegisteredCommands().at(app_.get_subcommands()[0]->get_name());
     Context context{std::cout, std::cerr, TerminalColumns(), json_, config_};
+    context.verbose = verbose_;
     if (command.traits.stops_cleanly) context.stop = StopOnSignal();
     const Outcome outcome = command.run(context);
     if (!outcome.ok()) return Report(outcome.status());
@@ -129,6 +130,7 @@ class Program {
 
   void AddShared(CLI::App& command, const CommandTraits& traits) {
     if (traits.prints_json) command.add_flag("--json", json_, "Print the API's message as JSON");
+    if (traits.summarizes) command.add_flag("-v,--verbose", verbose_, "Print the whole result, not a summary");
     if (traits.uses_server) command.add_option("--config", config_, "The client.toml to use")->type_name("FILE");
   }
 
@@ -153,6 +155,7 @@ class Program {
 
   CLI::App app_{kSummary, "hexforge"};
   bool json_ = false;
+  bool verbose_ = false;
   std::string config_;
 };
 

@@ -54,10 +54,10 @@ void AddProfiles(const v1::Job& job, const v1::Target& target, Rows& rows) {
   for (const v1::Profile& profile : target.profiles()) {
     std::string text = absl::StrCat(Subject(job, target, profile), " on ", profile.device());
     if (!profile.runtime().empty()) absl::StrAppend(&text, ", through ", profile.runtime());
-    if (profile.emulated()) text += " (EMULATED: no latency)";
+    if (profile.emulated()) text += " (emulated: no latency)";
     if (!profile.emulated() && !profile.performance_mode().empty())
       absl::StrAppend(&text, ", ", profile.performance_mode(), " mode");
-    if (profile.throttled()) text += " (THROTTLED)";
+    if (profile.throttled()) text += " (throttled)";
     rows.push_back({"profile", text});
     if (profile.has_latency()) AddLatency(profile.latency(), rows);
     if (profile.peak_memory_bytes() > 0) rows.push_back({"peak memory", FormatBytes(profile.peak_memory_bytes())});

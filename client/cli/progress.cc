@@ -29,7 +29,7 @@ void Progress::ShowTransfer(const std::string& verb, const v1::File& file, int64
   const std::string share = absl::StrCat(line, ": ", 100 * done_bytes / std::max<int64_t>(file.size_bytes(), 1), "%");
   if (columns_ > 0) {
     Rewrite(share);
-  } else {
+  } else if (!started || verbose_ || verb == "uploading") {
     Say(started ? line : share);
   }
 }

@@ -13,14 +13,15 @@ namespace hexforge {
 // On a terminal, what is under way is one line that is rewritten. Elsewhere each change is a line. Not thread-safe.
 class Progress {
  public:
-  explicit Progress(const Context& context) : err_(context.err), columns_(context.terminal_columns) {}
+  explicit Progress(const Context& context)
+      : err_(context.err), columns_(context.terminal_columns), verbose_(context.verbose) {}
   Progress(const Progress&) = delete;
   ~Progress() { Clear(); }
 
   // A line that stays.
   void Say(const std::string& line);
   void SayOnce(const std::string& line);
-  // `verb` is "uploading" or "downloading".
+  // `verb` is "uploading" or "downloading". In a log, only --verbose names a download that is soon over.
   void ShowTransfer(const std::string& verb, const v1::File& file, int64_t done_bytes);
   // Says what has changed since the last snapshot.
   void ShowJob(const v1::Job& job);
@@ -34,6 +35,7 @@ class Progress {
 
   std::ostream& err_;
   const int columns_;
+  const bool verbose_;
   bool line_open_ = false;
   absl::Time last_transfer_shown_ = absl::InfinitePast();
   absl::flat_hash_map<std::string, std::string> last_lines_;

@@ -25,6 +25,8 @@ struct CommandTraits {
   bool prints_json = true;
   // A signal requests Context::stop, instead of ending the program. For a command that has something to undo.
   bool stops_cleanly = false;
+  // It prints a job's summary, and gets --verbose.
+  bool summarizes = false;
 };
 
 struct RegisteredCommand {

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/job_summary.h"
 #include "client/cli/job_text.h"
 #include "client/cli/target_folder.h"
 #include "client/connection/jobs.h"
@@ -116,14 +117,18 @@ absl::Status Remote::SaveArtifacts(const v1::Job& job, const fs::path& folder) {
   return absl::DataLossError(absl::StrCat("the server has evicted or lost ", absl::StrJoin(lost, ", ")));
 }
 
-void Remote::PrintJob(const v1::Job& job, JobJson json) {
+void Remote::PrintJob(const v1::Job& job, absl::FunctionRef<std::string()> text, JobJson json) {
   progress_.Clear();
   if (context_.json) {
     context_.err << FormatFailures(job);
     for (const std::string& notice : NoticeLines(job)) progress_.SayOnce(notice);
     if (json != nullptr) return void(context_.out << json(job) << std::flush);
   }
-  PrintResult(context_, job, [&] { return FormatJob(job); });
+  PrintResult(context_, job, text);
+}
+
+void Remote::PrintOutcome(const v1::Job& job, const std::optional<std::string>& folder, JobJson json) {
+  PrintJob(job, [&] { return context_.verbose ? FormatJob(job) : SummarizeJob(job, folder); }, json);
 }
 
 absl::Status PrepareOutputFolder(const fs::path& folder) {

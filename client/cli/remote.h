@@ -38,7 +38,9 @@ class Remote {
   absl::Status SaveArtifacts(const v1::Job& job, const std::filesystem::path& folder);
 
   // Prints the job as the command's result. With --json, its failures and notices go to stderr in words too.
-  void PrintJob(const v1::Job& job, JobJson json = nullptr);
+  void PrintJob(const v1::Job& job, absl::FunctionRef<std::string()> text, JobJson json = nullptr);
+  // The same as a summary, or whole with --verbose. `folder` is where its artifacts were saved.
+  void PrintOutcome(const v1::Job& job, const std::optional<std::string>& folder, JobJson json = nullptr);
 
  private:
   Remote(const Context& context, ClientConfig config);

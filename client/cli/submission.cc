@@ -139,7 +139,7 @@ Outcome CarryOut(const Context& context, const SubmissionFlags& flags, const Job
     HF_ASSIGN_OR_RETURN(job, SubmitAndFollow(context, *remote, request, RandomHex(16), flags.output));
     saved = save();
   }
-  remote->PrintJob(job, json);
+  remote->PrintOutcome(job, saved.ok() ? flags.output : std::nullopt, json);
   HF_RETURN_IF_ERROR(Annotate(saved, absl::StrCat("the artifacts of job ", job.id(), " are not all saved")));
   return ExitFor(job);
 }

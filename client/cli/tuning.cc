@@ -14,7 +14,7 @@ namespace hexforge {
 namespace {
 
 std::string Verdict(const v1::Target& trial, const std::string& chosen) {
-  if (trial.state() == v1::STATE_SUCCEEDED) return trial.candidate() == chosen ? "holds: CHOSEN" : "holds";
+  if (trial.state() == v1::STATE_SUCCEEDED) return trial.candidate() == chosen ? "holds: chosen" : "holds";
   if (trial.diagnosis().fault() == v1::FAULT_INPUT) return trial.diagnosis().summary();
   return absl::StrCat(Word(trial.state()), trial.has_diagnosis() ? ": " : "", trial.diagnosis().cause());
 }

@@ -1,5 +1,8 @@
 #include "client/cli/validation_text.h"
 
+#include <algorithm>
+#include <tuple>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/ids/ids.h"
@@ -8,11 +11,13 @@
 namespace hexforge {
 namespace {
 
+constexpr size_t kOutputsShown = 3;
+
 std::string Verdict(const v1::Target& target) {
   const v1::Validation& validation = target.validation();
   if (validation.outputs().empty()) return "ran, with no float model to compare with,";
-  if (!validation.passed() && target.diagnosis().cause() != Cause::kAccuracyBelowGate) return "FAILED";
-  return absl::StrFormat("%s the gate of %g dB", validation.passed() ? "passed" : "MISSED", validation.min_sqnr_db());
+  if (!validation.passed() && target.diagnosis().cause() != Cause::kAccuracyBelowGate) return "failed";
+  return absl::StrFormat("%s the gate of %g dB", validation.passed() ? "passed" : "missed", validation.min_sqnr_db());
 }
 
 std::string Figures(const v1::OutputAccuracy& output, double min_agreement) {
@@ -35,30 +40,30 @@ const char* SourceWords(v1::InputSource source) {
     case v1::INPUT_SOURCE_HELD_OUT:
       return "held-out inputs";
     case v1::INPUT_SOURCE_EXAMPLE:
-      return "the model's EXAMPLE inputs";
+      return "the model's example inputs";
     case v1::INPUT_SOURCE_RANDOM:
-      return "RANDOM inputs";
+      return "random inputs";
     case v1::INPUT_SOURCE_EXAMPLE_AND_RANDOM:
-      return "the model's EXAMPLE inputs and RANDOM ones like them";
+      return "the model's example inputs and random ones like them";
     case v1::INPUT_SOURCE_CALIBRATION:
-      return "the CALIBRATION inputs, which flatter the model";
+      return "the calibration inputs, which flatter the model";
     default:
       return "inputs of unknown source";
   }
 }
 
-void AddOutputs(const char* heading, const v1::Validation& validation, double min_agreement, Rows& rows) {
-  for (const v1::OutputAccuracy& output : validation.outputs()) {
-    const bool named_graph = !output.graph().empty() && output.graph() != "forward";
-    rows.push_back({heading, absl::StrCat(named_graph ? output.graph() + ":" : "", output.name(), ": ",
-                                          Figures(output, min_agreement))});
-    if (output.has_accuracy()) rows.push_back({"", "accuracy " + AccuracyText(output.accuracy())});
-  }
+std::string Named(const v1::OutputAccuracy& output) {
+  const bool named_graph = !output.graph().empty() && output.graph() != "forward";
+  return absl::StrCat(named_graph ? output.graph() + ":" : "", output.name(), ": ");
 }
 
-}  // namespace
+void AddOutput(const char* heading, const v1::OutputAccuracy& output, double min_agreement, Rows& rows) {
+  rows.push_back({heading, Named(output) + Figures(output, min_agreement)});
+  if (output.has_accuracy()) rows.push_back({"", "accuracy " + AccuracyText(output.accuracy())});
+}
 
-void AddValidation(const v1::Target& target, Rows& rows) {
+// What ran, where, on what, and how it ended.
+void AddVerdict(const v1::Target& target, Rows& rows) {
   if (!target.has_validation()) {
     const bool unchecked = target.state() == v1::STATE_SUCCEEDED && !target.has_generation();
     if (unchecked) rows.push_back({"validation", "not checked"});
@@ -66,14 +71,41 @@ void AddValidation(const v1::Target& target, Rows& rows) {
   }
   const v1::Validation& validation = target.validation();
   rows.push_back({"validation", absl::StrCat(Verdict(target), " on ", validation.device(),
-                                             validation.emulated() ? " (EMULATED: not a real NPU)" : "")});
-  if (!validation.runtime().empty()) rows.push_back({"runtime", validation.runtime()});
-  if (!validation.twin().empty()) rows.push_back({"what ran", "a TWIN of the binary, compiled " + validation.twin()});
+                                             validation.emulated() ? " (emulated: not a real NPU)" : "")});
+  if (!validation.twin().empty()) rows.push_back({"what ran", "a twin of the binary, compiled " + validation.twin()});
   rows.push_back(
       {"inputs", absl::StrCat(validation.samples(), validation.samples() == 1 ? " sample of " : " samples of ",
                               SourceWords(validation.input_source()))});
-  AddOutputs("output", validation, validation.min_agreement(), rows);
-  AddOutputs("simulated", target.simulation(), validation.min_agreement(), rows);
+}
+
+}  // namespace
+
+void AddValidationSummary(const v1::Target& target, Rows& rows) {
+  AddVerdict(target, rows);
+  const v1::Validation& validation = target.validation();
+  std::vector<v1::OutputAccuracy> outputs(validation.outputs().begin(), validation.outputs().end());
+  // Integers that disagree come first, then the lowest SQNR.
+  std::ranges::stable_sort(outputs, {}, [](const v1::OutputAccuracy& output) {
+    const bool agrees = output.has_agreement() && output.agreement() == 1;
+    return std::tuple(output.all_zero(), agrees, !output.has_agreement(),
+                      output.has_agreement() ? output.agreement() : output.sqnr_db());
+  });
+  for (size_t i = 0; i < std::min(outputs.size(), kOutputsShown); ++i) {
+    AddOutput("accuracy", outputs[i], validation.min_agreement(), rows);
+  }
+  if (outputs.size() > kOutputsShown) {
+    rows.push_back({"accuracy", absl::StrCat("and ", outputs.size() - kOutputsShown, " more: see --verbose")});
+  }
+}
+
+void AddValidation(const v1::Target& target, Rows& rows) {
+  AddVerdict(target, rows);
+  const v1::Validation& validation = target.validation();
+  if (!validation.runtime().empty()) rows.push_back({"runtime", validation.runtime()});
+  for (const auto& output : validation.outputs()) AddOutput("output", output, validation.min_agreement(), rows);
+  for (const auto& output : target.simulation().outputs()) {
+    AddOutput("simulated", output, validation.min_agreement(), rows);
+  }
 }
 
 }  // namespace hexforge

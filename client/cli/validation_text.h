@@ -8,5 +8,7 @@ namespace hexforge {
 
 // Also says so if the target's binary is not checked.
 void AddValidation(const v1::Target& target, Rows& rows);
+// With only the worst outputs.
+void AddValidationSummary(const v1::Target& target, Rows& rows);
 
 }  // namespace hexforge

@@ -81,6 +81,8 @@ class Transport {
 
   // Its device is a process of this host: it serves every SoC, can run the toolchain's Python, and needs no `doctor`.
   virtual bool IsBuiltIn() const { return false; }
+  // For each device. The server allows more than one only to the built-in emulator.
+  virtual int StepsAtOnce() const { return 1; }
   // What `doctor` advises if it lists no device.
   virtual std::string HowToAttach() const { return ""; }
 

@@ -176,9 +176,11 @@ absl::StatusOr<v1::ClaimStepResponse> Scheduler::TryClaim(Transaction& tx, const
   const auto holds_device = [&](const records::Lease& lease) {
     return lease.worker_id() == request.worker_id() && lease.device() == request.device();
   };
-  const auto device_is_held = [&] { return runner->device != nullptr && absl::c_any_of(LiveLeases(tx), holds_device); };
-  if (device_is_held()) return response;
   const bool on_trial = runner->device != nullptr && runner->device->state() == v1::DEVICE_STATE_QUARANTINED;
+  // The built-in emulator, which serves any SoC, takes as many steps as its farm asks for.
+  const bool is_shared = runner->device == nullptr || (runner->device->emulated() && runner->device->soc().empty());
+  const auto device_is_held = [&] { return (on_trial || !is_shared) && absl::c_any_of(LiveLeases(tx), holds_device); };
+  if (device_is_held()) return response;
   if (on_trial) tx.BecomeWriter();
   std::optional<records::Step> next =
       on_trial ? StartTrial(tx, *runner) : TakeTurn(tx, fleet, *runner, patient, left_for_another);

@@ -33,7 +33,7 @@ def test_a_higher_gate_takes_a_wider_precision_and_compiles_nothing_again(servic
 def test_a_file_that_is_no_model_is_explained_once(service, tmp_path):
     (tmp_path / "net.onnx").write_text("not a model")
     printed = service.cli("tune", tmp_path / "net.onnx", "--soc", "SM8650", "--min-sqnr", 20, status=2).stdout
-    assert printed.count("FAILED") == 1
+    assert printed.count("Failed") == 1
 
 
 def test_fp16_does_not_win_for_want_of_calibration_data(service, conv_net):

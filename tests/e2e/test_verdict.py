@@ -163,7 +163,7 @@ def test_shared_weights_are_checked_through_a_twin(service, tmp_path):
     assert target["validation"]["twin"] == "without shared weights"
     assert sorted(output["graph"] for output in target["validation"]["outputs"]) == ["decode", "forward"]
     assert int(target["report"]["sizeBytes"]) < 2 * 256 * 512 * 2
-    assert "TWIN of the binary, compiled without shared weights" in service.cli(*command).stdout
+    assert "twin of the binary, compiled without shared weights" in service.cli(*command).stdout
 
 
 def test_a_binary_that_uses_the_system_level_cache_has_a_twin(service, conv_net):

@@ -117,7 +117,7 @@ def test_the_emulator_gives_the_float_models_tokens_and_no_speed(lab, exported, 
         assert generation["emulated"] and generation["agreement"] > 0.8
         assert not {"timeToFirstToken", "tokensPerSecond"} & set(generation)
     text = lab.service.cli("job", exported["id"]).stdout
-    assert all(words in text for words in ("prefill_forward (8 tokens)", "EMULATED", f"of {TOKENS} tokens"))
+    assert all(words in text for words in ("prefill_forward (8 tokens)", "not a real NPU", f"of {TOKENS} tokens"))
 
 
 def test_the_same_build_in_other_words_is_a_cache_hit(lab, exported, tiny_llama, tmp_path):

@@ -32,7 +32,8 @@ const Registration kCompile(
           "compile hf:timm/resnet18.a1_in1k --soc SM8650 --pixels x --channels-last x --qnn-version 2.49",
           "compile bert.onnx --soc SM8650 --shape input_ids=1x32 --shape input_ids=1x128 --int32-io",
           "compile a.pt2 --graph decode=b.pt2 --shape decode:x=1x1x64 --soc SM8750"},
-     .stops_cleanly = true},
+     .stops_cleanly = true,
+     .summarizes = true},
     AddFlags, Compile);
 
 }  // namespace

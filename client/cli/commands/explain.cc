@@ -51,7 +51,7 @@ std::string FormatExplanation(const v1::Diagnosis& diagnosis) {
     rows.push_back({"harmless:", absl::StrCat("line ", line.line(), ":"), line.text()});
   }
   Rows notices;
-  for (const v1::Notice& notice : diagnosis.notices()) notices.push_back({"NOTICE: " + notice.text()});
+  for (const v1::Notice& notice : diagnosis.notices()) notices.push_back({"Notice: " + notice.text()});
   return FormatDiagnosis(diagnosis) + FormatTable(rows, "  ") + FormatTable(notices);
 }
 

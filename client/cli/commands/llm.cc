@@ -42,7 +42,8 @@ const Registration kLlm(
      .examples = {"llm HuggingFaceTB/SmolLM2-135M-Instruct --soc SM8650,SXR2230P --context-len 128 -o out",
                   "llm ./my-fine-tune --soc SM8750 --calibration chats.txt --prompt \"Why is the sky blue?\"",
                   "llm consolidated.00.pth --params params.json --tokenizer tokenizer.model --soc SM8650 -o out"},
-     .stops_cleanly = true},
+     .stops_cleanly = true,
+     .summarizes = true},
     AddFlags, Llm);
 
 }  // namespace

@@ -50,11 +50,8 @@ absl::StatusOr<v1::Job> FindJob(const Context& context, Remote& remote, const On
 Outcome ShowJob(const Context& context, const OneJobFlags& flags) {
   HF_ASSIGN_OR_RETURN(const auto remote, Remote::Open(context));
   HF_ASSIGN_OR_RETURN(const v1::Job job, FindJob(context, *remote, flags));
-  if (flags.wait) {
-    remote->PrintJob(job);
-    return ExitFor(job);
-  }
-  return PrintResult(context, job, [&] { return FormatJob(job) + FormatSteps(job); });
+  remote->PrintJob(job, [&] { return FormatJob(job) + FormatSteps(job); });
+  return flags.wait ? ExitFor(job) : Exit::kPassed;
 }
 
 Outcome ShowLogs(const Context& context, const OneJobFlags& flags) {
@@ -108,7 +105,7 @@ Outcome Fetch(const Context& context, const OneJobFlags& flags) {
                                             job.id(), " --json shows its options"));
   }
   HF_RETURN_IF_ERROR(saved);
-  remote->PrintJob(job);
+  remote->PrintOutcome(job, flags.output);
   return ExitFor(job);
 }
 
@@ -127,7 +124,8 @@ const Registration kCancel({.name = "cancel", .summary = "Cancel a job", .exampl
 const Registration kFetch({.name = "fetch",
                            .summary = "Download a job's artifacts",
                            .examples = {"fetch ID --wait -o out"},
-                           .stops_cleanly = true},
+                           .stops_cleanly = true,
+                           .summarizes = true},
                           AddFetchFlags, Fetch);
 
 }  // namespace

@@ -88,7 +88,8 @@ const Registration kRun({.name = "run",
                                       "run model.pte --model model.pt2 --min-sqnr 25",
                                       "run new.pte --against old.pte --profile --rounds 3 --on hardware",
                                       "run llama.pte --tokenizer tokenizer.json --prompt \"Why is the sky blue?\""},
-                         .stops_cleanly = true},
+                         .stops_cleanly = true,
+                         .summarizes = true},
                         AddFlags, Run);
 
 }  // namespace

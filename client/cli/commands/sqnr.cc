@@ -107,7 +107,7 @@ std::string Format(const v1::Validation& result) {
     }
   }
   std::string text = FormatTable(rows);
-  for (const v1::Notice& notice : result.notices()) absl::StrAppend(&text, "NOTICE: ", notice.text(), "\n");
+  for (const v1::Notice& notice : result.notices()) absl::StrAppend(&text, "Notice: ", notice.text(), "\n");
   return text;
 }
 

@@ -41,7 +41,8 @@ const Registration kTune(
      .examples =
          {"tune model.pt2 --soc SM8650 --min-sqnr 30 --calibration c.npz --inputs held_out.npz -o out",
           "tune model.onnx --soc SM8650,SM8550 --min-sqnr 25 --calibration c.npz --precision 8a8w,16a8w --profile"},
-     .stops_cleanly = true},
+     .stops_cleanly = true,
+     .summarizes = true},
     AddFlags, Tune);
 
 }  // namespace

@@ -116,7 +116,7 @@ class LocalService {
                          {"--slots", flags.slots},
                          {"--step-memory", flags.step_memory},
                          {"--step-timeout", flags.step_timeout}},
-                        {{"--allow-unsandboxed", flags.allow_unsandboxed}})),
+                        {{"--allow-unsandboxed", flags.allow_unsandboxed}, {"--announce-early", true}})),
         farm_(FarmArguments()) {}
 
   // The worker and the farm go first, so that they can hand their steps back.
@@ -195,7 +195,7 @@ class LocalService {
   absl::Status StartWorkerAndFarm(const ClientConfig& config) {
     const std::unique_ptr<Channel> channel = OpenChannel(config);
     const absl::Time start = absl::Now();
-    return SuperviseUntil({&server_, &worker_, &farm_}, absl::Milliseconds(100),
+    return SuperviseUntil({&server_, &worker_, &farm_}, absl::Milliseconds(25),
                           [&] { return HasEmulator(*channel, start) && HasWorker(*channel, start); });
   }
 

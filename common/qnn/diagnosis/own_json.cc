@@ -56,7 +56,8 @@ std::optional<v1::Diagnosis> ReadOwnJson(absl::string_view log) {
   if (log.size() > kMaxLogBytes || !absl::EndsWith(log, "}")) return std::nullopt;
   // Progress may come first. A failure there may be another job's.
   const size_t line = log.rfind("\n{");
-  if (line != absl::string_view::npos && absl::StrContains(log.substr(0, line), "FAILED")) return std::nullopt;
+  const absl::string_view before = log.substr(0, line == absl::string_view::npos ? 0 : line);
+  if (absl::StrContains(before, "Failed") || absl::StrContains(before, "FAILED")) return std::nullopt;
   const absl::string_view json = line == absl::string_view::npos ? log : log.substr(line);
   if (v1::Job job; FromJson(json, job).ok() && !job.id().empty()) return OfJob(job);
   if (v1::Tuning tuning; FromJson(json, tuning).ok() && !tuning.targets().empty()) return OfTuning(tuning);

@@ -1,13 +1,16 @@
 // The built-in emulator: a device whose runners are sandboxed processes of this host.
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/os/installation.h"
 #include "common/os/status.h"
 #include "common/qnn/kits/recipe.h"
 #include "common/sandbox/failure.h"
+#include "common/sandbox/resources.h"
 #include "common/sandbox/sandbox.h"
 #include "device_farm/transports/transport.h"
 
@@ -18,7 +21,7 @@ namespace fs = std::filesystem;
 
 struct LocalDeviceOptions {
   Sandbox sandbox;
-  // The farm's. The device owns `emulator` in it.
+  // The farm's. Each open device has a folder of its own in `emulator` there.
   fs::path work_folder;
   int64_t memory_bytes = 0;
 };
@@ -102,7 +105,7 @@ class LocalDevice : public Device {
   }
 
   const LocalDeviceOptions options_;
-  const fs::path run_ = options_.work_folder / "emulator";
+  const fs::path run_ = options_.work_folder / "emulator" / RandomHex(8);
   const fs::path outputs_ = run_ / kOutputFolder;
   // Of the current run.
   std::vector<fs::path> read_only_;
@@ -113,6 +116,12 @@ class EmulatorTransport : public Transport {
  public:
   std::string Name() const override { return "emulator"; }
   bool IsBuiltIn() const override { return true; }
+
+  int StepsAtOnce() const override {
+    const Resources host = AvailableResources();
+    return static_cast<int>(
+        std::clamp<int64_t>(host.memory_bytes / std::max<int64_t>(memory_bytes_, 1), 1, host.cores));
+  }
 
   std::vector<TransportFlag> Flags() override {
     return {{"--no-emulator", &left_out, "Do not offer the built-in emulator"},
@@ -134,6 +143,8 @@ class EmulatorTransport : public Transport {
     }
     using enum Sandbox::Isolation;
     HF_ASSIGN_OR_RETURN(Sandbox sandbox, Sandbox::Create({allow_unsandboxed_ ? kPreferred : kRequired}));
+    // What a farm that was killed has left.
+    RemoveTree(host.work_folder / "emulator");
     options_ = LocalDeviceOptions{std::move(sandbox), host.work_folder, memory_bytes_};
     return absl::OkStatus();
   }

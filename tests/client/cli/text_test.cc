@@ -1,5 +1,6 @@
 #include <sstream>
 
+#include "client/cli/job_summary.h"
 #include "client/cli/job_text.h"
 #include "client/cli/log_text.h"
 #include "client/cli/progress.h"
@@ -41,7 +42,7 @@ TEST(JobText, StartsWithEveryFailureOnceAndKeepsControlCharactersOut) {
       "problems": [{"cause": "p", "summary": "One"}, {"cause": "p", "summary": "Two"}],
       "targets": [{"soc": "A", "diagnosis": )" +
                                          diagnosis + R"(}, {"soc": "B", "diagnosis": )" + diagnosis + "}]}"));
-  EXPECT_THAT(text, StartsWith("FAILED: One [p]\nFAILED: Two [p]\nFAILED (A, B): Bad[2J op [c]\n"
+  EXPECT_THAT(text, StartsWith("Failed: One [p]\nFailed: Two [p]\nFailed (A, B): Bad[2J op [c]\n"
                                "  line 7:  a b\n  fix:     Drop it.\nA: "));
 }
 
@@ -49,8 +50,37 @@ TEST(JobText, MarksWhatWeakensAResult) {
   const std::string text = FormatJob(Job(R"({"targets": [{"soc": "A", "cacheHit": true,
       "notices": [{"text": "No calibration data."}],
       "validation": {"emulated": true, "inputSource": "INPUT_SOURCE_RANDOM", "outputs": [{"sqnrDb": 36.04}]}}]})"));
-  EXPECT_THAT(text, AllOf(HasSubstr("cache hit"), HasSubstr("EMULATED"), HasSubstr("RANDOM"), HasSubstr("36.0 dB"),
-                          HasSubstr("NOTICE (A): No calibration data.\n")));
+  EXPECT_THAT(text, AllOf(HasSubstr("cache hit"), HasSubstr("not a real NPU"), HasSubstr("random inputs"),
+                          HasSubstr("36.0 dB"), HasSubstr("Notice (A): No calibration data.\n")));
+}
+
+TEST(JobSummary, HasTheVerdictTheWorstOutputsAndTheFileToShip) {
+  const v1::Job job =
+      Job(R"({"id": "j", "state": "STATE_SUCCEEDED", "targets": [{"soc": "A", "state": "STATE_SUCCEEDED",
+      "artifacts": [{"name": "net.pte"}, {"name": "forward_0.bin"}],
+      "report": {"binary": "net.pte", "sizeBytes": 2048, "precision": "8a8w", "memoryFigures": {"fill_bytes": 1},
+                 "repairs": [{"name": "split_pool", "count": 2}], "fallbacks": [{"operator": "aten.sort"}]},
+      "validation": {"passed": true, "minSqnrDb": 20, "device": "p1", "samples": 4,
+                     "inputSource": "INPUT_SOURCE_HELD_OUT",
+                     "outputs": [{"name": "best", "sqnrDb": 50}, {"name": "b", "sqnrDb": 40},
+                                 {"name": "worst", "sqnrDb": 21}, {"name": "c", "sqnrDb": 30}]}}]})");
+  const std::string text = SummarizeJob(job, "out");
+  EXPECT_THAT(text, StartsWith("A: succeeded\n  validation  passed the gate of 20 dB on p1\n"
+                               "  inputs      4 samples of held-out inputs\n  accuracy    worst: SQNR 21.0 dB"));
+  EXPECT_THAT(text, testing::EndsWith("and 1 more: see --verbose\n"
+                                      "  size        2.0 KiB at 8a8w, with 1 node on the CPU: aten.sort\n"
+                                      "  repaired    split_pool in 2 places\n"
+                                      "  ship        out/A/net.pte\njob j succeeded\n"));
+  for (const char* detail : {"best", "fill_bytes", "forward_0.bin"}) {
+    EXPECT_THAT(text, testing::Not(HasSubstr(detail)));
+    EXPECT_THAT(FormatJob(job), HasSubstr(detail));
+  }
+  EXPECT_THAT(SummarizeJob(job, std::nullopt), HasSubstr("net.pte, from hexforge fetch j -o DIR"));
+}
+
+TEST(JobSummary, NamesNoFileToShipThatFailed) {
+  const v1::Job job = Job(R"({"targets": [{"state": "STATE_FAILED", "report": {"binary": "net.pte"}}]})");
+  EXPECT_THAT(SummarizeJob(job, "out"), testing::Not(HasSubstr("net.pte")));
 }
 
 TEST(Table, AlignsByCharacters) {

@@ -86,7 +86,7 @@ def test_a_missed_gate_raises_its_diagnosis_and_the_binary_is_saved_as_failed(cl
     assert (diagnosis.cause, diagnosis.fault, raised.value.job) == ("accuracy_below_gate", "model", job)
     assert [path.name for path in tmp_path.glob("out/SM8650/net*")] == ["net_ctx.onnx.failed"]
     assert job.wait(check=False).targets[0].validation.input_source == "random"
-    assert caplog.text.count("NO HELD-OUT INPUTS") == 1
+    assert caplog.text.count("No held-out inputs") == 1
 
     copy = pickle.loads(pickle.dumps(raised.value))
     assert (str(copy), copy.diagnosis) == (str(raised.value), diagnosis)

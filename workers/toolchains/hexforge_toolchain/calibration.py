@@ -29,7 +29,7 @@ def choose(graph: Graph, hints: samples.Hints, step: Step) -> list[samples.Sampl
     _refuse_infinity(graph, values)
     step.notice(
         "no_calibration_data",
-        f"NO CALIBRATION DATA: the ranges of {graph.name} were taken from {words}, so expect poor accuracy on real "
+        f"No calibration data: the ranges of {graph.name} were taken from {words}, so expect poor accuracy on real "
         "data. Pass --calibration FILE.npz.",
     )
     return values

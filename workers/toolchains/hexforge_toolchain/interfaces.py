@@ -1,4 +1,4 @@
-"""What a source format and a runtime must each provide. `registry.py` lists those that there are."""
+"""What a source format and a runtime must each provide. `registry.py` and `toolchain.py` list them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,14 +17,12 @@ Model = TypeVar("Model", bound=FloatModel)
 
 
 def _lacking(*_: object) -> NoReturn:
-    """For what `Runtime.lacks` names, and the server therefore never asks for."""
+    """For what a runtime's `lacks.py` names, and the server therefore never asks for."""
     raise TaskError("unsupported_option", "That cannot be done with a model of this format.", "Give a .pt2.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    # Those whose code can change its results. A toolchain shows the version of the first.
-    packages: tuple[str, ...]
     # Does in the fork server what every step would repeat. It must start no thread.
     warm: Callable[[], None] = lambda: None
 
@@ -56,8 +54,6 @@ class Converter(Part):
 class Runtime(Part, Generic[Model]):
     """What an app loads a binary with."""
 
-    # The precisions, backends and options that it cannot take, each with the reason and what to do.
-    lacks: Callable[[], dict[str, str]]
     # Writes one binary for these graphs into the step's outputs.
     compile: Callable[[list[Graph], list[Soc], Options, Step], Compiled]
     emulate: Callable[[Method], Emulated]

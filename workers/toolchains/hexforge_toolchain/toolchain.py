@@ -1,4 +1,4 @@
-"""Names this installation of the compilers, and says what it can do."""
+"""Names this installation of the compilers, and says what it can do. It imports none of them."""
 
 import ast
 import base64
@@ -11,17 +11,38 @@ from pathlib import Path
 
 from hexforge_toolchain import capabilities, qnn_sdk
 from hexforge_toolchain.messages import Json
-from hexforge_toolchain.registry import COMPILERS, CONVERTERS, PARTS
+from hexforge_toolchain.runtimes.executorch import lacks as executorch
+from hexforge_toolchain.runtimes.litert import lacks as litert
+from hexforge_toolchain.runtimes.onnxruntime import lacks as onnxruntime
 
+# The formats that `registry` compiles, and those that it converts.
+LACKS = {
+    "MODEL_FORMAT_PT2": executorch.lacks,
+    "MODEL_FORMAT_ONNX": onnxruntime.lacks,
+    "MODEL_FORMAT_TFLITE": litert.lacks,
+}
+_CONVERTS = ["MODEL_FORMAT_TORCHSCRIPT", "MODEL_FORMAT_HUB"]
+_SHOWN = ("torch", "executorch", "onnx", "onnxruntime", "ai-edge-litert", "transformers")
 # Every package whose code can change a result.
-_PACKAGES = ("numpy", "pillow", "tokenizers", *(package for part in PARTS for package in part.packages))
+_PACKAGES = (
+    *_SHOWN,
+    "numpy",
+    "pillow",
+    "tokenizers",
+    "torchao",
+    "sympy",
+    "flatbuffers",
+    "protobuf",
+    "onnxruntime-qnn",
+    "timm",
+)
 # The versions whose internals `tuned` knows. Any others compile by upstream's plain path.
 TUNED_FOR = {"executorch": "1.6.0", "torch": "2.15.0", "torchao": "0.18.0", "onnxruntime": "1.32.0"}
 
 
 @functools.cache
 def versions() -> dict[str, str]:
-    return {"qnn": qnn_sdk.version(), **{part.packages[0]: metadata.version(part.packages[0]) for part in PARTS}}
+    return {"qnn": qnn_sdk.version(), **{package: metadata.version(package) for package in _SHOWN}}
 
 
 @functools.cache
@@ -47,10 +68,9 @@ def describe() -> Json:
         "fingerprint": _fingerprint(),
         "versions": dict(versions()),
         "compilers": [
-            {"format": key, **capabilities.describe(tried.get(key, {}) | each.runtime.lacks())}
-            for key, each in COMPILERS.items()
+            {"format": key, **capabilities.describe(tried.get(key, {}) | lacks())} for key, lacks in LACKS.items()
         ],
-        "converts": list(CONVERTERS),
+        "converts": _CONVERTS,
     }
 
 

@@ -15,9 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hexforge_toolchain import capabilities, qnn_sdk, tasks, trial_models
+from hexforge_toolchain import capabilities, qnn_sdk, tasks, toolchain, trial_models
 from hexforge_toolchain.messages import Json
-from hexforge_toolchain.registry import COMPILERS
 
 _SOCS = [
     {"name": "SM8650", "id": 57, "htpVersion": 75, "vtcmMb": 8},
@@ -110,13 +109,13 @@ def _trials(graph: Json, quantized: Json | None) -> Iterator[tuple[str, Callable
 
 
 def find_lacks(folder: Path) -> dict[str, dict[str, str]]:
-    """By format, as `Runtime.lacks` gives them."""
+    """By format, as `toolchain.LACKS` gives them."""
     found = {}
     for key, graph, quantized in trial_models.write(folder):
         if why := _why_not(functools.partial(_check, graph, {})):
             whys = dict.fromkeys(capabilities.BACKENDS, why)
         else:
-            known = COMPILERS[key].runtime.lacks()
+            known = toolchain.LACKS[key]()
             whys = {name: _why_not(trial) for name, trial in _trials(graph, quantized) if name not in known}
         found[key] = {
             name: f"That failed when QNN {qnn_sdk.version()} was tried: {why.rstrip('.')}. Use another version."

@@ -111,7 +111,7 @@ def _stand_ins(graph: Graph, model: FloatModel | None, hints: samples.Hints, exa
         raise TaskError("no_usable_inputs", summary, "Pass real samples with --inputs.")
     examples = sum(sample is example for sample in values)
     source = "INPUT_SOURCE_" + "_AND_".join(["EXAMPLE"] * examples + ["RANDOM"] * (len(values) > examples))
-    text = f"NO HELD-OUT INPUTS: {graph.name} is validated on {_STAND_IN_WORDS[source]}, which says little of its "
+    text = f"No held-out inputs: {graph.name} is validated on {_STAND_IN_WORDS[source]}, which says little of its "
     notices = {"no_validation_inputs": text + "accuracy on real data. Pass --inputs."}
     return Chosen(values, source, notices, outputs if len(by_trouble[_NONE]) == len(seen) else None)
 

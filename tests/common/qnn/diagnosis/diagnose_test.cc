@@ -66,9 +66,9 @@ TEST(Diagnose, PutsWhatTheLogSaysIntoItsWords) {
 
 TEST(Diagnose, RepeatsWhatHexforgeSaidOfAFailedJob) {
   constexpr absl::string_view kText =
-      "FAILED (SM8650, SM8550): The output 'y' has an SQNR of 3.0 dB. [accuracy_below_gate]\n"
+      "Failed (SM8650, SM8550): The output 'y' has an SQNR of 3.0 dB. [accuracy_below_gate]\n"
       "  operator:  aten.prelu\n  fix:       Write it another way.\n"
-      "FAILED (SM8450): Another. [op_needs_newer_arch]\n  source:  net.py:3\n";
+      "Failed (SM8450): Another. [op_needs_newer_arch]\n  source:  net.py:3\n";
   constexpr absl::string_view kPython =
       "hexforge.JobFailedError: job 1 failed\nSM8650: The output 'y' has an SQNR of 3.0 dB. [accuracy_below_gate]\n"
       "  fix: Write it another way.\n";

@@ -59,4 +59,4 @@ def _from_transformers(folder: Path, config: Json) -> Any:
     return model
 
 
-CONVERTER = Converter(packages=("transformers", "timm"), convert=convert)
+CONVERTER = Converter(convert=convert)

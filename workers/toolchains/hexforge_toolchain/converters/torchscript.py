@@ -36,6 +36,10 @@ def convert(graph: Graph, step: Step) -> None:
             traced = trace(*exporting.example(graph))
             _refuse_decisions(traced.graph)
             _name_convolutions(traced)
+            for name, tensor in list(traced.named_buffers()):
+                if tensor.requires_grad:
+                    # The trace takes the script's weights for buffers.
+                    setattr(traced, name, torch.nn.Parameter(tensor.detach()))
             module = _Called(traced, layout, [tensor.name for tensor in graph.inputs])
             program = torch.export.export(module, tuple(exporting.example(graph)), strict=False)
         _name_layers(program, script)
@@ -104,4 +108,4 @@ def _name_layers(program: Any, script: Any) -> None:
         node.meta.pop("stack_trace", None)
 
 
-CONVERTER = Converter(packages=("torch",), convert=convert)
+CONVERTER = Converter(convert=convert)

@@ -12,9 +12,20 @@ from hexforge_toolchain.tuned import (
     fake_values,
     graph_code,
     replay,
+    signatures,
 )
 
-_MODULES = (archives, compile_specs, decompositions, delegate_calls, encodings, fake_values, graph_code, replay)
+_MODULES = (
+    archives,
+    compile_specs,
+    decompositions,
+    delegate_calls,
+    encodings,
+    fake_values,
+    graph_code,
+    replay,
+    signatures,
+)
 
 
 @contextlib.contextmanager

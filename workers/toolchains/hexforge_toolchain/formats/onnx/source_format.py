@@ -4,7 +4,6 @@ from hexforge_toolchain.formats.onnx import dissection, model, quantize
 from hexforge_toolchain.interfaces import SourceFormat
 
 FORMAT = SourceFormat(
-    packages=("onnx", "protobuf"),
     load=model.Model,
     quantize=quantize.quantize,
     simulate=quantize.simulate,

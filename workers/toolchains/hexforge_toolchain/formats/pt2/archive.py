@@ -52,8 +52,9 @@ def load(path: Path) -> Archive:
     flattening = mock.patch.object(serialize.ExportedProgramDeserializer, "deserialize", deserialize_flat)
     with flattening, _on_cpu(serialize), _on_cpu(_package), _unpickled_on_cpu(), path.open("rb") as file:
         program = torch.export.load(file, extra_files=extra)
-    # A constant that asks for a gradient cannot be copied once anything has been worked out from it.
-    program.constants.update({key: each.detach() for key, each in program.constants.items() if torch.is_tensor(each)})
+    for stored in program.state_dict, program.constants:
+        # Lowering cannot copy what it has worked out from a buffer or a constant that asks for a gradient.
+        stored.update({key: each.detach() for key, each in stored.items() if type(each) is torch.Tensor})
     found = next(archive for archive in archives if archive.program is program)
     return dataclasses.replace(found, output_names=json.loads(extra[_NAMES])) if extra[_NAMES] else found
 

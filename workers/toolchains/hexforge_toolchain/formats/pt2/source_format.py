@@ -42,7 +42,6 @@ def _print_failing_node(error: Exception) -> None:
 
 
 FORMAT = SourceFormat(
-    packages=("torch", "torchao", "sympy"),
     warm=_warm,
     load=model.Model,
     quantize=quantize.quantize,

@@ -91,4 +91,4 @@ class Model:
         return any(name.startswith("RANDOM_") or name == "MULTINOMIAL" for name in names)
 
 
-FORMAT = SourceFormat(packages=("ai-edge-litert",), load=Model)
+FORMAT = SourceFormat(load=Model)

@@ -4,7 +4,6 @@ import importlib
 
 from executorch.backends.qualcomm.utils.qnn_sdk_setup import disable_mkldnn_on_amd
 
-from hexforge_toolchain import qnn_sdk
 from hexforge_toolchain.interfaces import Runtime
 from hexforge_toolchain.runtimes.executorch import emulator, lower, probe
 
@@ -17,18 +16,6 @@ _LATE_IMPORTS = (
     "executorch.data.bin",
     "executorch.extension.flat_tensor.serialize.serialize",
 )
-_LACKS = {
-    "optimization_level": "ExecuTorch's compile spec has no such field: it always compiles at level 3. "
-    "Leave it unset, or compile the model from ONNX.",
-}
-_INSTALL_SDK = (
-    "Install Qualcomm's full QAIRT SDK (2.39 or later), link it as the `qnn` folder of a toolchain, and start a "
-    "worker with that --toolchain."
-)
-_LACKS_WITHOUT_LPAI = {
-    **dict.fromkeys(("BACKEND_LPAI", "lpai"), f"This toolchain has no libQnnLpai.so. {_INSTALL_SDK}"),
-    "direct": f"This toolchain has none of QNN's libraries for the Hexagon itself. {_INSTALL_SDK}",
-}
 
 
 def _warm() -> None:
@@ -39,9 +26,7 @@ def _warm() -> None:
 
 
 RUNTIME = Runtime(
-    packages=("executorch", "flatbuffers"),
     warm=_warm,
-    lacks=lambda: _LACKS if qnn_sdk.has_lpai() else _LACKS | _LACKS_WITHOUT_LPAI,
     compile=lower.compile_graphs,
     emulate=emulator.load,
     probe=probe.build,
