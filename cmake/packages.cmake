@@ -9,7 +9,7 @@ foreach(abi arm64-v8a aarch64-linux)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/libexec/hexforge/${abi}/hexforge_runner" DESTINATION libexec/hexforge/${abi})
 endforeach()
 install(DIRECTORY workers/toolchains/ DESTINATION share/hexforge/python PATTERN __pycache__ EXCLUDE)
-install(PROGRAMS deploy/install_qnn deploy/install_toolchain DESTINATION share/hexforge/setup)
+install(PROGRAMS deploy/cuda_stand_ins deploy/install_qnn deploy/install_toolchain DESTINATION share/hexforge/setup)
 install(FILES deploy/environments.sh deploy/kit_libraries.py deploy/paths.sh DESTINATION share/hexforge/setup)
 install(FILES deploy/requirements/toolchain.txt DESTINATION share/hexforge/setup/requirements)
 install(DIRECTORY deploy/requirements/qnn DESTINATION share/hexforge/setup/requirements)
@@ -18,7 +18,7 @@ install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME hex
 install(FILES deploy/completion/hexforge.bash DESTINATION share/bash-completion/completions RENAME hexforge)
 install(FILES deploy/completion/_hexforge DESTINATION share/zsh/vendor-completions)
 install(FILES deploy/completion/hexforge.fish DESTINATION share/fish/vendor_completions.d)
-install(FILES LICENSE NOTICE README.md DESTINATION share/doc/hexforge)
+install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE NOTICE README.md DESTINATION share/doc/hexforge)
 install(DIRECTORY docs DESTINATION share/doc/hexforge)
 
 set(CPACK_GENERATOR DEB TGZ)
@@ -39,7 +39,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${HEXFORGE_TOOLCHAIN_DIR}/execu
     "${PROJECT_BINARY_DIR}/device_farm/small_runner/arm64-v8a"
     "${PROJECT_BINARY_DIR}/device_farm/small_runner/aarch64-linux")
 # For the toolchain, whose QNN libraries need libatomic.
-set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "ca-certificates, libatomic1, python3 (>= 3.11), python3-venv")
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "binutils, ca-certificates, libatomic1, python3 (>= 3.11), python3-venv")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_RECOMMENDS "adb, openssh-client")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_CONTROL_EXTRA "${PROJECT_SOURCE_DIR}/deploy/debian/postinst"
     "${PROJECT_SOURCE_DIR}/deploy/debian/prerm")

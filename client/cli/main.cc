@@ -90,10 +90,14 @@ class Program {
     for (const auto& [name, command] : RegisteredCommands()) Add(command);
   }
 
-  Exit Run(const std::vector<std::string>& arguments) {
+  Exit Run(std::vector<std::string> arguments) {
     if (!arguments.empty() && arguments[0] == "__complete") {
       std::cout << Completions(app_, {arguments.begin() + 1, arguments.end()});
       return Exit::kPassed;
+    }
+    if (!arguments.empty() && arguments[0] == "help") {
+      arguments.erase(arguments.begin());
+      arguments.emplace_back("--help");
     }
     try {
       app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));

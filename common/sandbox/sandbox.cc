@@ -64,7 +64,7 @@ absl::StatusOr<Sandbox> Sandbox::Create(Options options) {
     return absl::FailedPreconditionError(
         absl::StrCat(refusal, " If you trust every model, --allow-unsandboxed runs steps without it."));
   }
-  LogWarning("steps run WITHOUT a sandbox, so a model can do all that this user can: ", refusal);
+  LogWarning("steps run without a sandbox, so a model can do all that this user can: ", refusal);
   return sandbox;
 }
 

@@ -1,6 +1,7 @@
 #include "device_farm/runs/bench.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -51,6 +52,20 @@ MaybeFailure Bench::Run(Invocation invocation, absl::string_view doing) {
   const absl::StatusOr<Ending> ending = device_.Run(invocation, log, attempt_.stop);
   time_left_ -= absl::Now() - start;
   return ending.ok() ? BlameRunner(*ending, printed_) : BlameDevice(ending.status());
+}
+
+MaybeFailure Bench::RunSamples(const RunPlan& plan, int samples) {
+  // Asking any other device would disturb it.
+  const bool counts = description_.emulated() && description_.soc().empty() && !plan.outputs.empty();
+  const std::jthread counter([&](std::stop_token over) {
+    while (counts && SleepUnlessStopped(over, absl::Milliseconds(400))) {
+      const int64_t done =
+          std::ssize(device_.ListOutputs(over).value_or(FileSizes())) * samples / std::ssize(plan.outputs);
+      attempt_.set_stage(absl::StrCat("running sample ", std::min<int64_t>(done + 1, samples), " of ", samples, " on ",
+                                      description_.serial()));
+    }
+  });
+  return Run(plan.Command(kAllSamples), "running");
 }
 
 MaybeFailure Bench::CollectOutputs(const RunPlan& plan) {

@@ -42,6 +42,8 @@ class Bench {
   MaybeFailure Prepare(const RunPlan& plan, int64_t output_bytes);
   // `doing` is the step's stage, such as "running".
   MaybeFailure Run(Invocation invocation, absl::string_view doing);
+  // Runs all of the plan's `samples`. On the built-in emulator, the stage counts them.
+  MaybeFailure RunSamples(const RunPlan& plan, int samples);
 
   // Checks the plan's outputs, and brings them into its folder under their names, in the model's types.
   MaybeFailure CollectOutputs(const RunPlan& plan);

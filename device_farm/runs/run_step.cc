@@ -73,7 +73,7 @@ class Step {
     const v1::Reference& reference = task_.runs(index).reference();
     const RunPlan& plan = plans_[index];
     if (MaybeFailure failure = bench_.Prepare(plan, plan.output_bytes)) return failure;
-    if (MaybeFailure failure = bench_.Run(plan.Command(kAllSamples), "running")) return failure;
+    if (MaybeFailure failure = bench_.RunSamples(plan, reference.samples())) return failure;
     attempt_.set_stage(reference.inputs_only() ? "collecting outputs" : "comparing outputs");
     if (MaybeFailure failure = bench_.CollectOutputs(plan)) return failure;
     const absl::Status status = reference.inputs_only() ? KeepOutputs(index) : Compare(index);

@@ -1,6 +1,6 @@
 """Writes the models of the compiling rows: each PATH gets seeded weights of its own, so that none is in a cache.
 
-`anew.pt2` is `resnet18.pt2` of the same folder, exported again.
+`chain300.pt2` has 300 nodes. `anew.pt2` is `checked.pt2` of the same folder, exported again.
 """
 
 import sys
@@ -11,20 +11,37 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
+import transformers
 
 from tests.support import models
 
 IMAGE = (1, 3, 224, 224)
+TOKENS = 128
+
+
+class DistilBert(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = transformers.DistilBertForSequenceClassification(transformers.DistilBertConfig())
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.model(x).logits
 
 
 def write(path: Path) -> None:
-    seed = zlib.crc32(f"{path.parent.name}/{path.name.replace('anew', 'resnet18')}".encode())
+    seed = zlib.crc32(f"{path.parent.name}/{path.name.replace('anew', 'checked')}".encode())
     torch.manual_seed(seed)
-    if path.suffix == ".npz":
-        images = torch.randn(5, *IMAGE[1:]).numpy()
-        np.savez(path, x=images)
-        # Hexforge holds the middle one out.
-        np.savez(path.with_suffix(".kept.npz"), x=np.delete(images, 2, axis=0))
+    if path.name == "tokens.npz":
+        np.savez(path, x=torch.randint(30_000, (5, TOKENS)).numpy())
+    elif path.suffix == ".npz":
+        np.savez(path, x=torch.randn(5, *IMAGE[1:]).numpy())
+    elif path.stem == "distilbert":
+        models.save(path, DistilBert().eval(), (torch.ones(1, TOKENS, dtype=torch.int64),))
+    elif path.stem == "vit":
+        models.save(path, timm.create_model("vit_base_patch16_224").eval(), (torch.zeros(IMAGE),))
+    elif path.stem.startswith("chain"):
+        layers = [each for _ in range(int(path.stem[5:]) // 2) for each in (torch.nn.Linear(16, 16), torch.nn.ReLU())]
+        models.save(path, torch.nn.Sequential(*layers).eval(), (torch.zeros(1, 16),))
     elif path.stem == "small":
         models.save_conv_net(path, seed)
     else:

@@ -1,4 +1,4 @@
-"""Installed programs set up their toolchain. A double of uv stands in for the 6 GB download."""
+"""Installed programs set up their toolchain. A double of uv stands in for the download."""
 
 import signal
 import subprocess
@@ -14,7 +14,8 @@ case "$3" in
   venv) for folder; do :; done; exec /usr/bin/python3 -m venv --without-pip "$folder" ;;
   pip) echo "$UV_CACHE_DIR $9" >>"$HOME/syncs"; [ ! -e "$HOME/offline" ] || exit 1
     echo "Downloading torch"; until [ -e "$HOME/may-end" ]; do sleep 0.02; done
-    cd "$(dirname "$7")"/../lib/python*/site-packages && mkdir -p executorch onnxruntime/capi onnxruntime_qnn
+    cd "$(dirname "$7")"/../lib/python*/site-packages && mkdir -p executorch onnxruntime/capi onnxruntime_qnn torch/lib
+    cp /bin/true torch/lib/libtorch_python.so
     touch onnxruntime/capi/libonnxruntime.so.1.32.0 onnxruntime_qnn/libonnxruntime_providers_qnn.so ;;
 esac
 """
@@ -49,7 +50,7 @@ class Machine:
 
     def start_download(self, *arguments):
         process = self.start("hexforge", *arguments)
-        assert process.stderr.readline().startswith(f"Installing the compiler toolchain (6 GB) in {self.home}/")
+        assert process.stderr.readline().startswith(f"Installing the compiler toolchain (2.7 GB) in {self.home}/")
         assert process.stderr.readline() == "  Downloading torch\n"
         return process
 

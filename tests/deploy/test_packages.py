@@ -70,7 +70,7 @@ def test_the_debs_install_run_the_main_job_without_the_checkout_and_leave_nothin
 def test_the_deb_depends_on_its_libraries_and_on_what_the_toolchain_needs(packages):
     fields = run("dpkg-deb", "--field", *packages.glob("hexforge_*.deb"), "Depends")
     names = {entry.split()[0] for entry in fields.split(",")}
-    assert {"libc6", "libseccomp2", "libsqlite3-0", "libpq5", "python3-venv", "libatomic1"} <= names
+    assert {"binutils", "libc6", "libseccomp2", "libsqlite3-0", "libpq5", "python3-venv", "libatomic1"} <= names
     assert not [name for name in names if name.endswith("-dev")]
 
 

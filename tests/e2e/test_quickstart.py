@@ -22,8 +22,10 @@ def test_the_quickstart_checks_two_socs_and_then_hits_the_cache(tmp_path, kernel
     assert len(decibels) == 2
     assert min(decibels) > 40
     assert re.findall(r"SQNR ([\d.]+) dB", second) == re.findall(r"SQNR ([\d.]+) dB", first)
-    assert ("WITHOUT a sandbox" in result.stderr) == bool(kernel)
+    assert ("without a sandbox" in result.stderr) == bool(kernel)
     assert "(cache hit)" not in first
+    assert " serves every SoC" in (tmp_path / "service.log").read_text()
+    assert " serves every SoC" not in result.stdout + result.stderr
     assert second.count("(cache hit)") == 2
     assert sorted(path.parent.name for path in tmp_path.glob("*/*.pte")) == ["SM8550", "SM8650"]
 

@@ -224,9 +224,13 @@ TEST_F(ExecutorTest, AToolchainThatChangedIsNotUsedUnderItsOldFingerprint) {
 TEST_F(ExecutorTest, RefusesAToolchainThatStartsAThreadOrCannotBeImported) {
   ASSERT_OK(WriteFileAtomically(package_ / "tasks.py",
                                 "import threading\nwarm = threading.Thread(target=threading.Event().wait).start"));
-  EXPECT_THAT(Start(), FailsWith(absl::StatusCode::kFailedPrecondition, "2 threads"));
+  // It is described before it is imported.
+  ASSERT_OK(Start());
+  EXPECT_THAT(executor_->fork_servers[0]->Revive({}), FailsWith(absl::StatusCode::kFailedPrecondition, "2 threads"));
   ASSERT_OK(WriteFileAtomically(package_ / "tasks.py", "import absent"));
-  EXPECT_THAT(Start(), FailsWith(absl::StatusCode::kFailedPrecondition, "No module named 'absent'"));
+  ASSERT_OK(Start());
+  EXPECT_THAT(executor_->fork_servers[0]->Revive({}),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "No module named 'absent'"));
 }
 
 }  // namespace

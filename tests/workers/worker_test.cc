@@ -97,7 +97,7 @@ TEST(WorkerTest, WillNotStartWithoutASandboxUnlessAllowed) {
       "unshare", "--map-root-user", "sh", "-c", R"(echo 0 >/proc/sys/user/max_user_namespaces && exec "$@")", "sh"};
   EXPECT_THAT(RunProgram(refusing_kernel, {}), FieldsAre(3, "", HasSubstr("--allow-unsandboxed")));
   EXPECT_THAT(RunProgram(refusing_kernel, {"--allow-unsandboxed"}).err,
-              testing::AllOf(HasSubstr("WITHOUT a sandbox"), HasSubstr("is not a toolchain")));
+              testing::AllOf(HasSubstr("without a sandbox"), HasSubstr("is not a toolchain")));
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ def test_without_a_sandbox_it_starts_only_if_asked_and_says_how_to_get_one(user)
     assert "kernel.apparmor_restrict_unprivileged_userns=0" in user.said and "--allow-unsandboxed" in user.said
     with up(user, "--allow-unsandboxed"):
         assert user.json("pools")["pools"]
-    assert "WITHOUT a sandbox" in user.said
+    assert "without a sandbox" in user.said
 
 
 def test_it_forgets_jobs_after_the_time_given(user, tmp_path):

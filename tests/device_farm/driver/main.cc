@@ -44,8 +44,13 @@ class FolderLeases : public LeaseLoop {
   }
 
   absl::Status Serve(const std::string& device, const Executor& execute, std::stop_token stop) override {
-    while (AwaitFile(folder_ / "steps" / device / "task.json", stop))
-      HF_RETURN_IF_ERROR(RunTask(folder_ / "steps" / device, execute, stop));
+    const fs::path folder = folder_ / "steps" / device;
+    while (AwaitFile(folder / "task.json", stop)) {
+      // As with a server, only one of a device's slots gets the step.
+      std::error_code taken;
+      fs::rename(folder / "task.json", folder / "claimed.json", taken);
+      if (!taken) HF_RETURN_IF_ERROR(RunTask(folder, execute, stop));
+    }
     return absl::OkStatus();
   }
 
@@ -70,8 +75,7 @@ class FolderLeases : public LeaseLoop {
                     .set_stage = [](absl::string_view) {},
                     .stop = over.get_token()};
     HF_ASSIGN_OR_RETURN(*attempt.lease.mutable_project(), ReadFile(folder / "project"));
-    HF_ASSIGN_OR_RETURN(const std::string task, ReadFile(folder / "task.json"));
-    fs::remove(folder / "task.json");
+    HF_ASSIGN_OR_RETURN(const std::string task, ReadFile(folder / "claimed.json"));
     HF_RETURN_IF_ERROR(FromJson(task, *attempt.lease.mutable_task()));
     return WriteFileAtomically(folder / "result.json", ToJson(execute(attempt)));
   }

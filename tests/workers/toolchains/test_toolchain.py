@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hexforge_toolchain import qnn_sdk, tasks, toolchain
+from hexforge_toolchain import qnn_sdk, registry, tasks, toolchain
 
 from tests.support import models
 from tests.workers.toolchains.workbench import IMAGE, SOCS, graph
@@ -63,6 +63,16 @@ def test_the_description_accounts_for_every_option_of_the_api(warm_tasks):
     for compiler in described["compilers"]:
         taken = {*compiler["options"], *compiler["backends"], *compiler["precisions"]}
         assert {*fields, "BACKEND_GPU", "BACKEND_LPAI"} <= taken ^ set(compiler["lacks"])
+
+
+def test_it_describes_every_format_that_it_has_without_importing_a_compiler():
+    code = "import json, sys; from hexforge_toolchain.toolchain import describe as d; "
+    code += "print(json.dumps([d(), *sys.modules]))"
+    variables = os.environ | {"PYTHONPATH": str(Path(toolchain.__file__).parents[1])}
+    described, *modules = json.loads(subprocess.check_output([sys.executable, "-c", code], env=variables))
+    assert not {"torch", "onnx", "onnxruntime"} & set(modules)
+    assert [each["format"] for each in described["compilers"]] == list(registry.COMPILERS)
+    assert described["converts"] == list(registry.CONVERTERS)
 
 
 def test_code_that_is_imported_late_is_refused_once_it_has_changed(warm_tasks, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from executorch.backends.qualcomm.builders import utils as builders
+from executorch.exir.backend import backend_api
 from torch.export.graph_signature import InputKind, TensorArgument
 
 from hexforge_toolchain.tuned.wrapping import Patch, around
@@ -51,9 +52,10 @@ def _get_constant(original: Any, program: Any, node: Any) -> Any:
 
 
 def patches() -> Iterator[Patch]:
-    yield around(builders, "is_param", _is_of_kind(InputKind.PARAMETER))
-    yield around(builders, "is_buffer", _is_of_kind(InputKind.BUFFER))
-    yield around(builders, "is_lifted_tensor_constant", _is_of_kind(InputKind.CONSTANT_TENSOR))
+    for module in builders, backend_api:
+        yield around(module, "is_param", _is_of_kind(InputKind.PARAMETER))
+        yield around(module, "is_buffer", _is_of_kind(InputKind.BUFFER))
+        yield around(module, "is_lifted_tensor_constant", _is_of_kind(InputKind.CONSTANT_TENSOR))
     yield around(builders, "get_param", _get_param)
     yield around(builders, "get_buffer", _get_buffer)
     yield around(builders, "get_lifted_tensor_constant", _get_constant)

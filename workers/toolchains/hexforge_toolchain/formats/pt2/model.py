@@ -29,7 +29,8 @@ class Model:
         self._graph = graph
         self._archive = archive.load(graph.model)
         self._program = self._archive.program
-        self._inputs = [n for n in self._program.graph.nodes if n.name in self._program.graph_signature.user_inputs]
+        names = set(self._program.graph_signature.user_inputs)
+        self._inputs = [node for node in self._program.graph.nodes if node.name in names]
         self._module: Any = None
         self._saved_buffers: list[tuple[Any, Any]] = []
         self._drew = False
