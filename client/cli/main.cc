@@ -90,10 +90,14 @@ class Program {
     for (const auto& [name, command] : RegisteredCommands()) Add(command);
   }
 
-  Exit Run(const std::vector<std::string>& arguments) {
+  Exit Run(std::vector<std::string> arguments) {
     if (!arguments.empty() && arguments[0] == "__complete") {
       std::cout << Completions(app_, {arguments.begin() + 1, arguments.end()});
       return Exit::kPassed;
+    }
+    if (!arguments.empty() && arguments[0] == "help") {
+      arguments.erase(arguments.begin());
+      arguments.emplace_back("--help");
     }
     try {
       app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
@@ -108,6 +112,7 @@ class Program {
     }
     const RegisteredCommand& command = RegisteredCommands().at(app_.get_subcommands()[0]->get_name());
     Context context{std::cout, std::cerr, TerminalColumns(), json_, config_};
+    context.verbose = verbose_;
     if (command.traits.stops_cleanly) context.stop = StopOnSignal();
     const Outcome outcome = command.run(context);
     if (!outcome.ok()) return Report(outcome.status());
@@ -129,6 +134,7 @@ class Program {
 
   void AddShared(CLI::App& command, const CommandTraits& traits) {
     if (traits.prints_json) command.add_flag("--json", json_, "Print the API's message as JSON");
+    if (traits.summarizes) command.add_flag("-v,--verbose", verbose_, "Print the whole result, not a summary");
     if (traits.uses_server) command.add_option("--config", config_, "The client.toml to use")->type_name("FILE");
   }
 
@@ -153,6 +159,7 @@ class Program {
 
   CLI::App app_{kSummary, "hexforge"};
   bool json_ = false;
+  bool verbose_ = false;
   std::string config_;
 };
 
