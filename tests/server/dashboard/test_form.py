@@ -106,6 +106,20 @@ def test_a_fix_is_a_button_that_changes_the_job_and_keeps_its_files(tab, lab, dy
     tab.await_state("Succeeded")
 
 
+def test_a_fix_that_widens_layers_applies_all_its_rules_at_once(tab, lab, tmp_path):
+    model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=2104)
+    flags = ["--precision", "8a8w", "--calibration", models.save_conv_net_samples(tmp_path / "c.npz", count=16)]
+    job = lab.service.json("compile", model, "--soc", "SM8550", *flags, "--min-sqnr", 46, "--debug-accuracy", status=1)
+    rules = job["targets"][0]["layers"]["remedy"]["rules"]
+    assert rules
+    tab.open(f"/jobs/{job['id']}")
+    tab.page.get_by_role("button", name="Apply --layer-precision").click()
+    again = tab.submit()
+    lab.service.cli("cancel", again["id"])
+    assert again["compile"]["options"]["layerPrecisions"] == rules
+    assert again["compile"]["graphs"] == job["compile"]["graphs"]
+
+
 def test_a_fix_that_says_to_drop_a_flag_drops_it(tab, lab, tmp_path):
     model = onnx_models.save_fallback_net(tmp_path / "net.onnx")
     job = lab.service.json("compile", model, "--soc", "SM8550", "--no-estimate", "--require-npu", status=1)

@@ -100,11 +100,17 @@ def test_a_running_job_shows_its_log_live_and_then_its_diagnosis(tab, lab):
     tab.audit()
     assert (storage / "greeting").read_bytes() in tab.download(page.get_by_label("Save the log"))[1]
 
-    tab.link("Overview").click()
-    tab.card("Top causes of failure").get_by_role("link", name=diagnosis["cause"]).wait_for()
-    tab.audit()
+    rows = page.get_by_role("table", name="Jobs").locator("tbody tr")
     tab.link(diagnosis["cause"]).click()
-    expect(page.get_by_role("table", name="Jobs").locator("tbody tr")).to_contain_text([job["id"]])
+    expect(rows).to_contain_text([job["id"]])
+
+    # Other tests' failures may keep this one from the ten commonest.
+    tab.link("Overview").click()
+    cause, example = (tab.card("Top causes of failure").get_by_role("link").nth(index) for index in (0, 1))
+    latest = example.get_attribute("href").removeprefix("/jobs/")
+    tab.audit()
+    cause.click()
+    expect(rows).to_contain_text([latest])
 
 
 def test_a_phones_profile_has_its_latency_and_its_costliest_operator_first(tab, lab):
