@@ -46,11 +46,12 @@ absl::Status LoadToolchains(const WorkerOptions& options, const ClientConfig& co
   }
   for (const fs::path& folder : folders) {
     absl::StatusOr<std::unique_ptr<ForkServer>> started = ForkServer::Start({folder}, stop);
-    if (started.ok() && !options.announce_early) {
+    // Nobody asked for such a one, whose SDK may be gone.
+    const bool is_optional = options.toolchains.empty() && folder != folders[0];
+    if (started.ok() && (!options.announce_early || is_optional)) {
       if (absl::Status imported = (*started)->Revive(stop); !imported.ok()) started = std::move(imported);
     }
-    // Nobody asked for this one, whose SDK may be gone.
-    if (!started.ok() && options.toolchains.empty() && folder != folders[0] && !stop.stop_requested()) {
+    if (!started.ok() && is_optional && !stop.stop_requested()) {
       LogWarning(started.status().message());
       continue;
     }

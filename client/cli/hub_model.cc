@@ -36,7 +36,7 @@ absl::Status Attach(const Shelf& shelf, const std::string& config_name, const st
   HF_ASSIGN_OR_RETURN(const fs::path config, shelf.Take(config_name));
   HF_RETURN_IF_ERROR(CheckConfig(config));
   HF_ASSIGN_OR_RETURN(std::vector<std::string> names, HubWeights(shelf));
-  if (names.size() > 1) names.emplace_back(kHubWeightsIndex);
+  if (names[0] != "model.safetensors" && shelf.names.contains(kHubWeightsIndex)) names.emplace_back(kHubWeightsIndex);
   for (const char* name : {kHubPreprocessor, kHubTokenizer}) {
     if (shelf.names.contains(name)) names.emplace_back(name);
   }

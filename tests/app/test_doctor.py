@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.app.building import build_apk
-from tests.support import models
+from tests.support import models, onnx_models
 from tests.support.service import BIN
 
 LIB = "lib/arm64-v8a/"
@@ -87,6 +87,22 @@ def test_a_runtime_that_is_linked_into_the_apps_own_library_will_do(app):
     assert app.causes() == []
 
 
+def test_one_runtimes_libraries_do_not_pass_for_anothers(app, service, tmp_path):
+    provider = f"{LIB}libonnxruntime_providers_qnn.so"
+    app.files[provider] = app.files.pop(f"{LIB}libqnn_executorch_backend.so") + b"\0QnnBackend\0"
+    assert app.causes() == ["backend_not_registered"]
+
+    model = onnx_models.save_conv_net(tmp_path / "net.onnx")
+    service.cli("compile", model, "--soc", "SM8650", "--no-estimate", "--no-validate", "-o", tmp_path)
+    del app.files["assets/net_npu/model.pte"]
+    app.files["assets/net_ctx.onnx"] = (tmp_path / "SM8650/net_ctx.onnx").read_bytes()
+    assert "no libonnxruntime.so" in app.examine()["problems"][0]["summary"]
+    app.files[f"{LIB}libonnxruntime.so"] = b"\x7fELF"
+    assert app.causes() == []
+    app.files[f"{LIB}libmine.so"] = app.files.pop(provider) + b"htp_performance_mode"
+    assert app.causes() == ["backend_not_registered"]
+
+
 def test_an_older_qnn_than_the_binarys_is_found_and_so_are_mixed_builds(app):
     app.files[f"{LIB}libQnnHtp.so"] = library("2.37.0")
     assert app.causes() == ["context_binary_sdk_mismatch", "runtime_library_version_mismatch"]
@@ -108,7 +124,9 @@ def test_libraries_that_stay_in_the_apk_hide_the_skel_and_may_not_be_compressed(
     assert app.causes() == ["host_library_missing", "skel_load_failed"]
     app.stored = list(app.files)
     assert app.causes() == ["skel_load_failed"]
-    app.files["assets/libQnnHtpV75Skel.so"] = app.files.pop(f"{LIB}libQnnHtpV75Skel.so")
+    app.files["assets/libQnnHtpV75Skel.so"] = app.files[f"{LIB}libQnnHtpV75Skel.so"]
+    assert app.causes() == []
+    del app.files[f"{LIB}libQnnHtpV75Skel.so"]
     assert app.causes() == []
 
 

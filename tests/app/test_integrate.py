@@ -16,7 +16,7 @@ ODD_NAME = 'x"\\${1}'
 
 def integrate(service, folder, *flags):
     job = service.json("compile", *flags, *SOC)
-    service.cli("integrate", job["id"], "-o", folder)
+    service.cli("integrate", job["id"], "-o", folder, "--package", "in.example.npu")
     return job["targets"][0], folder / "SM8650"
 
 
@@ -75,7 +75,7 @@ def test_the_kotlin_compiles_for_each_runtime_and_runs_on_onnx_runtimes_own_clas
     )
     (tmp_path / "Main.kt").write_text(
         "fun main(given: Array<String>) =\n"
-        "  com.example.npu.Model2NetsNpu(java.io.File(given[0]), given[1]).use { it.selfTest() }"
+        "  `in`.example.npu.Model2NetsNpu(java.io.File(given[0]), given[1]).use { it.selfTest() }"
     )
     tools.compile_kotlin(
         [DOUBLES, tmp_path / "Main.kt", *(each / "kotlin" for each in (onnx_app, pte, litert))], tmp_path / "classes"
@@ -103,11 +103,14 @@ def test_the_dependencies_are_at_the_versions_that_compiled_it(onnx_app):
 def test_sixteen_bit_ends_get_no_kotlin_and_an_edited_file_is_kept(service, tmp_path):
     flags = ["--precision", "16a8w", "--calibration", "random", "--quantize-io"]
     job = service.json("compile", models.save_conv_net(tmp_path / "net.pt2"), *SOC, *flags)
-    (tmp_path / "SM8650").mkdir()
-    (tmp_path / "SM8650/build.gradle.kts").write_text("mine")
-    assert "'x' is uint16" in service.cli("integrate", job["id"], "-o", tmp_path).stderr
-    assert (tmp_path / "SM8650/build.gradle.kts.previous").read_text() == "mine"
-    assert ((tmp_path / "SM8650/kotlin").exists(), (tmp_path / "SM8650/cpp/net_npu.h").exists()) == (False, True)
+    _, folder = integrate(service, tmp_path, tmp_path / "net.pt2")
+    for edit in "mine", "also mine":
+        (folder / "build.gradle.kts").write_text(edit)
+        assert "'x' is uint16" in service.cli("integrate", job["id"], "-o", tmp_path).stderr
+    assert [path.read_text() for path in sorted(folder.glob("*.kts.previous*"))] == ["mine", "also mine"]
+    assert [path.name for path in folder.glob("kotlin/*")] == ["NetNpu.kt.previous"]
+    assert sorted(path.name for path in folder.glob("assets*")) == ["assets", "assets.previous"]
+    assert "uint16" in (folder / "cpp/net_npu.h").read_text().lower()
 
 
 def test_a_binary_that_failed_its_check_goes_into_no_app(service, tmp_path):

@@ -69,7 +69,7 @@ def test_onnx_runs_on_the_built_in_emulator_and_on_a_pushed_one(start_farm, rig,
     reference = {"inputs": [tensor("x", 1, 3, 16, 16)], "outputs": [tensor("scores", 1, 10)], "samples": 1}
     run = binary_run("onnx", binary="model_ctx.onnx", format="MODEL_FORMAT_ONNX", reference=reference)
     for serial in "emulator", phone.serial:
-        assert farm.await_device(serial)["formats"] == ["MODEL_FORMAT_PT2", "MODEL_FORMAT_ONNX"]
+        assert farm.await_device(serial)["formats"][:2] == ["MODEL_FORMAT_PT2", "MODEL_FORMAT_ONNX"]
         assert 50 < farm.start_step(serial, binaries, run).validation["outputs"][0]["sqnrDb"] < 100
 
 

@@ -65,5 +65,5 @@ def test_the_shape_that_is_offered_for_a_further_graph_is_taken(service, tmp_pat
     dynamic = onnx_models.save_conv_net(tmp_path / "b.onnx", seed=1603, batch="n")
     command = ["compile", fixed, "--graph", f"decode={dynamic}", "--soc", "SM8650"]
     offered = re.search(r"--shape \S+", service.json(*command, status=2)["problems"][0]["fix"])[0]
-    causes = {problem["cause"] for problem in service.json(*command, *offered.split(), status=2)["problems"]}
-    assert causes == {"option_unsupported"}
+    (target,) = service.json(*command, *offered.split(), "--no-estimate")["targets"]
+    assert {output["graph"] for output in target["validation"]["outputs"]} == {"forward", "decode"}

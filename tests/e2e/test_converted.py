@@ -116,6 +116,19 @@ def test_a_timm_folder_brings_its_size_and_how_its_pictures_are_normalized(servi
     service.cli("run", tmp_path / "SM8650/tiny.pte", "--model", f"hf:{tmp_path / 'tiny'}", "--on", "emulator")
 
 
+@pytest.mark.parametrize(
+    "unusual",
+    [{"include_top": True}, {"image_processor_type": "EfficientNetImageProcessor"}, {"rescale_factor": 1 / 127.5}],
+)
+def test_a_processor_that_counts_pixels_another_way_lends_no_mean(service, tmp_path, unusual):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    transformers.ViTModel(transformers.ViTConfig(image_size=32, **sizes)).save_pretrained(tmp_path)
+    settings = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3, "size": 32, **unusual}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
+    refused = service.cli("compile", f"hf:{tmp_path}", *SOC, "--pixels", "pixel_values", status=2)
+    assert "Give --mean and --std" in refused.stdout + refused.stderr
+
+
 @pytest.fixture
 def bert(tmp_path, seed):
     torch.manual_seed(seed)
@@ -129,6 +142,9 @@ def bert(tmp_path, seed):
 
 
 def test_a_transformers_folder_gives_logits_under_that_name(service, bert, tmp_path):
+    shard = (tmp_path / "bert/model.safetensors").rename(tmp_path / "bert/model-00001-of-00001.safetensors")
+    index = {"metadata": {}, "weight_map": dict.fromkeys(load_file(shard), shard.name)}
+    (tmp_path / "bert/model.safetensors.index.json").write_text(json.dumps(index))
     with client_of(service) as client:
         binary = client.compile(f"hf:{tmp_path / 'bert'}", socs="SM8650", estimate=False).download(tmp_path)["SM8650"]
     again = service.json("compile", f"hf:{tmp_path / 'bert'}", *SOC)

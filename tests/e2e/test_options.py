@@ -64,7 +64,6 @@ def test_all_that_a_soc_lacks_is_named_at_once(service, conv_net):
     ("flags", "reason"),
     [
         ("--soc SM8650 --backend gpu", "Adreno"),
-        ("--soc SM8650 --graph other={model}", "holds one graph"),
         ("--soc SM8650 --precision 16a4w_block --calibration random", "block scales"),
         ("--soc SM8650,SM8550 --one-binary --online-prepare", "holds finished HTP contexts"),
         ("--soc SM8650 --htp-shared-spill-fill --online-prepare", "sized from finished contexts"),
@@ -75,7 +74,7 @@ def test_all_that_a_soc_lacks_is_named_at_once(service, conv_net):
 )
 def test_what_cannot_be_compiled_is_refused_before_any_step(service, tmp_path, flags, reason):
     model = onnx_models.save_conv_net(tmp_path / "net.onnx", seed=17)
-    job = service.json("compile", model, *(flag.format(model=model) for flag in flags.split()), status=2)
+    job = service.json("compile", model, *flags.split(), status=2)
     assert job["steps"] == []
     assert any(reason in problem["summary"] + problem["fix"] for problem in job["problems"])
 

@@ -26,7 +26,7 @@ def command(tmp_path):
 
 
 def test_a_miscompile_is_repaired_reported_and_cached(service, command, tmp_path):
-    said = service.cli(*command, "-o", tmp_path / "out").stdout
+    said = service.cli(*command, "--verbose", "-o", tmp_path / "out").stdout
     assert re.search(r"Cast (reaches only|gives garbage).* It runs on the CPU instead", said)
     job = service.json(*command)
     assert {step["cacheHit"] for step in job["steps"]} == {True}

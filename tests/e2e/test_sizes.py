@@ -74,6 +74,17 @@ def test_samples_that_are_too_short_for_a_size_are_refused(service, model, tmp_p
     }
 
 
+def test_labels_follow_the_rows_that_each_batch_size_keeps(service, tmp_path, seed):
+    module, rows = models.seeded(lambda: torch.nn.Linear(8, 5), seed), torch.randn(10, 8)
+    model = models.save(
+        tmp_path / "n.pt2", module, (rows[:2],), dynamic_shapes=[{0: torch.export.Dim("n", min=1, max=8)}]
+    )
+    np.savez(tmp_path / "held.npz", input=rows, labels=module(rows).argmax(1))
+    flags = ["--shape", "input=1x8", "--shape", "input=4x8", "--inputs", tmp_path / "held.npz", "--no-estimate"]
+    (target,) = service.json("compile", model, "--soc", "SM8650", *flags)["targets"]
+    assert ["accuracy" in output for output in target["validation"]["outputs"]] == [True, True]
+
+
 def test_inputs_with_unlike_numbers_of_shapes_are_refused(service, conv_net):
     shapes = [word for shape in ("a=1", "a=2", "a=3", "b=1", "b=2") for word in ("--shape", shape)]
     assert (

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from tests.device_farm.driven_farm import write_kit_double
 from tests.device_farm.lab import Lab
 from tests.llm import runner_double
 from tests.rig.rig import Rig
-from tests.support import language_models
+from tests.support import language_models, python_client
 from tests.support.service import Service
 
 LENGTHS = ("--prefill-len", 8, "--context-len", 48)
@@ -236,12 +237,24 @@ def test_run_needs_only_a_tokenizer_and_a_runner_that_writes_nothing_has_failed(
     assert lab.service.json(*command, status=1)["targets"][0]["diagnosis"]["cause"] == "runner_failed"
 
 
+def test_python_runs_a_prompt_on_a_phone(lab, phone, exported, out, float_answer):
+    python_client.write_descriptors()
+    code = """import sys, hexforge
+asked = {"prompt": sys.argv[1], "max_new_tokens": int(sys.argv[2])}
+job = hexforge.Client().run("model.pte", tokenizer="tokenizer.json", **asked)
+print(job.wait()["SM8650"].generation.text[:6], end="")"""
+    variables = lab.service.environment | {"PYTHONPATH": str(python_client.FOLDER)}
+    command = [*lab.rig.prefix, "env", "-C", out / "SM8650", sys.executable, "-c", code, PROMPT, str(TOKENS)]
+    assert subprocess.check_output(command, env=variables, text=True, timeout=300) == "Paris."
+    assert np.fromfile(phone.storage / "tokens", np.uint64).tolist() == float_answer[0]
+
+
 def test_a_bundle_starts_the_llama_runner_with_any_prompt(lab, phone, tiny_llama, exported, tmp_path):
     job = lab.service.json("llm", tiny_llama, "--soc", "SM8650", *LENGTHS, "--no-validate")
     lab.service.cli("bundle", job["id"], "-o", tmp_path, "--kits", lab.kits)
     assert not list((tmp_path / "SM8650/phone").glob("*.bin"))
     subprocess.run([*lab.rig.prefix, tmp_path / "SM8650/run.sh", "-s", phone.serial, PROMPT], check=True, timeout=300)
-    assert (tmp_path / "SM8650/outputs/outputs.txt").read_bytes().startswith(f"{PROMPT}Paris.".encode())
+    assert (tmp_path / "SM8650/outputs/outputs.txt").read_bytes().startswith(f"<s>{PROMPT}</s><s>Paris.".encode())
     assert "--eval_mode 1 --seq_len 48" in (phone.storage / "calls").read_text()
 
 

@@ -31,6 +31,7 @@ absl::Status ReadLibrary(const ZipEntry& entry, bool is_asset, App& app) {
   static const LazyRE2 kBuild = {R"(v(\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{12}))", RE2::Latin1};
   static const LazyRE2 kSymbolVersion = {R"(\x00VERS_(\d{1,3}\.\d{1,3}\.\d{1,3})\x00)", RE2::Latin1};
   const std::string name = FileName(entry.name);
+  if (is_asset) app.asset_skels.insert(name);
   if (is_asset && app.libraries.contains(name)) return absl::OkStatus();
   HF_ASSIGN_OR_RETURN(const std::string bytes, entry.Head(entry.size));
   AppLibrary& library = app.libraries[name] = {.is_compressed = entry.deflated, .is_asset = is_asset};
@@ -39,9 +40,11 @@ absl::Status ReadLibrary(const ZipEntry& entry, bool is_asset, App& app) {
     return absl::OkStatus();
   }
   if (name == "libonnxruntime.so") RE2::PartialMatch(bytes, *kSymbolVersion, &app.onnx_runtime_version);
+  const bool is_another_runtimes = name.starts_with("libonnxruntime") || name.starts_with("libLiteRt");
   for (const Runtime* each : Runtimes()) {
     const AppRuntime& runtime = *AppRuntimeOf(each->id);
-    if (name == runtime.qnn_library || (*runtime.mark != '\0' && absl::StrContains(bytes, runtime.mark)))
+    const bool may_hold_it = *runtime.core_library == '\0' ? !is_another_runtimes : name == runtime.core_library;
+    if (name == runtime.qnn_library || (may_hold_it && *runtime.mark != '\0' && absl::StrContains(bytes, runtime.mark)))
       app.runtimes.insert(each->id);
   }
   return absl::OkStatus();

@@ -27,6 +27,8 @@ struct App {
   AndroidManifest manifest;
   // By file name: those for 64-bit Arm, and skels among the assets.
   std::map<std::string, AppLibrary> libraries;
+  // Those among the assets, whether or not they are among the libraries too.
+  std::set<std::string> asset_skels;
   // The formats whose runtime it has, with that one's code for QNN.
   std::set<v1::BinaryFormat> runtimes;
   // Empty if it has none, or that does not say.

@@ -72,10 +72,6 @@ class Doctor {
                "Its libraries are compressed, but extractNativeLibs is false, so Android refuses to install it.",
                kExtract);
       }
-      if (name.ends_with("Skel.so")) {
-        Report(Cause::kSkelLoadFailed, "Its libraries stay inside the APK, where the DSP cannot open a skel.",
-               kExtract);
-      }
     }
   }
 
@@ -86,8 +82,9 @@ class Doctor {
     std::map<std::string, std::vector<std::string>> by_build;
     for (const auto& [name, library] : app_.libraries) {
       if (!library.qnn_build.empty()) by_build[library.qnn_build].push_back(name);
-      if (library.is_asset)
-        report_.add_notes(name + " is an asset: the app must copy it to a folder in ADSP_LIBRARY_PATH.");
+    }
+    for (const std::string& name : app_.asset_skels) {
+      report_.add_notes(name + " is an asset: the app must copy it to a folder in ADSP_LIBRARY_PATH.");
     }
     if (by_build.size() > 1) {
       const auto named = [](std::string* text, const auto& build) {
@@ -132,7 +129,13 @@ class Doctor {
     }
   }
 
+  void CheckSkelIsAFile(bool has_a_copy_to_unpack) {
+    if (has_a_copy_to_unpack || app_.manifest.extracts_libraries.value_or(true)) return;
+    Report(Cause::kSkelLoadFailed, "Its libraries stay inside the APK, where the DSP cannot open a skel.", kExtract);
+  }
+
   void CheckWithoutSoc() {
+    if (!report_.htp_versions().empty()) CheckSkelIsAFile(!app_.asset_skels.empty());
     for (const int version : HtpVersions()) {
       if (Has(Skel(version)) || Has(Stub(version))) CheckPair(version, absl::StrCat("an HTP v", version));
     }
@@ -142,6 +145,7 @@ class Doctor {
 
   void CheckSoc(const v1::Soc& soc) {
     if (Has(kHtp)) CheckPair(soc.htp_version(), soc.name());
+    if (const std::string skel = Skel(soc.htp_version()); Has(skel)) CheckSkelIsAFile(app_.asset_skels.contains(skel));
     std::set<std::string> others;
     for (const auto& [path, binary] : app_.binaries) {
       if (binary.socs().empty() || absl::c_linear_search(binary.socs(), soc.name())) return;
@@ -153,14 +157,17 @@ class Doctor {
            absl::StrCat("Compile the model for ", soc.name(), " too, and choose by Build.SOC_MODEL."));
   }
 
+  void CheckRuntime(const std::string& path, const AppRuntime& runtime) {
+    const bool lacks_core = *runtime.core_library != '\0' && !Has(runtime.core_library);
+    if (!lacks_core && app_.runtimes.contains(runtime.format)) return;
+    Report(Cause::kBackendNotRegistered,
+           absl::StrCat(path, " needs ", runtime.name, " with its code for QNN, and the app has no ",
+                        lacks_core ? runtime.core_library : runtime.qnn_library, "."),
+           "`hexforge integrate` writes the dependencies that bring it.");
+  }
+
   void CheckBinary(const std::string& path, const v1::BinaryInfo& binary) {
-    if (const AppRuntime* runtime = AppRuntimeOf(binary.format());
-        runtime != nullptr && !app_.runtimes.contains(binary.format())) {
-      Report(Cause::kBackendNotRegistered,
-             absl::StrCat(path, " needs ", runtime->name, " with its code for QNN, and the app has no ",
-                          runtime->qnn_library, "."),
-             "`hexforge integrate` writes the dependencies that bring it.");
-    }
+    if (const AppRuntime* runtime = AppRuntimeOf(binary.format())) CheckRuntime(path, *runtime);
     for (const v1::Payload& payload : binary.payloads()) {
       if (payload.sha256().empty()) {
         Report(Cause::kContextBinaryMissing, absl::StrCat(path, " loads ", payload.file(), ", which is not beside it."),

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/app/graph_tables.h"
@@ -40,6 +41,17 @@ std::string QnnForApp(const v1::Job& job, const std::string& compiled) {
   Release release = ParseRelease(wanted).value_or(Release());
   if (job.qnn_version().empty() && IsOlderVersion(ReleaseText(release), compiled)) ++release.second;
   return ReleaseText(release) + ".0";
+}
+
+// A country's domain, such as `in` or `is`, may be a keyword.
+std::string PackageInKotlin(const std::string& package) {
+  constexpr absl::string_view kKeywords =
+      " as break class continue do else false for fun if in interface is null object package return super this throw "
+      "true try typealias typeof val var when while ";
+  return absl::StrJoin(absl::StrSplit(package, '.'), ".", [&](std::string* text, absl::string_view part) {
+    const char* quote = absl::StrContains(kKeywords, absl::StrCat(" ", part, " ")) ? "`" : "";
+    absl::StrAppend(text, quote, part, quote);
+  });
 }
 
 class Planner {
@@ -102,6 +114,10 @@ class Planner {
 
   void SetValues(const std::string& class_name, const std::string& package) {
     const std::string qnn = QnnForApp(job_, Version("qnn"));
+    if (IsOlderVersion(qnn, Version("qnn"))) {
+      result_.notes.push_back(absl::StrCat("QNN ", Version("qnn"), " compiled it, and whether the app's ", qnn,
+                                           " loads it is not known: run the self-test on a phone."));
+    }
     std::string dependencies;
     for (const std::string& each : runtime_.packages(Version(runtime_.component), qnn)) {
       absl::StrAppend(&dependencies, "    implementation(\"", each, "\")\n");
@@ -111,7 +127,7 @@ class Planner {
     const v1::Validation& check = target_.validation();
     values_ = {{"{{class}}", class_name},
                {"{{name}}", name_},
-               {"{{package}}", package},
+               {"{{package}}", PackageInKotlin(package)},
                {"{{soc}}", InPascalCase(target_.soc())},
                {"{{runtime}}", runtime_.name},
                {"{{runtime_version}}", Version(runtime_.component)},

@@ -36,6 +36,7 @@ const AppRuntime* AppRuntimeOf(v1::BinaryFormat format) {
                                                          "executorch",
                                                          "libqnn_executorch_backend.so",
                                                          "QnnBackend",
+                                                         "",
                                                          {"bool", "int16", "uint16", "uint32"},
                                                          ForExecuTorch},
                                                         {v1::BINARY_FORMAT_EP_CONTEXT,
@@ -44,6 +45,7 @@ const AppRuntime* AppRuntimeOf(v1::BinaryFormat format) {
                                                          "onnxruntime",
                                                          "libonnxruntime_providers_qnn.so",
                                                          "htp_performance_mode",
+                                                         "libonnxruntime.so",
                                                          {"uint16", "uint32"},
                                                          ForOnnxRuntime},
                                                         {v1::BINARY_FORMAT_LITERT,
@@ -51,6 +53,7 @@ const AppRuntime* AppRuntimeOf(v1::BinaryFormat format) {
                                                          "ai-edge-litert",
                                                          "litert",
                                                          "libLiteRtDispatch_Qualcomm.so",
+                                                         "",
                                                          "",
                                                          {"float16", "float64", "int16", "uint16", "uint32"},
                                                          ForLiteRt}};

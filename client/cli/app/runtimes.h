@@ -18,6 +18,8 @@ struct AppRuntime {
   // The library of its Android package that calls QNN; and a text in any library that has that code built in.
   const char* qnn_library;
   const char* mark;
+  // The library without which it does not run. Empty if it may be linked into the app's own.
+  const char* core_library;
   // The element types that its Java classes cannot take or give.
   std::vector<std::string> not_in_java;
   // Maven's coordinates, for its own version and that of the app's QNN.

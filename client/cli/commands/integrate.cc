@@ -1,6 +1,7 @@
 // `hexforge integrate`.
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -10,6 +11,7 @@
 #include "client/cli/remote.h"
 #include "client/cli/target_folder.h"
 #include "client/connection/jobs.h"
+#include "common/os/digest.h"
 #include "common/os/file.h"
 #include "common/text/enum_words.h"
 #include "common/text/printable.h"
@@ -38,7 +40,28 @@ bool IsPackage(const std::string& name) {
   });
 }
 
-// A file that is there may hold the user's edits, and another model's assets would go into the app.
+// The digest of each file in it, by relative path.
+std::map<std::string, std::string> ContentsOf(const fs::path& folder) {
+  std::map<std::string, std::string> digests;
+  std::error_code error;
+  for (fs::recursive_directory_iterator next(folder, error), end; !error && next != end; next.increment(error)) {
+    if (std::error_code ignored; next->is_directory(ignored)) continue;
+    digests[next->path().lexically_relative(folder)] = DigestFile(next->path()).value_or(FileDigest()).sha256;
+  }
+  return digests;
+}
+
+// It may hold the user's edits, and so may whatever was set aside before.
+absl::Status KeepAside(const fs::path& path, Progress& progress) {
+  std::error_code error;
+  std::string aside = path.string() + kPreviousSuffix;
+  for (int number = 2; fs::exists(aside, error); ++number) aside = absl::StrCat(path.string(), kPreviousSuffix, number);
+  fs::rename(path, aside, error);
+  if (!error) progress.Say(absl::StrCat("set aside as ", aside, ": what was there"));
+  return absl::ErrnoToStatus(error.value(), "cannot set aside " + path.string());
+}
+
+// Another binary's assets or classes must not go into the app.
 absl::Status Write(Remote& remote, const Integration& integration, const fs::path& folder, const Transfer& transfer) {
   HF_ASSIGN_OR_RETURN(const TempFolder staging, TempFolder::Create(folder.parent_path()));
   for (const auto& [name, file] : integration.assets) {
@@ -48,14 +71,21 @@ absl::Status Write(Remote& remote, const Integration& integration, const fs::pat
   }
   HF_RETURN_IF_ERROR(MakeFolder(folder));
   std::error_code error;
-  if (fs::exists(folder / "assets", error)) HF_RETURN_IF_ERROR(SetAside(folder / "assets"));
-  fs::rename(staging.path() / "assets", folder / "assets", error);
-  HF_RETURN_IF_ERROR(absl::ErrnoToStatus(error.value(), "cannot write in " + folder.string()));
+  if (ContentsOf(folder / "assets") != ContentsOf(staging.path() / "assets")) {
+    if (fs::exists(folder / "assets", error)) HF_RETURN_IF_ERROR(KeepAside(folder / "assets", remote.progress()));
+    fs::rename(staging.path() / "assets", folder / "assets", error);
+    HF_RETURN_IF_ERROR(absl::ErrnoToStatus(error.value(), "cannot write in " + folder.string()));
+  }
+  for (const auto& [language, ending] : {std::pair("kotlin/", "Npu.kt"), std::pair("cpp/", "_npu.h")}) {
+    for (const auto& [name, digest] : ContentsOf(folder / language)) {
+      if (!name.ends_with(ending) || integration.texts.contains(language + name)) continue;
+      HF_RETURN_IF_ERROR(KeepAside(folder / language / name, remote.progress()));
+    }
+  }
   for (const auto& [name, text] : integration.texts) {
     const fs::path path = folder / name;
     if (fs::exists(path, error) && ReadFile(path).value_or("") != text) {
-      HF_RETURN_IF_ERROR(SetAside(path));
-      remote.progress().Say(absl::StrCat("set aside as ", path.string(), kPreviousSuffix, ": the older file"));
+      HF_RETURN_IF_ERROR(KeepAside(path, remote.progress()));
     }
     HF_RETURN_IF_ERROR(MakeFolder(path.parent_path()));
     HF_RETURN_IF_ERROR(WriteFileAtomically(path, text));

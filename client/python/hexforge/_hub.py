@@ -26,7 +26,7 @@ def find_hub_model(model: str, base: Path) -> tuple[str, Path, list[Path]]:
     weights = hub_weights(folder)
     others = [
         *sorted(weights),
-        *[_INDEX] * (len(weights) > 1),
+        *[_INDEX] * (weights != ["model.safetensors"] and (folder / _INDEX).is_file()),
         *(name for name in _FEEDING if (folder / name).is_file()),
     ]
     return title, folder / "config.json", [folder / name for name in others]

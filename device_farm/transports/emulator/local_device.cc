@@ -1,6 +1,7 @@
 // The built-in emulator: a device whose runners are sandboxed processes of this host.
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -143,8 +144,6 @@ class EmulatorTransport : public Transport {
     }
     using enum Sandbox::Isolation;
     HF_ASSIGN_OR_RETURN(Sandbox sandbox, Sandbox::Create({allow_unsandboxed_ ? kPreferred : kRequired}));
-    // What a farm that was killed has left.
-    RemoveTree(host.work_folder / "emulator");
     options_ = LocalDeviceOptions{std::move(sandbox), host.work_folder, memory_bytes_};
     return absl::OkStatus();
   }
@@ -157,6 +156,8 @@ class EmulatorTransport : public Transport {
   }
 
   std::unique_ptr<Device> Open(const std::string&, const Identity&) override {
+    // What a farm that was killed has left. Only by its first step is the folder surely this farm's.
+    std::call_once(cleared_, [&] { RemoveTree(options_->work_folder / "emulator"); });
     return std::make_unique<LocalDevice>(*options_);
   }
 
@@ -165,6 +166,7 @@ class EmulatorTransport : public Transport {
   int64_t memory_bytes_ = 0;
   bool allow_unsandboxed_ = false;
   std::optional<LocalDeviceOptions> options_;
+  std::once_flag cleared_;
 };
 
 }  // namespace

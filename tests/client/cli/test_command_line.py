@@ -68,7 +68,7 @@ def test_every_flag_reaches_the_job(config, model):
         "farmOptional": True,
     }
     assert [(graph["name"], graph["shapes"]) for graph in spec["graphs"]] == [
-        (name, [{"name": "x", "dims": ["1", "4"]}]) for name in ("forward", "second")
+        (name, [{"name": "x", "dims": ["1", "4"], "dtype": ""}]) for name in ("forward", "second")
     ]
     assert spec["options"] == {
         "precision": "8a8w",

@@ -156,7 +156,7 @@ def test_a_wrong_argument_is_named_and_submits_nothing(client, tmp_path, monkeyp
 
 def test_the_fleet_is_listed(client):
     (device,) = wait_for(client.devices, "the farm")
-    assert (device.serial, device.emulated, sorted(device.formats)) == ("emulator", True, ["onnx", "pt2"])
+    assert (device.serial, device.emulated, sorted(device.formats)) == ("emulator", True, ["onnx", "pt2", "tflite"])
     assert {soc.name: soc.htp_version for soc in client.socs()}["SM8650"] == 75
     assert "qnn" in client.toolchains()[0].versions
     with pytest.raises(hexforge.NotFoundError):

@@ -29,13 +29,13 @@ def sdk_double(warm_tasks, tmp_path, monkeypatch):
 
 
 def test_without_the_library_lpai_is_lacking_with_what_to_install(warm_tasks):
-    pt2, _ = toolchain.describe()["compilers"]
+    pt2, *_ = toolchain.describe()["compilers"]
     assert "BACKEND_LPAI" not in pt2["backends"]
     assert all("QAIRT SDK" in pt2["lacks"][name] for name in ("BACKEND_LPAI", "lpai", "direct"))
 
 
 def test_with_the_library_lpai_is_offered_for_pt2_only(sdk_double):
-    pt2, onnx = toolchain.describe()["compilers"]
+    pt2, onnx, _ = toolchain.describe()["compilers"]
     assert {"BACKEND_LPAI", "lpai", "direct"} <= {*pt2["backends"], *pt2["options"]} - set(pt2["lacks"])
     assert {"BACKEND_LPAI", "lpai", "direct"} <= set(onnx["lacks"])
 
@@ -83,7 +83,7 @@ def test_one_lpai_binary_for_several_socs_is_refused(bench, sdk_double, tmp_path
 @pytest.mark.parametrize("direct", [False, True])
 def test_a_direct_binary_leaves_its_inputs_and_outputs_to_the_runner(bench, tmp_path, direct):
     binary = bench.compile(graph(models.save_conv_net(tmp_path / "net.pt2")), direct=direct).binary
-    (plan,) = deserialize_pte_binary(binary.read_bytes()).program.execution_plan
+    plan, _signatures = deserialize_pte_binary(binary.read_bytes()).program.execution_plan
     assert [plan.values[index].val.allocation_info is None for index in plan.inputs + plan.outputs] == [direct] * 2
     spec = flatbuffer_to_option(plan.delegates[0].compile_specs[0].value)
     assert spec.log_level == qc_schema.QnnExecuTorchLogLevel.kLogLevelError

@@ -65,11 +65,10 @@ def test_the_description_accounts_for_every_option_of_the_api(warm_tasks):
         assert {*fields, "BACKEND_GPU", "BACKEND_LPAI"} <= taken ^ set(compiler["lacks"])
 
 
-def test_it_describes_every_format_that_it_has_without_importing_a_compiler():
+def test_it_describes_every_format_that_it_has_without_importing_a_compiler(warm_tasks):
     code = "import json, sys; from hexforge_toolchain.toolchain import describe as d; "
     code += "print(json.dumps([d(), *sys.modules]))"
-    variables = os.environ | {"PYTHONPATH": str(Path(toolchain.__file__).parents[1])}
-    described, *modules = json.loads(subprocess.check_output([sys.executable, "-c", code], env=variables))
+    described, *modules = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert not {"torch", "onnx", "onnxruntime"} & set(modules)
     assert [each["format"] for each in described["compilers"]] == list(registry.COMPILERS)
     assert described["converts"] == list(registry.CONVERTERS)

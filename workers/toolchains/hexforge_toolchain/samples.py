@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -88,7 +89,7 @@ def load(graph: Graph, path: Path) -> Loaded:
     else:
         found = _load(path, graph.inputs)
         if graph.is_a_size:
-            found = dataclasses.replace(found, arrays=list(map(_cut_down, found.arrays, graph.inputs)))
+            found = _cut_to_size(found, graph.inputs)
     return Loaded(_samples(found.arrays, graph.inputs), found)
 
 
@@ -146,6 +147,16 @@ def _cast(array: Array, tensor: Tensor) -> Array:
     if wanted.kind == "f" and np.isnan(cast).any():
         raise _refusal(f"The samples of {tensor.name} hold NaN.", fix)
     return cast
+
+
+def _cut_to_size(found: Labelled, inputs: list[Tensor]) -> Labelled:
+    arrays, labels = list(map(_cut_down, found.arrays, inputs)), found.labels
+    if labels is not None and arrays and inputs[0].shape:
+        given = found.arrays[0].shape
+        rows = math.prod(given[: len(given) - len(inputs[0].shape) + 1])
+        if rows and labels.size % rows == 0:
+            labels = labels.reshape(rows, -1)[: len(arrays[0])]
+    return dataclasses.replace(found, arrays=arrays, labels=labels)
 
 
 def _cut_down(array: Array, tensor: Tensor) -> Array:

@@ -1,6 +1,7 @@
 #include "common/qnn/models/hub/hub_config.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -132,7 +133,15 @@ void ReadProcessorPictures(const Json& settings, HubPictures& pictures) {
     AddNumbers(At(settings, "/image_std"), *pictures.spec.mutable_std());
   }
   // Such a model counts its pixels another way, which the user must then say.
-  if (At(settings, "/do_rescale") == false || At(settings, "/do_flip_channel_order") == true) pictures.spec.Clear();
+  const Json& factor = At(settings, "/rescale_factor");
+  const auto is_set = [&](const char* key) { return At(settings, key) == true; };
+  // EfficientNet's divides by the deviation twice, unless `include_top` is false.
+  const bool divides_twice = At(settings, "/image_processor_type").dump().starts_with("\"EfficientNet") &&
+                             At(settings, "/include_top") != false;
+  if (At(settings, "/do_rescale") == false || (factor.is_number() && std::abs(255 * factor.get<double>() - 1) > 1e-4) ||
+      is_set("/do_flip_channel_order") || is_set("/rescale_offset") || is_set("/include_top") || divides_twice) {
+    pictures.spec.Clear();
+  }
   const bool crops = settings.contains("crop_size") && At(settings, "/do_center_crop") != false;
   const Json& size = At(settings, crops ? "/crop_size" : "/size");
   pictures.height = SizeOr(At(size, "/height"), SizeOr(size, 0));

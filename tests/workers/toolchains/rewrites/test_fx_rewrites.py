@@ -1,5 +1,6 @@
 """Each rewrite of a `.pt2` against the untouched model: in float, and on the emulator beside the vendor's result."""
 
+import os
 import re
 from pathlib import Path
 
@@ -196,6 +197,23 @@ class Encoder(nn.Module):
 
     def forward(self, ids):
         return self.model(ids, attention_mask=(ids > 0).long())[0]
+
+
+@pytest.mark.parametrize(("limit", "fallbacks"), [(678407392, 0), (2, 1)])
+def test_a_rejection_counts_only_if_its_limit_is_no_address(bench, tmp_path, monkeypatch, limit, fallbacks):
+    from executorch.backends.qualcomm.partition.qnn_partitioner import QnnOperatorSupport
+
+    real = QnnOperatorSupport.is_node_supported
+
+    def refusing(support, submodules, node):
+        if "tanh" not in node.name:
+            return real(support, submodules, node)
+        line = f"[ERROR] [Qnn ExecuTorch]:  <E> [4294967295] has incorrect Value 2, expected < {limit}.\n"
+        return not os.write(1, line.encode())
+
+    monkeypatch.setattr(QnnOperatorSupport, "is_node_supported", refusing)
+    case = layer(lambda: nn.Sequential(nn.Linear(8, 8), nn.Tanh()), lambda: torch.randn(1, 8))
+    assert len(bench.compile(saved(case, tmp_path)[2], noRepair=True).report["fallbacks"]) == fallbacks
 
 
 @pytest.mark.parametrize("model_type", ["bert", "qwen3", "bloom"])

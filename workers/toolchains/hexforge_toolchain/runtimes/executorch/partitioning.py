@@ -22,6 +22,8 @@ from hexforge_toolchain.repair.parts import MOVED_REASON
 _REASON = "hexforge_fallback_reason"
 _PLUMBING = {operator.getitem, executorch_call_delegate, *q_ops, *dq_ops}
 _LOG_PREFIX = re.compile(r"^.*(?:<E>|ExecuTorch\]:)\s*")
+# In some processes QNN holds a product of int32 against a limit that is an address, and in others takes the same node.
+_STRAY_LIMIT = re.compile(r"has incorrect Value \d, expected < \d{7,}")
 
 
 @contextlib.contextmanager
@@ -39,15 +41,17 @@ def watched(on_graph: Callable[[Any], None]) -> Iterator[dict[str, tuple[str, st
         if mends.is_on_cpu(node) and not nodes.is_quantize(node):
             node.meta[_REASON] = MOVED_REASON
             return False
-        if is_supported(support, submodules, node):
-            origin = lineage.origin(node)
-            accepted[node.name] = (origin.operator, origin.source)
-            return True
-        if node.op == "call_function":
-            node.meta[_REASON] = _known_reason(support, node) or _qnn_reason(
-                native_log.errors_of(lambda: is_supported(support, submodules, node))
-            )
-        return False
+        if not is_supported(support, submodules, node):
+            if node.op != "call_function":
+                return False
+            known = _known_reason(support, node)
+            errors = [] if known else native_log.errors_of(lambda: is_supported(support, submodules, node))
+            if not (errors and _STRAY_LIMIT.search(errors[0])):
+                node.meta[_REASON] = known or _qnn_reason(errors)
+                return False
+        origin = lineage.origin(node)
+        accepted[node.name] = (origin.operator, origin.source)
+        return True
 
     def stays_whole(node: Any) -> bool:
         """The CPU has kernels only for the steps of such operators as `linear`."""
