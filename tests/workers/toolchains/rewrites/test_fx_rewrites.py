@@ -209,7 +209,7 @@ def test_a_rejection_counts_only_if_its_limit_is_no_address(bench, tmp_path, mon
         if "tanh" not in node.name:
             return real(support, submodules, node)
         line = f"[ERROR] [Qnn ExecuTorch]:  <E> [4294967295] has incorrect Value 2, expected < {limit}.\n"
-        return not os.write(1, line.encode())
+        return not os.write(2, line.encode())
 
     monkeypatch.setattr(QnnOperatorSupport, "is_node_supported", refusing)
     case = layer(lambda: nn.Sequential(nn.Linear(8, 8), nn.Tanh()), lambda: torch.randn(1, 8))

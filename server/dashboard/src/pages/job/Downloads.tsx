@@ -14,7 +14,9 @@ export function Downloads({ job, target: { artifacts, report, soc, state } }: { 
   const usual = state === State.SUCCEEDED || job.spec.case === "run";
   const suffix = usual ? "" : isFinal(state) ? ".failed" : ".unchecked";
   // Every SoC's files have the same names.
-  const files = artifacts.map((file) => ({ ...file, name: `${soc}-${file.name.replaceAll("/", "-")}${suffix}` }));
+  // Models load a shared context by its name, which its digest already sets apart.
+  const named = (name: string) => (/^graphs\.\w+\.bin$/.test(name) ? name : `${soc}-${name.replaceAll("/", "-")}`);
+  const files = artifacts.map((file) => ({ ...file, name: named(file.name) + suffix }));
   const needNames = job.spec.case === "llm" || new Set(report?.signatures.map(({ file }) => file)).size > 1;
   return (
     <Card title="Downloads" note={usual ? soc : `${soc} · ${isFinal(state) ? "did not pass" : "not checked yet"}`}>
