@@ -83,6 +83,8 @@ def _check_answers(files: Path) -> None:
             continue
         (ours,) = (files / "ours" / binary.parent.relative_to(files / "peer")).glob(f"*{binary.suffix}")
         pairs += [ours, binary]
+    if not pairs:
+        return
     meter.run([sys.executable, "-m", "tests.bench.emulate", *pairs], ENVIRONMENT)
     print(f"{len(pairs) // 2} binaries give the same outputs as the peer's", file=sys.stderr)
 
