@@ -42,7 +42,7 @@ def write(folder: Path) -> Iterator[tuple[str, Json, Json | None]]:
     yield key, graph(key, "float32.tflite"), graph(key, "int8.tflite")
 
 
-class _Module(torch.nn.Module):
+class _Module(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, weights: list[Any]) -> None:
         super().__init__()
         self.filters, self.matrix = (torch.nn.Parameter(torch.from_numpy(each)) for each in weights)

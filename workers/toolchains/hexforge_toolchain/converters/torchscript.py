@@ -46,7 +46,7 @@ def convert(graph: Graph, step: Step) -> None:
         exporting.save(program, script, graph, step)
 
 
-class _Called(torch.nn.Module):
+class _Called(torch.nn.Module):  # type: ignore[misc]
     """With the script's own names for its inputs and outputs."""
 
     def __init__(self, traced: Any, layout: Any, names: list[str]) -> None:

@@ -43,7 +43,7 @@ class File:
     def operator_name(self, operator: Any) -> str:
         code = self.model.operatorCodes[operator.opcodeIndex]
         number = max(code.builtinCode, code.deprecatedBuiltinCode)
-        return code.customCode.decode() if code.customCode else _OPERATORS.get(number, f"builtin {number}")
+        return str(code.customCode.decode() if code.customCode else _OPERATORS.get(number, f"builtin {number}"))
 
     def ends(self, side: str) -> list[Tensor]:
         """The `inputs` or `outputs`, in the graph's order and under the signature's names."""

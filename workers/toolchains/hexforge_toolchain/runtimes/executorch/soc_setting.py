@@ -21,7 +21,8 @@ class _Config(ctypes.Structure):
 
 
 def _create_device(log: Any, configs: Any, device: Any) -> int:
-    for config in itertools.takewhile(bool, ctypes.cast(configs, POINTER(POINTER(_Config)))) if configs else ():
+    listed: Any = ctypes.cast(configs, POINTER(POINTER(_Config))) if configs else ()
+    for config in itertools.takewhile(bool, listed):
         setting = config.contents.setting
         if config.contents.option == _CUSTOM and setting[0] == _SOC and not setting[1]:
             setting[1] = setting[2]
