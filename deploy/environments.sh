@@ -4,7 +4,7 @@
 # Holds the folder until the script and its children end.
 lock_home() {
   if ! mkdir -p "$HEXFORGE_HOME" || ! { exec 9>>"$HEXFORGE_HOME/setup.lock"; }; then
-    echo "Cannot write to $HEXFORGE_HOME. Set HEXFORGE_HOME to a folder of yours that has 3 GB free." >&2
+    echo "Cannot write to $HEXFORGE_HOME. Set HEXFORGE_HOME to a folder of yours that has 4 GB free." >&2
     exit 2
   fi
   flock --nonblock 9 && return
@@ -19,7 +19,7 @@ is_current() { cmp -s "$2" "$1/requirements.txt"; }
 mark_current() { cp "$2" "$1/requirements.txt" && rm -f "$1/requirements.old"; }
 
 download_failed() {
-  echo "Cannot install $1; the reason is above. It needs a Python package index and 3 GB free in $HEXFORGE_HOME." >&2
+  echo "Cannot install $1; the reason is above. It needs a Python package index and 4 GB free in $HEXFORGE_HOME." >&2
   echo "For a mirror, set PIP_INDEX_URL and UV_DEFAULT_INDEX. Run this again to go on." >&2
   exit 3
 }

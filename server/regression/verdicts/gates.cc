@@ -73,7 +73,7 @@ void MeasureTask(const records::Entry& entry, const v1::Validation& validation, 
 
 void MeasurePerplexity(const v1::Perplexity& perplexity, v1::Measurements& measured) {
   measured.set_perplexity_increase(perplexity.increase_percent());
-  (*measured.mutable_intervals())[kPerplexityIncrease] = perplexity.interval();
+  (*measured.mutable_intervals())[std::string(kPerplexityIncrease)] = perplexity.interval();
 }
 
 void MeasureGeneration(const v1::Generation& generation, v1::Measurements& measured) {

@@ -45,8 +45,8 @@ absl::StatusOr<std::string> ClassSource(const ZipArchive& archive) {
   const std::string path = absl::StrCat("code/", absl::StrReplaceAll(package, {{".", "/"}}), ".py");
   const ZipEntry* file = archive.Find(absl::StrCat(Folder(archive), path));
   if (file == nullptr) return absl::DataLossError(absl::StrCat("it lacks ", Quoted(path)));
-  HF_ASSIGN_OR_RETURN(std::string source, file->Head(kMaxJsonBytes));
-  source.insert(0, "\n");
+  HF_ASSIGN_OR_RETURN(const std::string text, file->Head(kMaxJsonBytes));
+  const std::string source = absl::StrCat("\n", text);
   const size_t start = source.find(absl::StrCat("\nclass ", name, "("));
   if (start == std::string::npos) return absl::DataLossError(absl::StrCat("it lacks the class ", Quoted(name)));
   return source.substr(start, source.find("\nclass ", start + 1) - start);
