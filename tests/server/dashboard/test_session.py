@@ -33,6 +33,20 @@ def test_a_link_signs_in_once_and_a_token_keeps_the_view_that_was_asked_for(stra
     expect(page.locator("tbody tr")).to_contain_text(["Snapdragon 8 Elite"])
 
 
+def test_a_draft_outlasts_the_end_of_a_session_only_for_the_same_user(stranger, lab):
+    tab, log = stranger, stranger.page.get_by_label("Log", exact=True)
+    other = lab.service.json("token", "create", "next-user", "--role", "viewer")["secret"]
+    tab.open("/explain")
+    paste_token(tab, lab.service.config["token"])
+    log.fill("a private log")
+    for token, kept in (lab.service.config["token"], "a private log"), (other, ""):
+        tab.page.context.clear_cookies()
+        tab.page.reload()
+        paste_token(tab, token)
+        expect(log).to_have_value(kept)
+    tab.forgive("status of 401")
+
+
 def test_a_role_sees_no_button_that_would_be_refused_and_is_signed_out_when_revoked(stranger, lab, tmp_path):
     tab, page, main = stranger, stranger.page, stranger.page.get_by_role("main")
     model = onnx_models.save_conv_net(tmp_path / "net.onnx", batch="n")

@@ -4,16 +4,32 @@ import { GetViewerResponseSchema, type GetViewerResponse } from "@proto/dashboar
 import { useQuery } from "@tanstack/react-query";
 import { POLL_MS, queries, SESSION_KEY } from "./queries";
 import { send } from "./rpc";
-import { resetStores } from "./store";
+import { createStore, resetStores } from "./store";
+
+// Whose drafts this tab holds. A session also ends elsewhere: in another tab, or with its token.
+const owner = createStore({ id: "" }, "owner");
+
+const dropQueries = () => queries.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== SESSION_KEY[0] });
+
+function handTo({ project, name }: GetViewerResponse) {
+  const id = JSON.stringify([project, name]);
+  if (owner.get().id === id) return;
+  if (owner.get().id) {
+    resetStores();
+    dropQueries();
+  }
+  owner.set({ id });
+}
 
 async function ask(method: string, body?: string): Promise<GetViewerResponse | null> {
   const response = await send(method, "session", body);
   const viewer = fromJsonString(GetViewerResponseSchema, await response.text(), { ignoreUnknownFields: true });
+  if (viewer.role) handTo(viewer);
   return viewer.role ? viewer : null;
 }
 
 function become(viewer: GetViewerResponse | null) {
-  queries.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== SESSION_KEY[0] });
+  dropQueries();
   queries.setQueryData(SESSION_KEY, viewer);
 }
 

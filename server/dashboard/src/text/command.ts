@@ -69,6 +69,14 @@ const readingFlags = (graph?: Graph): Part[] => [
   flag("tokenizer", graph?.tokenizer?.name),
 ];
 
+/** These flags hold for every graph. Where hub models differ, each brings its own again. */
+function sharedReadingFlags(graphs: Graph[]): Part[] {
+  const [first = [], ...others] = graphs.map(readingFlags);
+  return first.filter((part, index) =>
+    others.every((each) => !each[index]?.length || each[index].join() === part.join()),
+  );
+}
+
 const generationFlags = (generation?: GenerationSpec): Part[] => [
   flag("prompt", generation?.prompt),
   flag("on", generation?.on),
@@ -101,7 +109,7 @@ function compileParts(spec: CompileSpec): Part[] {
         ...shapes,
       ];
     }),
-    ...readingFlags(first),
+    ...sharedReadingFlags(models),
     flag("encodings", first?.encodings?.name),
     flag("recipe", spec.recipe?.name),
     flag("search-time", spec.searchTime && `${msOf(spec.searchTime) / 1000}s`),
