@@ -43,14 +43,6 @@ class SourceFormat(Part, Generic[Model]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Converter(Part):
-    """A kind of file that becomes a `.pt2` before anything else is done with it."""
-
-    # Writes `model.pt2`, which takes the graph's inputs, into the step's outputs.
-    convert: Callable[[Graph, Step], None]
-
-
-@dataclass(frozen=True, kw_only=True)
 class Runtime(Part, Generic[Model]):
     """What an app loads a binary with."""
 

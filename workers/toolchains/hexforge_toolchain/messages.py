@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -280,6 +280,10 @@ class Options:
             io=IoOptions.from_json(message),
         )
 
+    def for_probing(self) -> Self:
+        """For a binary that the emulator runs on the model's own tensors. How it is loaded changes no value."""
+        return replace(self, online_prepare=False, direct=False, shared_spill_fill=False, io=IoOptions())
+
 
 @dataclass(frozen=True)
 class Fallback:
@@ -319,7 +323,7 @@ class Compiled:
     partitions: int
     delegated_nodes: int
     fallbacks: list[Fallback]
-    # The component that loads the binary: the first of its runtime's packages.
+    # The component that loads the binary, as `toolchain.versions` names it.
     runtime: str
     # The context binaries in it, by artifact name.
     contexts: dict[str, bytes] = field(default_factory=dict)

@@ -16,6 +16,6 @@ COMPILERS: dict[str, Compiler[Any]] = {
     "MODEL_FORMAT_ONNX": Compiler(onnx.FORMAT, onnxruntime.RUNTIME),
     "MODEL_FORMAT_TFLITE": Compiler(tflite.FORMAT, litert.RUNTIME),
 }
-CONVERTERS = {"MODEL_FORMAT_TORCHSCRIPT": torchscript.CONVERTER, "MODEL_FORMAT_HUB": hub.CONVERTER}
+# Each writes `model.pt2`, which takes the graph's inputs, into the step's outputs.
+CONVERTERS = {"MODEL_FORMAT_TORCHSCRIPT": torchscript.convert, "MODEL_FORMAT_HUB": hub.convert}
 PARTS: list[Part] = [part for compiler in COMPILERS.values() for part in (compiler.source, compiler.runtime)]
-PARTS += CONVERTERS.values()

@@ -1,7 +1,6 @@
 """Runs the tasks of task.proto that need no device. The server has checked their options."""
 
 import contextlib
-import dataclasses
 import errno
 import functools
 import sys
@@ -21,7 +20,7 @@ from hexforge_toolchain import (
     validation_samples,
 )
 from hexforge_toolchain.estimating import task as estimating
-from hexforge_toolchain.messages import Graph, IoOptions, Json, Options, Quantization, Signature, Soc, TaskError
+from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Signature, Soc, TaskError
 from hexforge_toolchain.mixing import search, shares
 from hexforge_toolchain.registry import COMPILERS, CONVERTERS, PARTS
 from hexforge_toolchain.repair import task as repair
@@ -113,7 +112,7 @@ def _is_machines_fault(error: BaseException | None) -> bool:
 
 def _convert(message: Json, inputs: Path, step: Step) -> Json:
     graph = Graph.from_json(message, inputs)
-    CONVERTERS[graph.format].convert(graph, step)
+    CONVERTERS[graph.format](graph, step)
     return {}
 
 
@@ -165,9 +164,7 @@ def _run(message: Json, inputs: Path, step: Step) -> Json:
 
 def _layers(message: Json, inputs: Path, step: Step) -> Json:
     float_graph, graph = (Graph.from_json(message[key], inputs) for key in ("floatGraph", "graph"))
-    options = Options.from_json(message.get("options", {}), graphs=1)
-    # How a binary is loaded has no effect on its values.
-    options = dataclasses.replace(options, online_prepare=False, direct=False, shared_spill_fill=False, io=IoOptions())
+    options = Options.from_json(message.get("options", {}), graphs=1).for_probing()
     compiler = COMPILERS[graph.format]
     float_model = compiler.source.load(float_graph)
     values = validation_samples.choose(float_graph, float_model).values

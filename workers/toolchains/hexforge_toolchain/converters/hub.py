@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from hexforge_toolchain.converters import exporting
-from hexforge_toolchain.interfaces import Converter
 from hexforge_toolchain.messages import Graph, Json, TaskError
 from hexforge_toolchain.step import Step
 
@@ -57,6 +56,3 @@ def _from_transformers(folder: Path, config: Json) -> Any:
         raise TaskError("bad_model_file", summary, "Give the whole checkpoint, with the config.json that goes with it.")
     model.config.use_cache = False
     return model
-
-
-CONVERTER = Converter(convert=convert)

@@ -10,7 +10,6 @@ from torch.utils import _pytree as pytree
 
 from hexforge_toolchain.converters import exporting
 from hexforge_toolchain.formats.pt2 import nodes
-from hexforge_toolchain.interfaces import Converter
 from hexforge_toolchain.messages import Graph, TaskError
 from hexforge_toolchain.step import Step
 
@@ -106,6 +105,3 @@ def _name_layers(program: Any, script: Any) -> None:
         paths = ["", *filter(None, itertools.accumulate(parts, "{}.{}".format))]
         node.meta["nn_module_stack"] = {f"L__self__{path}": (path, "torch.jit.ScriptModule") for path in paths}
         node.meta.pop("stack_trace", None)
-
-
-CONVERTER = Converter(convert=convert)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from hexforge_toolchain import calibration, seeded, validation_samples
-from hexforge_toolchain.messages import Graph, IoOptions, Json, Options, Quantization, Soc
+from hexforge_toolchain.messages import Graph, Json, Options, Quantization, Soc
 from hexforge_toolchain.registry import COMPILERS
 from hexforge_toolchain.repair import parts
 from hexforge_toolchain.repair.bisection import WIDEST, Part
@@ -56,10 +56,7 @@ def run(message: Json, inputs: Path, step: Step) -> Json:
 
 def _recipe(message: Json) -> Recipe:
     given = message["options"]
-    # The emulator runs only a binary that is prepared ahead, for a runner on the CPU.
-    options = dataclasses.replace(
-        Options.from_json(given, graphs=1), online_prepare=False, direct=False, shared_spill_fill=False, io=IoOptions()
-    )
+    options = Options.from_json(given, graphs=1).for_probing()
     quantizes = options.precision not in ("fp16", "prequantized")
     quantization = Quantization.from_json({**given, "htpVersion": message.get("htpVersion", 0)}) if quantizes else None
     socs = [Soc.from_json(soc) for soc in message["socs"]]
