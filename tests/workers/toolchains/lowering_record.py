@@ -13,7 +13,16 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils import _pytree as pytree
 
 # These tell how a node was traced, and no builder reads them.
-HISTORY = {"from_node", "seq_nr", "torch_fn", "original_aten", "tensor_meta", "eager_input_vals", "debug_handle"}
+HISTORY = {
+    "from_node",
+    "seq_nr",
+    "torch_fn",
+    "original_aten",
+    "tensor_meta",
+    "eager_input_vals",
+    "debug_handle",
+    "desc",
+}
 
 
 def _value(value):
@@ -28,7 +37,8 @@ def _value(value):
 def _lines(program):
     for node in program.graph.nodes:
         meta = {key: pytree.tree_map(_value, value) for key, value in sorted(node.meta.items()) if key not in HISTORY}
-        yield f"{node.format_node()} {meta}"
+        # PyTorch's exporter puts this before each key of the module stack, once more each time.
+        yield f"{node.format_node()} {meta}".replace("L__self__", "")
     for name, tensor in sorted({**program.state_dict, **program.constants}.items()):
         yield f"{name} {_value(tensor)}"
 

@@ -14,6 +14,8 @@ class Step:
     set_stage: Callable[[str], None]
     # It takes the shortcuts of `tuned`.
     tuned: bool = False
+    # Where an earlier compile of the same model has left its lowering, or else where this one may leave it.
+    lowering: Path | None = None
     # Rewrites, by name.
     left_out: tuple[str, ...] = ()
     notices: list[Json] = field(default_factory=list)

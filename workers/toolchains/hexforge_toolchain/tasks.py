@@ -74,7 +74,10 @@ def _do(task: Json, inputs: Path, step: Step) -> Json:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), _path(step):
         result = do(task[kind], inputs, step)
     print("[hexforge] done", flush=True)
-    return {**result, "files": [{"name": path.name} for path in sorted(step.outputs.iterdir())]}
+    return {
+        **result,
+        "files": [{"name": path.name} for path in sorted(step.outputs.iterdir()) if path != step.lowering],
+    }
 
 
 def _path(step: Step) -> contextlib.AbstractContextManager[None]:
@@ -131,6 +134,8 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
         raise TaskError("unsupported_option", "A binary for the LPAI serves one SoC.", "Leave out --one-binary.")
     for quantized in graphs if options.precision not in ("fp16", "prequantized") else ():
         quantized_models.load_notes(quantized, step)
+    if name := message.get("lowering"):
+        step.lowering = inputs / name if (inputs / name).exists() else step.outputs / name
     compiled = COMPILERS[graphs[0].format].runtime.compile(graphs, socs, options, step)
     app_io.check(compiled.signatures, options.io, step)
     if message.get("givesModels"):

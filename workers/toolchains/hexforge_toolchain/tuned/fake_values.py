@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
+import torch.ao.quantization.fx._decomposed
 from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils import _pytree as pytree
@@ -15,10 +16,12 @@ PLAIN_TYPES = {int, float, bool, str, type(None), torch.dtype, torch.device, tor
 # What these give depends only on their arguments' layouts. A user's own operator makes no such promise.
 _NAMESPACES = ("aten", "quantized_decomposed", "dim_order_ops")
 _UNPREDICTABLE = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.inplace_view}
+_QUANTIZED = torch.ops.quantized_decomposed
+_PER_TENSOR = (_QUANTIZED.quantize_per_tensor.default, _QUANTIZED.dequantize_per_tensor.default)
 _CPU = torch.device("cpu")
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int
@@ -46,7 +49,7 @@ def call(mode: Any, target: Any, arguments: Any, named: Any) -> Any:
 
 def blank_like(mode: Any, tensor: Any) -> Any:
     """A fake tensor with the layout of a real one."""
-    return _blank(mode, _Layout(tensor.shape, tensor.stride(), 0, tensor.dtype, requires_grad=False))
+    return blank(mode, Layout(tensor.shape, tensor.stride(), 0, tensor.dtype, requires_grad=False))
 
 
 @functools.cache
@@ -58,15 +61,20 @@ def _gives_new_tensors(operator: Any) -> bool:
 
 def _remembered(mode: Any, operator: Any, arguments: Any, named: Any, compute: Any, setting: Any) -> Any:
     try:
-        key = (operator, setting, _describe(mode, arguments), _describe(mode, tuple(named.items())))
+        key = (
+            operator,
+            setting,
+            _describe(mode, _unscaled(operator, arguments)),
+            _describe(mode, tuple(named.items())),
+        )
     except UnusualError:
         return compute()
     if known := _results.get(key):
-        return _blank(mode, known) if type(known) is _Layout else tuple(_blank(mode, layout) for layout in known)
+        return blank(mode, known) if type(known) is Layout else tuple(blank(mode, layout) for layout in known)
     result = compute()
     tensors = result if type(result) is tuple else (result,)
     try:
-        layouts = tuple(_layout(mode, tensor) for tensor in tensors)
+        layouts = tuple(layout_of(mode, tensor) for tensor in tensors)
     except UnusualError:
         return result
     # Some operators may give their argument back, though their schema does not say so.
@@ -77,17 +85,23 @@ def _remembered(mode: Any, operator: Any, arguments: Any, named: Any, compute: A
     return result
 
 
+def _unscaled(operator: Any, arguments: Any) -> Any:
+    """With one scale and zero point for all, since they decide no layout."""
+    return (arguments[0], 1.0, 0, *arguments[3:]) if operator in _PER_TENSOR else arguments
+
+
 def _describe(mode: Any, value: Any) -> Any:
+    """A key for an argument, with a Layout for each tensor."""
     kind = type(value)
     if kind in PLAIN_TYPES:
-        # 1, 1.0 and True are equal, but promote differently.
-        return kind, value
+        # 1, 1.0 and True are equal, but promote differently. So are the two zeros, and NaN is not even equal to itself.
+        return kind, value.hex() if kind is float else value
     if isinstance(value, (tuple, list)):
         return tuple([_describe(mode, item) for item in value])
-    return _layout(mode, value)
+    return layout_of(mode, value)
 
 
-def _layout(mode: Any, tensor: Any) -> _Layout:
+def layout_of(mode: Any, tensor: Any) -> Layout:
     if (
         type(tensor) is not FakeTensor
         or tensor.fake_mode is not mode
@@ -99,12 +113,14 @@ def _layout(mode: Any, tensor: Any) -> _Layout:
         or (not tensor.dim() and tensor.item_memo is not None)
     ):
         raise UnusualError
-    return _Layout(tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype, tensor.requires_grad)
+    return Layout(tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype, tensor.requires_grad)
 
 
-def _blank(mode: Any, layout: _Layout) -> Any:
+def blank(mode: Any, layout: Layout) -> Any:
     with torch._C._DisableTorchDispatch(), torch._C._DisablePythonDispatcher():
         meta = torch.empty_strided(layout.shape, layout.strides, dtype=layout.dtype, device="meta")
+        if layout.offset:
+            meta = meta.new_empty(meta.untyped_storage().size() + layout.offset).as_strided(*layout[:3])
         return FakeTensor(mode, meta, _CPU, requires_grad=layout.requires_grad)
 
 

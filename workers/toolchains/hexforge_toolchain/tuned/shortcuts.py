@@ -9,10 +9,13 @@ from hexforge_toolchain.tuned import (
     decompositions,
     delegate_calls,
     encodings,
+    exports,
     fake_values,
     graph_code,
+    idle_passes,
     replay,
     signatures,
+    weights,
 )
 
 _MODULES = (
@@ -21,10 +24,13 @@ _MODULES = (
     decompositions,
     delegate_calls,
     encodings,
+    exports,
     fake_values,
     graph_code,
+    idle_passes,
     replay,
     signatures,
+    weights,
 )
 
 

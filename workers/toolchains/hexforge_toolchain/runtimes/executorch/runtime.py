@@ -5,7 +5,9 @@ import importlib
 from executorch.backends.qualcomm.utils.qnn_sdk_setup import disable_mkldnn_on_amd
 
 from hexforge_toolchain.interfaces import Runtime
+from hexforge_toolchain.messages import Compiled, Graph, Options, Soc
 from hexforge_toolchain.runtimes.executorch import emulator, lower, probe
+from hexforge_toolchain.step import Step
 
 # What ExecuTorch imports only when it first needs it.
 _LATE_IMPORTS = (
@@ -25,9 +27,18 @@ def _warm() -> None:
     disable_mkldnn_on_amd()
 
 
+def _compile(graphs: list[Graph], socs: list[Soc], options: Options, step: Step) -> Compiled:
+    if not (step.tuned and step.lowering):
+        return lower.compile_graphs(graphs, socs, options, step)
+    # Other versions may lack what it imports.
+    from hexforge_toolchain.tuned import kept_lowering
+
+    return kept_lowering.compile_graphs(graphs, socs, options, step, step.lowering)
+
+
 RUNTIME = Runtime(
     warm=_warm,
-    compile=lower.compile_graphs,
+    compile=_compile,
     emulate=emulator.load,
     probe=probe.build,
 )
