@@ -14,6 +14,16 @@
 namespace hexforge {
 namespace {
 
+// No input has this name: a compile's are in folders.
+constexpr char kLowering[] = "lowering";
+
+// All that a compile step is given, but for its SoCs.
+std::string LoweringKey(const v1::Lease& lease) {
+  v1::Task task = lease.task();
+  task.mutable_compile()->clear_socs();
+  return absl::StrCat("lowering/", lease.toolchain_fingerprint(), "/", task.SerializeAsString());
+}
+
 std::string JsonString(const std::string& text) {
   google::protobuf::StringValue value;
   value.set_value(text);
@@ -87,6 +97,12 @@ v1::TaskResult Try(const StepExecutor& executor, const Attempt& attempt, bool ag
 
 }  // namespace
 
-v1::TaskResult StepExecutor::operator()(const Attempt& attempt) const { return Try(*this, attempt, false); }
+v1::TaskResult StepExecutor::operator()(const Attempt& attempt) const {
+  if (!attempt.lease.task().has_compile() || attempt.lease.no_cache()) return Try(*this, attempt, false);
+  Attempt sharing = attempt;
+  sharing.lease.mutable_task()->mutable_compile()->set_lowering(kLowering);
+  attempt.share(LoweringKey(attempt.lease), kLowering);
+  return Try(*this, sharing, false);
+}
 
 }  // namespace hexforge

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "client/cli/command.h"
 #include "client/cli/progress.h"
 #include "client/connection/blobs.h"
@@ -44,9 +45,13 @@ class Remote {
 
  private:
   Remote(const Context& context, ClientConfig config);
-  Transfer ShownTransfer(const std::string& verb);
+  // Several at once. It adds the names of those that the server has lost to `lost`.
+  absl::Status SaveFiles(const v1::Target& target, const std::filesystem::path& folder, bool failed,
+                         std::vector<std::string>& lost);
 
   const Context& context_;
+  // For the threads of SaveFiles.
+  absl::Mutex showing_;
   Progress progress_;
   Connection connection_;
   // The path and the SHA-256 of each file that it has saved.

@@ -9,6 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "client/connection/at_once.h"
+#include "client/connection/same_machine.h"
 #include "common/os/digest.h"
 #include "common/os/file.h"
 #include "hexforge/v1/blob_service.pb.h"
@@ -71,11 +72,14 @@ absl::Status UploadFrom(Connection& connection, const LocalFile& local, int64_t 
                                          : sent;
 }
 
-// Appends the rest of the blob to `draft`, which is empty at first.
-absl::Status Receive(Connection& connection, const v1::File& file, const Fd& draft, const Transfer& transfer,
-                     bool& resumed) {
-  const absl::Status corrupt = absl::DataLossError(absl::StrCat("the server's copy of ", file.name(), " is corrupt"));
-  Sha256 hash;
+absl::Status CorruptError(const v1::File& file) {
+  return absl::DataLossError(absl::StrCat("the server's copy of ", file.name(), " is corrupt"));
+}
+
+using TakePiece = absl::FunctionRef<absl::Status(absl::string_view)>;
+
+absl::Status Receive(Connection& connection, const v1::File& file, const Transfer& transfer, bool& resumed,
+                     TakePiece take) {
   int64_t done = 0;
   const absl::Status received = connection.Retry(transfer.stop, [&](bool& progressed) {
     resumed = done > 0;
@@ -83,37 +87,48 @@ absl::Status Receive(Connection& connection, const v1::File& file, const Fd& dra
     request.set_sha256(file.sha256());
     request.set_offset(done);
     v1::DownloadBlobResponse response;
-    const auto take = [&]() -> absl::Status {
-      HF_RETURN_IF_ERROR(AsLocal(Annotate(WriteAndHash(draft, response.data(), hash), file.name())));
-      // The disk works while the rest arrives, so that the sync has little left to wait for.
-      if (transfer.sync) sync_file_range(draft.get(), done, std::ssize(response.data()), SYNC_FILE_RANGE_WRITE);
+    const auto on_response = [&] {
       done += std::ssize(response.data());
       progressed = true;
-      if (done > file.size_bytes()) return corrupt;
-      if (transfer.on_progress) transfer.on_progress(file, done);
-      return absl::OkStatus();
+      return take(response.data());
     };
     return connection.Run({.request = request,
                            .response = response,
-                           .on_response = take,
+                           .on_response = on_response,
                            .stop = transfer.stop,
                            .lease_id = transfer.lease_id});
   });
-  if (absl::IsOutOfRange(received)) return corrupt;
-  HF_RETURN_IF_ERROR(received);
-  return hash.Finish() == file.sha256() ? absl::OkStatus() : corrupt;
+  return absl::IsOutOfRange(received) ? CorruptError(file) : received;
 }
 
-absl::Status DownloadOnce(Connection& connection, const v1::File& file, const fs::path& target,
-                          const Transfer& transfer, bool& resumed) {
+// `read` passes the blob's bytes to its argument.
+absl::Status Save(const v1::File& file, const fs::path& target, const Transfer& transfer,
+                  absl::FunctionRef<absl::Status(TakePiece)> read) {
   const fs::path path = target.parent_path() / absl::StrCat(".", RandomHex(8), ".part");
   const absl::StatusOr<Fd> draft = OpenFile(path, O_WRONLY | O_CREAT | O_EXCL);
   HF_RETURN_IF_ERROR(AsLocal(draft.status()));
   const absl::Cleanup remove_draft = [&] { unlink(path.c_str()); };
-  HF_RETURN_IF_ERROR(Receive(connection, file, *draft, transfer, resumed));
+  Sha256 hash;
+  int64_t done = 0;
+  HF_RETURN_IF_ERROR(read([&](absl::string_view piece) -> absl::Status {
+    if (transfer.stop.stop_requested()) return absl::CancelledError("interrupted");
+    HF_RETURN_IF_ERROR(AsLocal(Annotate(WriteAndHash(*draft, piece, hash), file.name())));
+    // The disk works while the rest arrives, so that the sync has little left to wait for.
+    if (transfer.sync) sync_file_range(draft->get(), done, std::ssize(piece), SYNC_FILE_RANGE_WRITE);
+    done += std::ssize(piece);
+    if (done > file.size_bytes()) return CorruptError(file);
+    if (transfer.on_progress) transfer.on_progress(file, done);
+    return absl::OkStatus();
+  }));
+  if (hash.Finish() != file.sha256()) return CorruptError(file);
   const bool synced = !transfer.sync || fdatasync(draft->get()) == 0;
   if (synced && rename(path.c_str(), target.c_str()) == 0) return absl::OkStatus();
   return AsLocal(ErrnoError(absl::StrCat("cannot write ", target.string())));
+}
+
+absl::Status CopyFrom(const fs::path& source, const v1::File& file, const fs::path& target, const Transfer& transfer) {
+  HF_ASSIGN_OR_RETURN(const Fd opened, OpenFile(source, O_RDONLY));
+  return Save(file, target, transfer, [&](TakePiece take) { return ReadPieces(opened, take); });
 }
 
 }  // namespace
@@ -181,10 +196,13 @@ absl::Status UploadFiles(Connection& connection, const std::vector<LocalFile>& f
 
 absl::Status DownloadFile(Connection& connection, const v1::File& file, const fs::path& target,
                           const Transfer& transfer) {
+  const std::optional<fs::path> stored = LocateOnServer(connection, file, transfer);
+  if (stored && CopyFrom(*stored, file, target, transfer).ok()) return absl::OkStatus();
   bool resumed = false;
-  const absl::Status status = DownloadOnce(connection, file, target, transfer, resumed);
+  const auto receive = [&](TakePiece take) { return Receive(connection, file, transfer, resumed, take); };
+  const absl::Status status = Save(file, target, transfer, receive);
   // Only a read of the whole lets the server see that its copy is corrupt, and drop it.
-  return absl::IsDataLoss(status) && resumed ? DownloadOnce(connection, file, target, transfer, resumed) : status;
+  return absl::IsDataLoss(status) && resumed ? Save(file, target, transfer, receive) : status;
 }
 
 }  // namespace hexforge

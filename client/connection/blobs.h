@@ -40,6 +40,8 @@ struct Transfer {
   size_t streams = 1;
   // False for a download that nobody would read after a power cut.
   bool sync = true;
+  // Whether a download may read the file of a server on this machine.
+  bool same_machine = true;
 };
 
 // Uploads those of the files that the server lacks.

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "client/connection/at_once.h"
+#include "client/connection/same_machine.h"
 #include "client/lease/announcer.h"
 #include "client/lease/holder_metrics.h"
 #include "common/os/file.h"
@@ -75,6 +76,7 @@ void HeldLease::Run(const fs::path& parent, const Executor& execute, std::stop_t
   if (published.ok()) {
     LogInfo(step, " ", Outcome(finish_));
     record(!finish_.lost_inputs().empty() ? "inputs_lost" : finish_.result().has_failure() ? "failed" : "succeeded");
+    if (folder.ok() && !finish_.result().has_failure()) KeepShared(folder->path() / "outputs", stop);
   } else if (stop.stop_requested()) {
     ReleaseLease(connection_, lease_.id());
     LogInfo(step, " is handed back");
@@ -89,11 +91,15 @@ void HeldLease::Run(const fs::path& parent, const Executor& execute, std::stop_t
 }
 
 absl::Status HeldLease::Work(const fs::path& folder, const Executor& execute) {
+  const auto share = [&](const std::string& key, const std::string& name) {
+    if (!inputs_.Recall(lease_, key, folder / "inputs" / name, over_.get_token())) shared_ = {key, name};
+  };
   const Attempt attempt{.lease = lease_,
                         .inputs = folder / "inputs",
                         .outputs = folder / "outputs",
                         .log = [this](absl::string_view text) { heartbeat_.Log(text); },
                         .set_stage = [this](absl::string_view stage) { heartbeat_.SetStage(stage); },
+                        .share = share,
                         .stop = over_.get_token()};
   HF_RETURN_IF_ERROR(MakeFolder(attempt.inputs));
   HF_RETURN_IF_ERROR(MakeFolder(attempt.outputs));
@@ -102,7 +108,7 @@ absl::Status HeldLease::Work(const fs::path& folder, const Executor& execute) {
   if (!finish_.lost_inputs().empty() || over_.stop_requested()) return absl::OkStatus();
   heartbeat_.SetStage("");
   *finish_.mutable_result() = execute(attempt);
-  return over_.stop_requested() ? absl::OkStatus() : DescribeOutputs(attempt.outputs);
+  return over_.stop_requested() ? absl::OkStatus() : DescribeOutputs(attempt.outputs, folder);
 }
 
 absl::Status HeldLease::PlaceInputs(const fs::path& folder) {
@@ -123,7 +129,7 @@ absl::Status HeldLease::PlaceInputs(const fs::path& folder) {
   return absl::OkStatus();
 }
 
-absl::Status HeldLease::DescribeOutputs(const fs::path& folder) {
+absl::Status HeldLease::DescribeOutputs(const fs::path& folder, const fs::path& scratch) {
   auto& files = *finish_.mutable_result()->mutable_files();
   outputs_.resize(files.size());
   absl::Status described = RunAtOnce(outputs_.size(), kOutputsAtOnce, [&](size_t index) {
@@ -134,13 +140,20 @@ absl::Status HeldLease::DescribeOutputs(const fs::path& folder) {
     }
     HF_ASSIGN_OR_RETURN(outputs_[index], DescribeFile(folder / file.name(), file.name()));
     file = outputs_[index].file;
+    HandToServer(connection_, outputs_[index], scratch, {.stop = over_.get_token(), .lease_id = lease_.id()});
     return absl::OkStatus();
   });
   if (!described.ok()) outputs_.clear();
   if (FeedsWorkers(lease_.task())) {
-    for (const LocalFile& output : outputs_) inputs_.Keep(lease_, output);
+    for (const LocalFile& output : outputs_) inputs_.Keep(lease_, output.file.sha256(), output);
   }
   return described;
+}
+
+void HeldLease::KeepShared(const fs::path& folder, const std::stop_token& stop) {
+  if (!shared_ || !IsRegularWithoutLinks(folder, shared_->name)) return;
+  const absl::StatusOr<LocalFile> file = DescribeFile(folder / shared_->name, shared_->name, stop);
+  if (file.ok()) inputs_.Keep(lease_, shared_->key, *file);
 }
 
 absl::Status HeldLease::UploadOutputs() {

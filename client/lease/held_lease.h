@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -25,9 +26,17 @@ class HeldLease {
   void Run(const std::filesystem::path& parent, const Executor& execute, std::stop_token stop);
 
  private:
+  // As Attempt::share got them.
+  struct Shared {
+    std::string key;
+    std::string name;
+  };
+
   absl::Status Work(const std::filesystem::path& folder, const Executor& execute);
   absl::Status PlaceInputs(const std::filesystem::path& folder);
-  absl::Status DescribeOutputs(const std::filesystem::path& folder);
+  // A server on this machine gets the large ones at once.
+  absl::Status DescribeOutputs(const std::filesystem::path& folder, const std::filesystem::path& scratch);
+  void KeepShared(const std::filesystem::path& folder, const std::stop_token& stop);
   // Waits while the server has no room for them, but may get some.
   absl::Status UploadOutputs();
   absl::Status Publish(std::stop_token stop);
@@ -41,6 +50,7 @@ class HeldLease {
   std::stop_source over_;
   Heartbeat heartbeat_;
   std::vector<LocalFile> outputs_;
+  std::optional<Shared> shared_;
   v1::FinishStepRequest finish_;
 };
 

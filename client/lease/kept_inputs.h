@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -26,22 +27,32 @@ class KeptInputs {
   // The errors are DownloadFile's.
   absl::Status Place(const v1::Lease& lease, const v1::File& file, const std::filesystem::path& target,
                      std::stop_token stop);
-  // Keeps a step's output, on the same file system, for the steps that take it. Failing only costs them a download.
-  void Keep(const v1::Lease& lease, const LocalFile& output);
+  // Keeps a file that a step has written, on the same file system. `name` is its digest for Place, or any other for
+  // Recall. Failing only costs later steps some time.
+  void Keep(const v1::Lease& lease, const std::string& name, const LocalFile& output);
+  // As Place, but false if nothing sound is kept under the name.
+  bool Recall(const v1::Lease& lease, const std::string& name, const std::filesystem::path& target,
+              std::stop_token stop);
 
  private:
   struct Entry {
+    std::string sha256;
     int64_t size_bytes = 0;
     int64_t last_use = 0;
   };
 
   bool TryToReserve(const std::string& key);
-  // Whether the key has a file, which then counts as used.
-  bool Use(const std::string& key);
+  absl::Status Reserve(const std::string& key, const std::stop_token& stop);
+  // The digest of the key's file, if it has one, which then counts as used.
+  std::optional<std::string> Use(const std::string& key);
+  // Whether the key has a file that is as it was. One that has changed is dropped.
+  bool IsSound(const std::string& key, const std::stop_token& stop);
+  // Makes `path` a hard link to the server's own file, if that is on the same file system and sound.
+  bool LinkToServers(const v1::File& file, const std::filesystem::path& path, const Transfer& transfer);
   void Drop(const std::string& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Release(const std::string& key);
   // For a file that has just come to be under its key.
-  void Add(const std::string& key, int64_t size_bytes);
+  void Add(const std::string& key, const v1::File& file);
   void Evict() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Connection& connection_;

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "common/os/digest.h"
 #include "common/os/environment.h"
+#include "common/os/file.h"
 
 namespace hexforge {
 namespace fs = std::filesystem;
@@ -62,6 +64,14 @@ fs::path DefaultKitsFolder() { return HomeFolder() / "kits"; }
 std::string HostName() {
   std::array<char, 256> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
+}
+
+const std::string& MachineId() {
+  static const auto& id = *new std::string([] {
+    const absl::StatusOr<std::string> boot = ReadFile("/proc/sys/kernel/random/boot_id");
+    return boot.ok() && !boot->empty() ? Sha256Hex(*boot) : "";
+  }());
+  return id;
 }
 
 }  // namespace hexforge

@@ -35,4 +35,7 @@ std::filesystem::path DefaultKitsFolder();
 
 std::string HostName();
 
+// The same for all processes under one running kernel, and not known elsewhere. Empty if it cannot be read.
+const std::string& MachineId();
+
 }  // namespace hexforge

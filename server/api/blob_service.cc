@@ -1,4 +1,7 @@
+#include "absl/strings/match.h"
+#include "common/os/installation.h"
 #include "common/os/status.h"
+#include "common/text/printable.h"
 #include "hexforge/v1/blob_service.grpc.pb.h"
 #include "server/api/gate.h"
 #include "server/core/reach.h"
@@ -9,6 +12,11 @@ namespace {
 constexpr char kLeaseHeader[] = "hexforge-lease";
 
 absl::Status StreamCut() { return absl::UnavailableError("the stream was cut"); }
+
+absl::Status CheckIsThisMachine(const std::string& machine) {
+  if (!machine.empty() && machine == MachineId()) return absl::OkStatus();
+  return absl::FailedPreconditionError("the caller is not on the server's machine");
+}
 
 class BlobService final : public Service<v1::BlobService> {
  public:
@@ -62,6 +70,34 @@ class BlobService final : public Service<v1::BlobService> {
       if (!absl::IsNotFound(sent) || !piece.data().empty()) return sent;
       HF_ASSIGN_OR_RETURN(const bool in_kit, IsKitFile(*core_.database, sha256));
       return in_kit ? core_.blobs.Download({kKitsProject, sha256}, request->offset(), send) : sent;
+    });
+  }
+
+  Status LocateBlob(ServerContext* context, const v1::LocateBlobRequest* request,
+                    v1::LocateBlobResponse* response) override {
+    return gate_.Handle(*context, Open::kToAll, [&](const Caller& caller) -> absl::Status {
+      HF_RETURN_IF_ERROR(CheckIsThisMachine(request->machine()));
+      HF_ASSIGN_OR_RETURN(const std::string project,
+                          ProjectToRead(*core_.database, caller, Header(*context, kLeaseHeader), request->sha256()));
+      HF_ASSIGN_OR_RETURN(const std::filesystem::path path, core_.blobs.Locate({project, request->sha256()}));
+      if (Printable(path.string()) != path.string()) return absl::FailedPreconditionError("the path is not plain text");
+      response->set_path(path.string());
+      return absl::OkStatus();
+    });
+  }
+
+  Status AdoptBlob(ServerContext* context, const v1::AdoptBlobRequest* request, v1::AdoptBlobResponse*) override {
+    return gate_.Handle(*context, Open::kToUploaders, [&](const Caller& caller) {
+      HF_RETURN_IF_ERROR(CheckIsThisMachine(request->machine()));
+      HF_ASSIGN_OR_RETURN(const UploadScope scope,
+                          ScopeOfUploads(*core_.database, caller, Header(*context, kLeaseHeader)));
+      if (scope.step_id.empty()) return absl::FailedPreconditionError("only the holder of a lease can offer a file");
+      // The ending keeps a caller from naming a file that was not meant for this. A NUL would cut it off.
+      if (absl::StrContains(request->folder(), '\0')) return absl::InvalidArgumentError("the folder's name has a NUL");
+      const std::string file = absl::StrCat(request->folder(), "/", request->sha256(), ".offered");
+      HF_RETURN_IF_ERROR(
+          core_.blobs.Adopt({scope.project, request->sha256()}, file, request->size_bytes(), scope.step_id));
+      return core_.jobs.ResumeAfterUpload();
     });
   }
 };

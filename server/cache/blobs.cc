@@ -194,10 +194,9 @@ absl::Status Blobs::Require(const std::string& project, const Files& files, absl
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<BlobWriter>> Blobs::Upload(const BlobId& id, int64_t size_bytes, int64_t offset,
-                                                          const std::string& step_id) {
+absl::StatusOr<bool> Blobs::Wants(const BlobId& id, int64_t size_bytes, const std::string& step_id) {
   HF_ASSIGN_OR_RETURN(const std::vector<v1::MissingBlob> missing, FindMissing(id.project, OneFile(id, size_bytes)));
-  if (missing.empty()) return nullptr;
+  if (missing.empty()) return false;
   if (size_bytes > options_.max_file_bytes) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "the file has ", FormatBytes(size_bytes), ", but the server takes at most ",
@@ -207,6 +206,13 @@ absl::StatusOr<std::unique_ptr<BlobWriter>> Blobs::Upload(const BlobId& id, int6
     return NoRoom({.id = id, .size_bytes = size_bytes, .budget_bytes = options_.budget_bytes, .step_id = step_id},
                   "is smaller", /*for_good=*/true);
   }
+  return true;
+}
+
+absl::StatusOr<std::unique_ptr<BlobWriter>> Blobs::Upload(const BlobId& id, int64_t size_bytes, int64_t offset,
+                                                          const std::string& step_id) {
+  HF_ASSIGN_OR_RETURN(const bool wanted, Wants(id, size_bytes, step_id));
+  if (!wanted) return nullptr;
   if (offset < 0 || offset > size_bytes) {
     return absl::OutOfRangeError(absl::StrCat("offset ", offset, " is outside the blob's ", size_bytes, " bytes"));
   }
@@ -223,6 +229,21 @@ absl::Status Blobs::Download(const BlobId& id, int64_t offset,
   absl::Status read = store_.Read(id, offset, take);
   if (IsLost(read)) Verify(id.project, OneFile(id)).IgnoreError();
   return read;
+}
+
+absl::StatusOr<std::filesystem::path> Blobs::Locate(const BlobId& id) {
+  HF_RETURN_IF_ERROR(CheckBlobFields(id.sha256, 0));
+  Use(id.project, OneFile(id)).IgnoreError();
+  return store_.Locate(id);
+}
+
+absl::Status Blobs::Adopt(const BlobId& id, const std::filesystem::path& file, int64_t size_bytes,
+                          const std::string& step_id) {
+  HF_ASSIGN_OR_RETURN(const bool wanted, Wants(id, size_bytes, step_id));
+  if (!wanted) return absl::OkStatus();
+  HF_RETURN_IF_ERROR(Reserve(id, size_bytes, step_id));
+  HF_RETURN_IF_ERROR(store_.Adopt(id, file, size_bytes));
+  return Confirm(id, size_bytes);
 }
 
 absl::Status Blobs::Reserve(const BlobId& id, int64_t size_bytes, const std::string& step_id) {

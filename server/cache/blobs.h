@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -35,6 +36,9 @@ class Blobs {
   absl::StatusOr<std::unique_ptr<BlobWriter>> Upload(const BlobId& id, int64_t size_bytes, int64_t offset,
                                                      const std::string& step_id = "");
   absl::Status Download(const BlobId& id, int64_t offset, absl::FunctionRef<absl::Status(absl::string_view)> take);
+  absl::StatusOr<std::filesystem::path> Locate(const BlobId& id);
+  absl::Status Adopt(const BlobId& id, const std::filesystem::path& file, int64_t size_bytes,
+                     const std::string& step_id);
 
   // Uses the files, asks the store about them, and corrects the database by its answer. Gives the size of each as it is
   // stored, or nothing. Transactions learn of a loss only through this, which the calls above make too.
@@ -49,6 +53,8 @@ class Blobs {
 
   // Starts their pin time, and gives their rows. One without a row is absent.
   absl::StatusOr<std::vector<BlobRow>> Use(const std::string& project, const Files& files);
+  // Whether the blob is missing, or an error if it could never be stored.
+  absl::StatusOr<bool> Wants(const BlobId& id, int64_t size_bytes, const std::string& step_id);
   // Waits while the blob, or the room that it needs, is being removed.
   absl::Status Reserve(const BlobId& id, int64_t size_bytes, const std::string& step_id = "");
   // After the store has taken the bytes.

@@ -225,6 +225,7 @@ v1::Lease Scheduler::Describe(Transaction& tx, const records::Step& step) const 
   lease.set_id(step.lease_id());
   lease.set_step_id(step.view().id());
   lease.set_project(step.project());
+  lease.set_no_cache(!step.joinable());
   for (const std::string& id : JobsToName(tx, step)) lease.add_job_ids(id);
   lease.set_attempt(step.view().attempts());
   *lease.mutable_task() = step.work().task();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -53,6 +54,15 @@ class BlobStore {
   // Passes each blob and each unfinished upload, in no order. One that is both may come twice.
   virtual absl::Status List(absl::FunctionRef<absl::Status(const BlobId&)> take) = 0;
 
+  // These two are for a store on this machine's disk. Another gives FAILED_PRECONDITION.
+  //
+  // The file that holds the blob, once Check has passed.
+  virtual absl::StatusOr<std::filesystem::path> Locate(const BlobId&) { return NotOnDisk(); }
+  // Renames a regular file of this user's to be the blob, durably and without reading it.
+  virtual absl::Status Adopt(const BlobId&, const std::filesystem::path&, int64_t /*size_bytes*/) {
+    return NotOnDisk();
+  }
+
   // The rest is for a store in which a removal only hides the bytes: a bucket with versions.
   //
   // Frees what removals of the blob have hidden, and never what Check sees, so it needs no lock.
@@ -61,6 +71,9 @@ class BlobStore {
   virtual absl::Status ListHidden(absl::FunctionRef<absl::Status(const BlobId&)>) { return absl::OkStatus(); }
   // Tries whether it may remove and free blobs. The error names the permissions.
   virtual absl::Status TryFreeing() { return absl::OkStatus(); }
+
+ private:
+  static absl::Status NotOnDisk() { return absl::FailedPreconditionError("the blobs are not on this machine's disk"); }
 };
 
 // Whether a store's error means that the blob is not there, rather than that the store is unwell.

@@ -36,14 +36,23 @@ bool IsReadOnly(const Fd& file) {
 
 absl::Status Discard(absl::string_view) { return absl::OkStatus(); }
 
-// Changes when something writes to the file.
+// Changes when something writes to the file, but not when a worker links to it.
 using Stamp = std::tuple<ino_t, off_t, time_t, int64_t>;
 Stamp StampOf(const struct stat& info) {
-  return {info.st_ino, info.st_size, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+  return {info.st_ino, info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec};
 }
 
 // By path, the files whose digest has been checked and whose name is synced.
 using SoundFiles = Memo<Stamp>;
+
+// For a blob that has just got its name.
+absl::Status SyncName(const fs::path& path, const struct stat& info, SoundFiles& sound) {
+  absl::Status status = SyncFolder(path.parent_path());
+  if (status.ok()) sound.Add(path, StampOf(info));
+  // The client's next try must not find it stored, unless a reader has synced it meanwhile and relies on it.
+  if (!status.ok() && sound.Find(path) != StampOf(info)) unlink(path.c_str());
+  return status;
+}
 
 class DiskBlobWriter : public BlobWriter {
  public:
@@ -71,12 +80,7 @@ class DiskBlobWriter : public BlobWriter {
       unlink(PartOf(path_).c_str());
       return status;
     }
-    status = SyncFolder(path_.parent_path());
-    if (fstat(part_.get(), &info) != 0) return ErrnoError("cannot store a blob");
-    if (status.ok()) sound_.Add(path_, StampOf(info));
-    // The client's next try must not find it stored, unless a reader has synced it meanwhile and relies on it.
-    if (!status.ok() && sound_.Find(path_) != StampOf(info)) unlink(path_.c_str());
-    return status;
+    return fstat(part_.get(), &info) == 0 ? SyncName(path_, info, sound_) : ErrnoError("cannot store a blob");
   }
 
  private:
@@ -135,6 +139,24 @@ class DiskBlobStore : public BlobStore {
     // Always: a bit can flip without a change of the stamp, and what preflight reads goes into keys for good.
     HF_RETURN_IF_ERROR(Verify(id, file, info, info.st_size, Discard));
     return MappedFile::Open(PathOf(id));
+  }
+
+  absl::StatusOr<fs::path> Locate(const BlobId& id) override {
+    HF_RETURN_IF_ERROR(Check(id).status());
+    std::error_code error;
+    return fs::absolute(PathOf(id), error);
+  }
+
+  absl::Status Adopt(const BlobId& id, const fs::path& offered, int64_t size_bytes) override {
+    const fs::path path = PathOf(id);
+    HF_RETURN_IF_ERROR(MakeFolderOf(path));
+    const absl::StatusOr<Fd> file = OpenFile(offered, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    struct stat info{};
+    if (!file.ok() || fstat(file->get(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_uid != geteuid() ||
+        info.st_size != size_bytes || fsync(file->get()) != 0 || rename(offered.c_str(), path.c_str()) != 0) {
+      return absl::FailedPreconditionError("the server cannot take that file");
+    }
+    return SyncName(path, info, sound_);
   }
 
   absl::Status Remove(const BlobId& id) override {

@@ -23,7 +23,7 @@ absl::Status Measure(const char* config_file, const char* source, const char* co
   const double hash = seconds();
   HF_RETURN_IF_ERROR(UploadFiles(connection, {local}));
   const double upload = seconds();
-  HF_RETURN_IF_ERROR(DownloadFile(connection, local.file, copy));
+  HF_RETURN_IF_ERROR(DownloadFile(connection, local.file, copy, {.same_machine = false}));
   const double download = seconds();
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
