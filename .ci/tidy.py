@@ -23,6 +23,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PASSED = Path(os.environ["HEXFORGE_HOME"]) / "tidy-passed"
 TIDY = "clang-tidy-19"
+# Without the precompiled headers, an include that a file lacks shows.
+PRELUDE = re.compile(r"( -Xclang)? -include(-pch)? (-Xclang )?\S+/cmake_pch\.hxx\S*")
 
 Flags = tuple[str, ...]
 
@@ -45,7 +47,8 @@ def stamp(path: Path) -> Path:
 
 def read_flags() -> dict[Path, Flags]:
     entries = json.loads((ROOT / "build/compile_commands.json").read_text())
-    return {Path(entry["file"]): tuple(shlex.split(entry["command"].split(" -o ")[0])[1:]) for entry in entries}
+    commands = {Path(entry["file"]): PRELUDE.sub("", entry["command"].split(" -o ")[0]) for entry in entries}
+    return {path: tuple(shlex.split(command)[1:]) for path, command in commands.items()}
 
 
 def check(flags: Flags, paths: list[Path]) -> bool:

@@ -1,35 +1,29 @@
-# Precompiles prelude.h. CMake's own way shows the compiled header to ccache, and no two builds of it are equal. Here
-# GCC finds it on the include path, so ccache sees only the plain header; if its flags do not fit, GCC reads that too.
+# Precompiles prelude.h and the API's messages, which nearly every file reads: once for the product, once for tests.
 
-# GCC takes a compiled header only for the same kind of position-independent code.
-set(CMAKE_CXX_COMPILE_OPTIONS_PIE -fPIC)
+if(HEXFORGE_BUILD_PROGRAMS)
+  # A compiled header serves only files with the same kind of position-independent code, and of threads.
+  set(CMAKE_CXX_COMPILE_OPTIONS_PIE -fPIC)
+  add_compile_options(-pthread)
 
-function(hexforge_compile_prelude kind)
-  set(header "${PROJECT_BINARY_DIR}/prelude/${kind}/hexforge_prelude.h")
-  configure_file("${PROJECT_SOURCE_DIR}/cmake/prelude.h" "${header}" COPYONLY)
-  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
-  separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
-  set(libraries "$<TARGET_PROPERTY:protobuf::libprotobuf,INTERFACE_INCLUDE_DIRECTORIES>"
-                "$<TARGET_PROPERTY:absl::base,INTERFACE_INCLUDE_DIRECTORIES>")
-  add_custom_command(
-    OUTPUT "${header}.gch"
-    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fPIC -pthread ${flags} ${ARGN} "-I$<JOIN:${libraries},;-I>" -w
-            -MD -MF "${header}.d" -x c++-header "${header}" -o "${header}.gch"
-    DEPENDS "${header}" DEPFILE "${header}.d" COMMAND_EXPAND_LISTS VERBATIM)
-  add_custom_target(hexforge_${kind}_prelude DEPENDS "${header}.gch")
-endfunction()
-
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  hexforge_compile_prelude(product)
-  hexforge_compile_prelude(test -O0 -DHEXFORGE_TEST -DGTEST_HAS_PTHREAD=1)
+  file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/proto" "${PROJECT_SOURCE_DIR}/proto/hexforge/v1/*.proto")
+  list(TRANSFORM messages REPLACE "(.+)\\.proto$" "<\\1.pb.h>")
+  file(CONFIGURE OUTPUT prelude.cc CONTENT "")
+  foreach(kind product test)
+    set(prelude hexforge_${kind}_prelude)
+    add_library(${prelude} OBJECT EXCLUDE_FROM_ALL "${PROJECT_BINARY_DIR}/prelude.cc")
+    target_precompile_headers(${prelude} PRIVATE "${CMAKE_CURRENT_LIST_DIR}/prelude.h" ${messages}
+                              <server/store/records.pb.h>)
+    target_include_directories(${prelude} SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/proto" "${PROJECT_BINARY_DIR}/generated")
+    target_link_libraries(${prelude} PRIVATE protobuf::libprotobuf absl::base)
+    add_dependencies(${prelude} hexforge_message_headers hexforge_record_header)
+  endforeach()
+  target_precompile_headers(hexforge_test_prelude PRIVATE <gmock/gmock.h>)
+  target_compile_options(hexforge_test_prelude PRIVATE -O0 -DGTEST_HAS_PTHREAD=1)
 endif()
 
-# KIND is `product` or `test`.
+# KIND is `product`, or `test` for a target that is not optimised.
 function(hexforge_use_prelude target kind)
-  if(TARGET hexforge_${kind}_prelude)
-    add_dependencies(${target} hexforge_${kind}_prelude)
-    target_include_directories(${target} PRIVATE "${PROJECT_BINARY_DIR}/prelude/${kind}")
-    target_compile_options(${target} PRIVATE -pthread "SHELL:-include hexforge_prelude.h")
-    target_compile_definitions(${target} PRIVATE $<$<STREQUAL:${kind},test>:HEXFORGE_TEST>)
+  if(HEXFORGE_BUILD_PROGRAMS)
+    target_precompile_headers(${target} REUSE_FROM hexforge_${kind}_prelude)
   endif()
 endfunction()

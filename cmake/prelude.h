@@ -1,6 +1,5 @@
-// The libraries' headers that nearly every file reads. Compiling them once halves the time of a build.
-// Only GCC is given them, so a file must still name its own includes.
-#ifndef __clang__
+// The libraries' headers that nearly every file reads. A file must still name its own includes: clang-tidy gets none
+// of these.
 #include <google/protobuf/duration.pb.h>
 #include <google/protobuf/generated_enum_reflection.h>
 #include <google/protobuf/map_entry.h>
@@ -34,7 +33,3 @@
 #include "absl/strings/str_split.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#ifdef HEXFORGE_TEST
-#include <gmock/gmock.h>
-#endif
-#endif

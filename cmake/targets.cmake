@@ -1,12 +1,17 @@
 # One target a folder. A folder can only call what it links, which keeps dependencies pointing one way.
 
+# Later versions of Clang name some templates otherwise than the system's Abseil does, which GCC has built.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
+  add_compile_options(-fclang-abi-compat=17)
+endif()
+
 include("${CMAKE_CURRENT_LIST_DIR}/prelude.cmake")
 
 add_library(hexforge_options INTERFACE)
 target_include_directories(hexforge_options INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
-# GCC 12 reports overlaps that cannot happen in std::string's inlined code.
+# GCC 12 reports overlaps that cannot happen in std::string's inlined code, and Clang what std::stable_sort calls.
 target_compile_options(hexforge_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers
-                       $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+                       $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # Adds each folder below this one that has a CMakeLists.txt, at any depth short of another such folder.
 function(hexforge_subfolders)

@@ -13,7 +13,8 @@ constexpr char kLeaseHeader[] = "hexforge-lease";
 
 absl::Status StreamCut() { return absl::UnavailableError("the stream was cut"); }
 
-absl::Status CheckIsThisMachine(const std::string& machine) {
+absl::Status CheckLocalRequest(const std::string& sha256, const std::string& machine) {
+  HF_RETURN_IF_ERROR(CheckBlobFields(sha256, 0));
   if (!machine.empty() && machine == MachineId()) return absl::OkStatus();
   return absl::FailedPreconditionError("the caller is not on the server's machine");
 }
@@ -76,9 +77,9 @@ class BlobService final : public Service<v1::BlobService> {
   Status LocateBlob(ServerContext* context, const v1::LocateBlobRequest* request,
                     v1::LocateBlobResponse* response) override {
     return gate_.Handle(*context, Open::kToAll, [&](const Caller& caller) -> absl::Status {
-      HF_RETURN_IF_ERROR(CheckIsThisMachine(request->machine()));
       HF_ASSIGN_OR_RETURN(const std::string project,
                           ProjectToRead(*core_.database, caller, Header(*context, kLeaseHeader), request->sha256()));
+      HF_RETURN_IF_ERROR(CheckLocalRequest(request->sha256(), request->machine()));
       HF_ASSIGN_OR_RETURN(const std::filesystem::path path, core_.blobs.Locate({project, request->sha256()}));
       if (Printable(path.string()) != path.string()) return absl::FailedPreconditionError("the path is not plain text");
       response->set_path(path.string());
@@ -88,9 +89,9 @@ class BlobService final : public Service<v1::BlobService> {
 
   Status AdoptBlob(ServerContext* context, const v1::AdoptBlobRequest* request, v1::AdoptBlobResponse*) override {
     return gate_.Handle(*context, Open::kToUploaders, [&](const Caller& caller) {
-      HF_RETURN_IF_ERROR(CheckIsThisMachine(request->machine()));
       HF_ASSIGN_OR_RETURN(const UploadScope scope,
                           ScopeOfUploads(*core_.database, caller, Header(*context, kLeaseHeader)));
+      HF_RETURN_IF_ERROR(CheckLocalRequest(request->sha256(), request->machine()));
       if (scope.step_id.empty()) return absl::FailedPreconditionError("only the holder of a lease can offer a file");
       // The ending keeps a caller from naming a file that was not meant for this. A NUL would cut it off.
       if (absl::StrContains(request->folder(), '\0')) return absl::InvalidArgumentError("the folder's name has a NUL");

@@ -10,6 +10,7 @@ add_custom_command(
   COMMAND protobuf::protoc -I "${PROJECT_SOURCE_DIR}/proto" -I "${PROJECT_SOURCE_DIR}" "--cpp_out=${generated}"
           server/store/records.proto
   DEPENDS records.proto VERBATIM)
+add_custom_target(hexforge_record_header DEPENDS "${generated}/server/store/records.pb.h")
 target_sources(hexforge_store PRIVATE "${generated}/server/store/records.pb.cc")
 target_include_directories(hexforge_store SYSTEM PUBLIC "${generated}")
 

@@ -56,7 +56,7 @@ class BlobStore {
 
   // These two are for a store on this machine's disk. Another gives FAILED_PRECONDITION.
   //
-  // The file that holds the blob, once Check has passed.
+  // Where the blob is, if it is there at all.
   virtual absl::StatusOr<std::filesystem::path> Locate(const BlobId&) { return NotOnDisk(); }
   // Renames a regular file of this user's to be the blob, durably and without reading it.
   virtual absl::Status Adopt(const BlobId&, const std::filesystem::path&, int64_t /*size_bytes*/) {

@@ -142,7 +142,6 @@ class DiskBlobStore : public BlobStore {
   }
 
   absl::StatusOr<fs::path> Locate(const BlobId& id) override {
-    HF_RETURN_IF_ERROR(Check(id).status());
     std::error_code error;
     return fs::absolute(PathOf(id), error);
   }

@@ -1,7 +1,6 @@
 """Another project builds against the C++ client, each way, and compiles a model with it."""
 
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -24,13 +23,14 @@ def service(tmp_path_factory):
         yield service
 
 
-def build_and_use(service, folder, *settings, **variables):
+def build_and_use(service, folder, *settings):
     """Gives the flags with which the project's own file was compiled."""
     shutil.copytree(CONSUMER, folder, dirs_exist_ok=True)
-    options = {"env": {**os.environ, **variables}, "cwd": folder}
     absent = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in NOT_FOR_A_CLIENT]
-    run("cmake", "-S", ".", "-B", "out", "-GNinja", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *absent, *settings, **options)
-    run("cmake", "--build", "out", "--parallel", "2", **options)
+    run(
+        "cmake", "-S", ".", "-B", "out", "-GNinja", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *absent, *settings, cwd=folder
+    )
+    run("cmake", "--build", "out", "--parallel", "2", cwd=folder)
 
     model = onnx_models.save_conv_net(folder / "net.onnx")
     run(folder / "out/compile_model", model, "SM8650", folder / "binary", env=service.environment)
@@ -54,12 +54,7 @@ def test_fetch_content_needs_only_the_clients_folders_and_sets_none_of_its_paren
     (source / "deploy").mkdir()
     for name in ("CMakeLists.txt", "deploy/paths.sh"):
         shutil.copy(ROOT / name, source / name)
-    # With the flags and the working folder of Hexforge's own build, ccache has every object of the client already.
-    (tmp_path / "cached.cmake").write_text(
-        'set(CMAKE_CXX_FLAGS "-O2 -DNDEBUG")\nset(CMAKE_CXX_COMPILER_LAUNCHER env -C "${PROJECT_BINARY_DIR}" ccache)\n'
-    )
-    settings = [f"-DHEXFORGE_SOURCE={source}", f"-DCMAKE_PROJECT_Hexforge_INCLUDE={tmp_path}/cached.cmake"]
-    assert build_and_use(service, tmp_path, *settings, CCACHE_BASEDIR=str(source)) == set()
+    assert build_and_use(service, tmp_path, f"-DHEXFORGE_SOURCE={source}") == set()
     assert "\nCMAKE_BUILD_TYPE:STRING=\n" in (tmp_path / "out/CMakeCache.txt").read_text()
     run("cmake", "--install", tmp_path / "out", "--prefix", tmp_path / "installed")
     assert not (tmp_path / "installed").exists()

@@ -50,7 +50,7 @@ class Machine:
 
     def start_download(self, *arguments):
         process = self.start("hexforge", *arguments)
-        assert f"Installing the compiler toolchain (under 3 GB) in {self.home}/" in process.stderr.readline()
+        assert f"Installing the compiler toolchain (2 GB) in {self.home}/" in process.stderr.readline()
         assert process.stderr.readline() == "  Downloading torch\n"
         return process
 

@@ -73,7 +73,11 @@ TEST_F(TransferTest, FilesOfAnySizeComeBackAndGoUpOnlyOnce) {
   const auto connection = Connect();
   const std::vector<LocalFile> files = {MakeFile(0), MakeFile(1), MakeFile(kMiB), MakeFile(2 * kMiB + 1), MakeFile(1)};
   ASSERT_OK(UploadFiles(*connection, files, {.streams = 3}));
-  for (const LocalFile& local : files) ExpectDownloads(*connection, local);
+  for (const LocalFile& local : files) {
+    ExpectDownloads(*connection, local, {.same_machine = false});
+    ExpectDownloads(*connection, local);
+    EXPECT_EQ(fs::hard_link_count(Path("copy")), 1);
+  }
   EXPECT_OK(UploadFiles(*connection, files, {.on_progress = [](auto&, int64_t) { ADD_FAILURE() << "sent again"; }}));
 }
 
@@ -84,7 +88,7 @@ TEST_F(TransferTest, ATransferThatIsCutAgainAndAgainGoesOnWhereItWas) {
   channel->watched = local.file;
   Connection connection(std::move(channel), {});
   ASSERT_OK(UploadFiles(connection, {local}));
-  ExpectDownloads(connection, local);
+  ExpectDownloads(connection, local, {.same_machine = false});
 }
 
 TEST_F(TransferTest, ATransferOutlastsAServerThatComesBackOnAnotherPort) {
@@ -93,12 +97,14 @@ TEST_F(TransferTest, ATransferOutlastsAServerThatComesBackOnAnotherPort) {
   const LocalFile local = MakeFile(40 * kMiB);
   int restarts = 0;
   const auto restart_once = [&](int before) {
-    return Transfer{.on_progress = [&, before](const v1::File&, int64_t done) {
-      if (done < 4 * kMiB || restarts != before) return;
-      ++restarts;
-      KillServer();
-      StartServer();
-    }};
+    return Transfer{.on_progress =
+                        [&, before](const v1::File&, int64_t done) {
+                          if (done < 4 * kMiB || restarts != before) return;
+                          ++restarts;
+                          KillServer();
+                          StartServer();
+                        },
+                    .same_machine = false};
   };
   ASSERT_OK(UploadFiles(*connection, {local}, restart_once(0)));
   ExpectDownloads(*connection, local, restart_once(1));

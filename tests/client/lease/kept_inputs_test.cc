@@ -52,8 +52,46 @@ TEST_F(KeptInputsTest, AKeptOutputIsNotDownloaded) {
   ASSERT_OK(WriteFileAtomically(Path("output"), std::string(kBytes, 'a')));
   v1::Lease lease;
   lease.set_project("ours");
-  inputs_->Keep(lease, DescribeFile(Path("output"), "output").value());
+  const LocalFile output = DescribeFile(Path("output"), "output").value();
+  inputs_->Keep(lease, output.file.sha256(), output);
   EXPECT_TRUE(fs::equivalent(Place('a'), Path("output")));
+}
+
+TEST_F(KeptInputsTest, AFileIsRecalledByItsNameInItsProjectWhileItIsAsItWas) {
+  ASSERT_OK(WriteFileAtomically(Path("output"), "lowered"));
+  v1::Lease ours;
+  v1::Lease theirs;
+  ours.set_project("ours");
+  theirs.set_project("theirs");
+  inputs_->Keep(ours, "a name", DescribeFile(Path("output"), "output").value());
+  EXPECT_FALSE(inputs_->Recall(theirs, "a name", Path("first"), {}));
+  EXPECT_FALSE(inputs_->Recall(ours, "another", Path("first"), {}));
+  ASSERT_TRUE(inputs_->Recall(ours, "a name", Path("first"), {}));
+  EXPECT_EQ(ReadFile(Path("first")).value(), "lowered");
+  fs::permissions(Path("first"), fs::perms::owner_all);
+  std::fstream(Path("first")).put('t');
+  EXPECT_FALSE(inputs_->Recall(ours, "a name", Path("second"), {}));
+}
+
+TEST_F(KeptInputsTest, ALargeInputIsTheServersOwnFileUnlessABitOfThatHasFlipped) {
+  ASSERT_OK(WriteFileAtomically(Path("source"), std::string(2 << 20, 'a')));
+  const LocalFile local = DescribeFile(Path("source"), "source").value();
+  ASSERT_OK(UploadFiles(*connection_, {local}));
+  const fs::path stored = Path("data/blobs/default") / local.file.sha256().substr(0, 2) / local.file.sha256();
+  ASSERT_OK(inputs_->Place({}, local.file, Path("first"), {}));
+  EXPECT_TRUE(fs::equivalent(Path("first"), stored));
+
+  const fs::file_time_type written = fs::last_write_time(stored);
+  fs::permissions(stored, fs::perms::owner_all);
+  std::fstream(stored).put('a' ^ 1);
+  fs::last_write_time(stored, written);
+  EXPECT_TRUE(absl::IsDataLoss(DownloadFile(*connection_, local.file, Path("copy"))));
+  ASSERT_OK(UploadFiles(*connection_, {local}));
+  const fs::file_time_type written_again = fs::last_write_time(stored);
+  std::fstream(stored).put('a' ^ 1);
+  fs::last_write_time(stored, written_again);
+  EXPECT_TRUE(absl::IsDataLoss(inputs_->Place({}, local.file, Path("second"), {})));
+  EXPECT_FALSE(fs::exists(Path("copy")) || fs::exists(Path("second")));
 }
 
 TEST_F(KeptInputsTest, ProjectsShareNoFile) {
@@ -87,7 +125,7 @@ TEST_F(KeptInputsTest, AnOutputThatChangedBeforeItWasKeptIsNotUsed) {
   std::fstream(Path("output")).put('b');
   v1::Lease lease;
   lease.set_project("ours");
-  inputs_->Keep(lease, output);
+  inputs_->Keep(lease, output.file.sha256(), output);
   EXPECT_TRUE(ReadFile(Place('a')).value() == std::string(kBytes, 'a'));
 }
 

@@ -30,6 +30,8 @@ RPCS = {
     "FindMissingBlobs": UPLOADERS,
     "UploadBlob": UPLOADERS,
     "DownloadBlob": ROLES,
+    "LocateBlob": ROLES,
+    "AdoptBlob": UPLOADERS,
     "SubmitJob": SUBMITTERS,
     "GetJob": VIEWERS,
     "ListJobs": VIEWERS,
