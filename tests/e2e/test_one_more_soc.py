@@ -1,5 +1,7 @@
 """A worker lowers a model once for all SoCs."""
 
+import torch
+
 from tests.support import models
 
 REUSED = "lowered already"
@@ -25,7 +27,9 @@ def test_a_later_soc_gets_the_binary_that_a_compile_from_the_start_gives(service
 
 
 def test_the_worker_and_the_server_share_one_copy_of_a_large_file(service, seed, tmp_path):
-    model = models.save_linear(tmp_path / "net.pt2", 4096, seed)
+    model = models.save(
+        tmp_path / "net.pt2", models.seeded(lambda: torch.nn.Linear(2048, 1024), seed), (torch.randn(1, 2048),)
+    )
     job = service.json(
         "compile", model, "--soc", "SM8650", "--precision", "8a8w", "--calibration", "random", "--no-estimate"
     )

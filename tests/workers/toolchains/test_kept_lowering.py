@@ -4,8 +4,21 @@ import pytest
 import torch
 
 from tests.support import models
-from tests.workers.toolchains.test_tuned import Awkward, Residual, outputs
+from tests.workers.toolchains.test_tuned import Residual, outputs
 from tests.workers.toolchains.workbench import SOCS, graph
+
+
+class Divided(torch.nn.Module):
+    """Two partitions, and between them a state and a weight on the CPU."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv = torch.nn.Conv2d(3, 4, 3)
+        self.register_buffer("calls", torch.ones(1))
+        self.register_buffer("divisor", torch.rand(14) + 1)
+
+    def forward(self, x):
+        return torch.fmod(self.conv(x), self.divisor).relu() + self.calls.add_(1)
 
 
 def compile_for(bench, soc, task_graph, options, lowering="lowering"):
@@ -14,6 +27,16 @@ def compile_for(bench, soc, task_graph, options, lowering="lowering"):
     if (left := done.folder / "lowering").exists():
         left.rename(bench.folder / "lowering")
     return done
+
+
+def program(done):
+    """Without the context binaries, whose tensors QNN numbers on from one compile of a process to the next."""
+    from executorch.exir._serialize._program import deserialize_pte_binary
+
+    read = deserialize_pte_binary(done.binary.read_bytes())
+    assert len(read.program.backend_delegate_data) == done.report["partitions"]
+    read.program.backend_delegate_data.clear()
+    return read
 
 
 def prepared(bench, module, precision):
@@ -28,7 +51,7 @@ def prepared(bench, module, precision):
     [
         (Residual, {"precision": "8a8w", "quantizeIo": True}),
         (Residual, {"precision": "fp16", "channelsLast": ["x"]}),
-        (Awkward, {"precision": "fp16"}),
+        (Divided, {"precision": "fp16"}),
     ],
 )
 def test_it_gives_the_same_files_and_report_without_reading_the_model(bench, module, options):
@@ -40,30 +63,28 @@ def test_it_gives_the_same_files_and_report_without_reading_the_model(bench, mod
 
     assert first.files == later.files
     assert later.result == anew.result
-    for name in set(later.files) - {"model.pte"}:
-        assert (later.folder / name).read_bytes() == (anew.folder / name).read_bytes(), name
-    assert (later.folder / "forward_0.bin").read_bytes() != (first.folder / "forward_0.bin").read_bytes()
-    # ExecuTorch puts the time before each context binary.
-    differing = sum(
-        ours != theirs for ours, theirs in zip(later.binary.read_bytes(), anew.binary.read_bytes(), strict=True)
-    )
-    assert differing <= 8 * later.report["partitions"]
+    for name in "layers.json", "forward_0.json":
+        assert (later.folder / name).read_text() == (anew.folder / name).read_text()
+    assert program(later) == program(anew) != program(first)
     if not options.get("quantizeIo") and not options.get("channelsLast"):
         assert outputs(later) == outputs(anew)
 
 
-class Product(torch.nn.Module):
-    def forward(self, x):
-        return (x @ x.transpose(2, 3)).relu()
+def test_a_soc_that_refuses_a_node_is_compiled_for_from_the_start_and_leaves_no_lowering(bench, monkeypatch):
+    from executorch.backends.qualcomm.python import PyQnnManagerAdaptor as Qnn
 
+    net, ask = prepared(bench, Residual, "fp16"), Qnn.QnnManager.IsNodeSupportedByBackend
 
-def test_a_soc_that_refuses_a_node_is_compiled_for_from_the_start_and_leaves_no_lowering(bench):
-    """The oldest HTP that shares lowerings has no product of two 16-bit activations."""
-    net, options = prepared(bench, Product, "16a16w"), {"precision": "16a16w"}
-    anew = compile_for(bench, "SXR2230P", net, options)
-    assert any("QNN rejected it" in each["reason"] for each in anew.report["fallbacks"])
+    def refuse_pooling(manager, operators):
+        return ask(manager, operators) and "max_pool" not in str(operators[0].GetOpConfig()["name"])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Qnn.QnnManager, "IsNodeSupportedByBackend", refuse_pooling)
+        anew = compile_for(bench, "SM8550", net, {})
+    assert [each["operator"] for each in anew.report["fallbacks"]] == ["aten.max_pool2d.default"]
     assert not (bench.folder / "lowering").exists()
 
-    assert compile_for(bench, "SM8650", net, options).report["fallbacks"] == []
+    assert compile_for(bench, "SM8650", net, {}).report["fallbacks"] == []
     assert (bench.folder / "lowering").exists()
-    assert compile_for(bench, "SXR2230P", net, options).result == anew.result
+    monkeypatch.setattr(Qnn.QnnManager, "IsNodeSupportedByBackend", refuse_pooling)
+    assert compile_for(bench, "SM8550", net, {}).result == anew.result

@@ -75,14 +75,18 @@ def lines(program):
     def layout(value):
         return (value.dtype, value.shape, value.stride(), value.storage_offset()) if torch.is_tensor(value) else value
 
-    made = [str(program.graph_signature), sorted(program.state_dict), sorted(program.constants), program.call_spec]
-    for node in program.graph.nodes:
-        # ExecuTorch drops these, and exporting adds one more each time.
-        if "_assert_tensor_metadata" not in node.name:
-            origin = [node.meta.get("torch_fn"), node.meta.get("stack_trace")] * (node.op == "call_function")
-            values = pytree.tree_map(layout, node.meta.get("val")) if node.op != "output" else None
-            made.append(str([node.name, node.target, node.args, node.kwargs, values, *origin]))
-    return made
+    def line(node):
+        origin = [node.meta.get("torch_fn"), node.meta.get("stack_trace")] * (node.op == "call_function")
+        values = pytree.tree_map(layout, node.meta.get("val")) if node.op != "output" else None
+        return str([node.name, node.target, node.args, node.kwargs, values, *origin])
+
+    # ExecuTorch drops these assertions, and exporting adds one more each time.
+    calls = [node for node in program.graph.nodes if node.op != "placeholder" and "_assert_tensor" not in node.name]
+    # The order of the weights decides nothing.
+    pairs = zip(program.graph_signature.input_specs, program.graph.find_nodes(op="placeholder"), strict=True)
+    inputs = sorted(f"{spec} {line(node)}" for spec, node in pairs)
+    stored = [sorted(program.state_dict), sorted(program.constants)]
+    return [*inputs, *map(line, calls), *stored, program.graph_signature.output_specs, program.call_spec]
 
 
 def both_ways(function, monkeypatch):

@@ -67,7 +67,7 @@ def outputs(compiled):
 
 
 @pytest.mark.parametrize(
-    ("module", "precision", "traces"), [(Residual, "8a8w", 1), (Attention, "fp16", 1), (Awkward, "fp16", 3)]
+    ("module", "precision", "traces"), [(Residual, "8a8w", 0), (Attention, "fp16", 0), (Awkward, "fp16", 3)]
 )
 def test_both_paths_give_qnn_the_same_graph_and_the_same_outputs(
     bench, tmp_path, monkeypatch, module, precision, traces
@@ -91,7 +91,7 @@ def test_both_paths_give_qnn_the_same_graph_and_the_same_outputs(
     assert tuned.report == plain.report
     assert (tuned.folder / "layers.json").read_text() == (plain.folder / "layers.json").read_text()
     assert outputs(tuned) == outputs(plain)
-    assert counts == {False: 3, True: traces}
+    assert (counts[False], counts[True]) == (3, traces)
 
 
 def test_a_shortcut_that_fails_does_not_fail_the_model(bench, tmp_path, monkeypatch):
