@@ -1,7 +1,7 @@
 # Precompiles prelude.h and the API's messages, which nearly every file reads: once for the product, once for tests.
 
-if(HEXFORGE_BUILD_PROGRAMS)
-  # A compiled header serves only files with the same kind of position-independent code, and of threads.
+# A compiled header serves only files with the same flags: for optimising, sanitizers, position and threads.
+if(HEXFORGE_BUILD_PROGRAMS AND CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT HEXFORGE_FUZZ)
   set(CMAKE_CXX_COMPILE_OPTIONS_PIE -fPIC)
   add_compile_options(-pthread)
 
@@ -23,7 +23,7 @@ endif()
 
 # KIND is `product`, or `test` for a target that is not optimised.
 function(hexforge_use_prelude target kind)
-  if(HEXFORGE_BUILD_PROGRAMS)
+  if(TARGET hexforge_${kind}_prelude)
     target_precompile_headers(${target} REUSE_FROM hexforge_${kind}_prelude)
   endif()
 endfunction()

@@ -1,5 +1,5 @@
 # It mostly waits for others, so a quicker build counts for more.
-add_compile_options(-O1)
+add_compile_options($<$<CONFIG:Release>:-O1>)
 find_package(CLI11 CONFIG REQUIRED)
 hexforge_subfolders()
 hexforge_library(hexforge_farm hexforge_farm_llm hexforge_health hexforge_runs hexforge_socs)

@@ -1,5 +1,5 @@
 # It mostly waits for others, so a quicker build counts for more.
-add_compile_options(-O1)
+add_compile_options($<$<CONFIG:Release>:-O1>)
 find_package(CLI11 CONFIG REQUIRED)
 hexforge_library(hexforge_cli hexforge_accuracy hexforge_binaries hexforge_connection hexforge_estimates
                  hexforge_hub hexforge_models)

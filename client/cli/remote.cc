@@ -2,14 +2,11 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/job_summary.h"
 #include "client/cli/job_text.h"
 #include "client/cli/target_folder.h"
-#include "client/connection/at_once.h"
 #include "client/connection/jobs.h"
 #include "common/os/file.h"
 #include "common/qnn/estimates/latency.h"
@@ -18,8 +15,6 @@ namespace hexforge {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr size_t kDownloadsAtOnce = 3;
 
 absl::Status CheckNames(const v1::Target& target) {
   // A run that preflight refused may have no SoC.
@@ -49,13 +44,17 @@ Remote::Remote(const Context& context, ClientConfig config)
       progress_(context),
       connection_(
           OpenChannel(std::move(config)), {.on_outage = [this](const absl::Status& status) {
-            const absl::MutexLock lock(&showing_);
             progress_.Say(status.ok() ? "the server is back" : absl::StrCat(status.message(), "; trying again"));
           }}) {}
 
+Transfer Remote::ShownTransfer(const std::string& verb) {
+  return {.stop = context_.stop, .on_progress = [this, verb](const v1::File& file, int64_t done) {
+            progress_.ShowTransfer(verb, file, done);
+          }};
+}
+
 absl::Status Remote::Upload(const std::vector<LocalFile>& files) {
-  const auto show = [this](const v1::File& file, int64_t done) { progress_.ShowTransfer("uploading", file, done); };
-  return UploadFiles(connection_, files, {.stop = context_.stop, .on_progress = show});
+  return UploadFiles(connection_, files, ShownTransfer("uploading"));
 }
 
 absl::StatusOr<v1::Job> Remote::Follow(const v1::Job& job, const std::vector<LocalFile>& files,
@@ -93,47 +92,29 @@ absl::Status Remote::SaveArtifacts(const v1::Job& job, const fs::path& folder) {
     if (!IsFinal(job.state()) && !failed && !target.artifacts().empty()) {
       unlink((folder / target.soc() / (target.artifacts(0).name() + kCostsEnding)).c_str());
     }
-    HF_RETURN_IF_ERROR(SaveFiles(target, folder / target.soc(), failed, lost));
+    for (const v1::File& file : target.artifacts()) {
+      const std::string name = absl::StrCat(target.soc(), "/", file.name());
+      const fs::path if_failed = folder / (name + kFailedSuffix);
+      HF_RETURN_IF_ERROR(AsWrongInput(MakeFolder((folder / name).parent_path())));
+      const fs::path path = failed ? if_failed : folder / name;
+      if (std::error_code error; saved_.contains({path, file.sha256()}) && fs::exists(path, error)) continue;
+      const absl::Status status = DownloadFile(connection_, file, path, ShownTransfer("downloading"));
+      if (status.ok()) saved_.emplace(path, file.sha256());
+      if (absl::IsNotFound(status) || absl::IsDataLoss(status)) {
+        lost.push_back(name);
+      } else if (!status.ok()) {
+        return absl::IsResourceExhausted(status) ? AsWrongInput(status) : status;
+      } else if (!failed) {
+        unlink(if_failed.c_str());
+      }
+    }
     if (!target.artifacts().empty() && lost.size() == lost_before) {
       progress_.SayOnce(absl::StrCat("saved in ", (folder / target.soc()).string(),
                                      failed ? absl::StrCat(" as *", kFailedSuffix, ": it did not pass") : ""));
     }
   }
   if (lost.empty()) return absl::OkStatus();
-  std::ranges::sort(lost);
   return absl::DataLossError(absl::StrCat("the server has evicted or lost ", absl::StrJoin(lost, ", ")));
-}
-
-absl::Status Remote::SaveFiles(const v1::Target& target, const fs::path& folder, bool failed,
-                               std::vector<std::string>& lost) {
-  const auto path_of = [&](const v1::File& file) { return folder / (file.name() + (failed ? kFailedSuffix : "")); };
-  std::vector<const v1::File*> wanted;
-  for (const v1::File& file : target.artifacts()) {
-    const fs::path path = path_of(file);
-    HF_RETURN_IF_ERROR(AsWrongInput(MakeFolder(path.parent_path())));
-    if (std::error_code error; !saved_.contains({path, file.sha256()}) || !fs::exists(path, error))
-      wanted.push_back(&file);
-  }
-  const v1::File* shown = nullptr;
-  const Transfer transfer{.stop = context_.stop, .on_progress = [&](const v1::File& file, int64_t done) {
-                            const absl::MutexLock lock(&showing_);
-                            if (shown == nullptr) shown = &file;
-                            if (shown == &file) progress_.ShowTransfer("downloading", file, done);
-                          }};
-  return RunAtOnce(wanted.size(), kDownloadsAtOnce, [&](size_t index) {
-    const v1::File& file = *wanted[index];
-    const absl::Status status = DownloadFile(connection_, file, path_of(file), transfer);
-    const absl::MutexLock lock(&showing_);
-    if (shown == &file) shown = nullptr;
-    if (absl::IsNotFound(status) || absl::IsDataLoss(status)) {
-      lost.push_back(absl::StrCat(target.soc(), "/", file.name()));
-      return absl::OkStatus();
-    }
-    if (!status.ok()) return absl::IsResourceExhausted(status) ? AsWrongInput(status) : status;
-    saved_.emplace(path_of(file), file.sha256());
-    if (!failed) unlink((folder / (file.name() + kFailedSuffix)).c_str());
-    return status;
-  });
 }
 
 void Remote::PrintJob(const v1::Job& job, absl::FunctionRef<std::string()> text, JobJson json) {

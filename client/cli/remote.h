@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
 #include "client/cli/command.h"
 #include "client/cli/progress.h"
 #include "client/connection/blobs.h"
@@ -45,13 +44,9 @@ class Remote {
 
  private:
   Remote(const Context& context, ClientConfig config);
-  // Several at once. It adds the names of those that the server has lost to `lost`.
-  absl::Status SaveFiles(const v1::Target& target, const std::filesystem::path& folder, bool failed,
-                         std::vector<std::string>& lost);
+  Transfer ShownTransfer(const std::string& verb);
 
   const Context& context_;
-  // For the threads of SaveFiles.
-  absl::Mutex showing_;
   Progress progress_;
   Connection connection_;
   // The path and the SHA-256 of each file that it has saved.

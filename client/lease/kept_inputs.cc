@@ -127,7 +127,7 @@ std::optional<std::string> KeptInputs::Use(const std::string& key) {
 
 void KeptInputs::Add(const std::string& key, const v1::File& file) {
   std::error_code error;
-  fs::permissions(folder_ / key, fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read, error);
+  fs::permissions(folder_ / key, fs::perms::owner_read, error);
   const absl::MutexLock lock(&mutex_);
   entries_[key] = {file.sha256(), file.size_bytes(), ++uses_};
   kept_bytes_ += Cost(file.size_bytes());

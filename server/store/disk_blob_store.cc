@@ -28,6 +28,14 @@ bool IsAt(const Fd& file, const fs::path& path) {
   return fstat(file.get(), &opened) == 0 && stat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
 }
 
+// Unless a writer has it.
+void RemovePart(const fs::path& blob) {
+  if (access(PartOf(blob).c_str(), F_OK) != 0) return;
+  if (const absl::StatusOr<Fd> part = LockFile(PartOf(blob)); part.ok() && IsAt(*part, PartOf(blob))) {
+    unlink(PartOf(blob).c_str());
+  }
+}
+
 // Such as a mounted backup, where a sync may be refused and has nothing to do.
 bool IsReadOnly(const Fd& file) {
   struct statvfs disk{};
@@ -42,7 +50,7 @@ Stamp StampOf(const struct stat& info) {
   return {info.st_ino, info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec};
 }
 
-// By path, the files whose digest has been checked and whose name is synced.
+// By path, the files whose digest has been checked, here or by the worker that offered them, and whose name is synced.
 using SoundFiles = Memo<Stamp>;
 
 // For a blob that has just got its name.
@@ -152,19 +160,17 @@ class DiskBlobStore : public BlobStore {
     const absl::StatusOr<Fd> file = OpenFile(offered, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     struct stat info{};
     if (!file.ok() || fstat(file->get(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_uid != geteuid() ||
-        info.st_size != size_bytes || fsync(file->get()) != 0 || rename(offered.c_str(), path.c_str()) != 0) {
+        info.st_size != size_bytes || fchmod(file->get(), S_IRUSR) != 0 || fsync(file->get()) != 0 ||
+        rename(offered.c_str(), path.c_str()) != 0) {
       return absl::FailedPreconditionError("the server cannot take that file");
     }
+    RemovePart(path);
     return SyncName(path, info, sound_);
   }
 
   absl::Status Remove(const BlobId& id) override {
     const fs::path path = PathOf(id);
-    if (access(PartOf(path).c_str(), F_OK) == 0) {
-      if (const absl::StatusOr<Fd> part = LockFile(PartOf(path)); part.ok() && IsAt(*part, PartOf(path))) {
-        unlink(PartOf(path).c_str());
-      }
-    }
+    RemovePart(path);
     return unlink(path.c_str()) == 0 || errno == ENOENT ? absl::OkStatus() : ErrnoError("cannot remove a blob");
   }
 

@@ -102,7 +102,7 @@ TEST_F(KeptInputsTest, ProjectsShareNoFile) {
 
 TEST_F(KeptInputsTest, AnInputIsReadOnlyAndIsFetchedAgainIfAStepWroteToIt) {
   const fs::path first = Place('a');
-  EXPECT_EQ(fs::status(first).permissions(), static_cast<fs::perms>(0444));
+  EXPECT_EQ(fs::status(first).permissions(), static_cast<fs::perms>(0400));
   fs::permissions(first, fs::perms::owner_all);
   std::ofstream(first) << std::string(kBytes, 'z');
   EXPECT_EQ(ReadFile(Place('a')).value(), std::string(kBytes, 'a'));

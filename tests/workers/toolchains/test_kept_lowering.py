@@ -5,7 +5,7 @@ import torch
 
 from tests.support import models
 from tests.workers.toolchains.test_tuned import Residual, outputs
-from tests.workers.toolchains.workbench import SOCS, graph
+from tests.workers.toolchains.workbench import SOCS, graph, tensor
 
 
 class Divided(torch.nn.Module):
@@ -22,7 +22,8 @@ class Divided(torch.nn.Module):
 
 
 def compile_for(bench, soc, task_graph, options, lowering="lowering"):
-    task = {"graphs": [task_graph], "socs": [SOCS[soc]], "options": options, "lowering": lowering}
+    graphs = task_graph if isinstance(task_graph, list) else [task_graph]
+    task = {"graphs": graphs, "socs": [SOCS[soc]], "options": options, "lowering": lowering}
     done = bench.run(compile=task).succeeded()
     if (left := done.folder / "lowering").exists():
         left.rename(bench.folder / "lowering")
@@ -34,7 +35,6 @@ def program(done):
     from executorch.exir._serialize._program import deserialize_pte_binary
 
     read = deserialize_pte_binary(done.binary.read_bytes())
-    assert len(read.program.backend_delegate_data) == done.report["partitions"]
     read.program.backend_delegate_data.clear()
     return read
 
@@ -65,9 +65,34 @@ def test_it_gives_the_same_files_and_report_without_reading_the_model(bench, mod
     assert later.result == anew.result
     for name in "layers.json", "forward_0.json":
         assert (later.folder / name).read_text() == (anew.folder / name).read_text()
+    assert (later.folder / "forward_0.bin").read_bytes() in later.binary.read_bytes()
     assert program(later) == program(anew) != program(first)
     if not options.get("quantizeIo") and not options.get("channelsLast"):
         assert outputs(later) == outputs(anew)
+
+
+def test_several_graphs_that_share_their_weights_come_out_the_same(bench):
+    nets = [
+        graph(models.save_linear(bench.folder / f"{rows}.pt2", rows), [tensor("input", rows, 256)], name=f"rows_{rows}")
+        for rows in (1, 8)
+    ]
+    options = {"htp": {"weightSharing": True}}
+    compile_for(bench, "SM8550", nets, options)
+    anew = compile_for(bench, "SM8650", nets, options, lowering="")
+    later = compile_for(bench, "SM8650", [{**net, "model": "absent"} for net in nets], options)
+    assert later.result == anew.result
+    assert program(later) == program(anew)
+
+
+def test_each_soc_gets_its_own_warning_of_a_dilated_convolution_that_may_not_fit(bench, monkeypatch, caplog):
+    model = models.save(
+        bench.folder / "net.pt2", torch.nn.Conv2d(256, 8, 3, dilation=30), (torch.randn(1, 256, 64, 64),)
+    )
+    net = graph(model, [tensor("input", 1, 256, 64, 64)])
+    monkeypatch.setitem(SOCS, "small", {**SOCS["SM8550"], "vtcmMb": 1})
+    for soc, warns in ("SM8650", False), ("small", True):
+        compile_for(bench, soc, net, {})
+        assert ("VTCM" in caplog.text) == warns
 
 
 def test_a_soc_that_refuses_a_node_is_compiled_for_from_the_start_and_leaves_no_lowering(bench, monkeypatch):

@@ -47,7 +47,14 @@ def written_through_a_part(_, x):
     return y * 2
 
 
+def written_through_an_undeclared_view(_, x):
+    y = x + 1
+    torch.ops.aten._unsafe_view(y, [-1]).sigmoid_()
+    return y * 2
+
+
 USUAL = {
+    "a random value that nothing reads": lambda _, x: (torch.randn_like(x.sin()), x + 1)[1],
     "layers": lambda m, x: functional.max_pool2d(m.norm(m.conv(x)).relu_(), 2).flatten(1),
     "every kind of weight": lambda m, x: m.linear(x) * m.kept + m.passing - m.plain,
     "attention": lambda _, x: functional.scaled_dot_product_attention(x, x, x, is_causal=True),
@@ -55,6 +62,7 @@ USUAL = {
     "what gives its argument back": lambda _, x: functional.dropout(x.sin(), training=False).float().contiguous() + 1,
     "several results": lambda _, x: torch.stack(x.topk(2).values.unbind(1)) + x.chunk(2, 3)[1].sum(),
     "a new tensor inside": lambda _, x: functional.logsigmoid(x) + torch.arange(6),
+    "a constant inside": lambda _, x: torch.where(x > 0, x, torch.tensor(2.0)),
     "indices": lambda _, x: x[:, x.argmax(1).flatten()],
     "resizing": lambda _, x: functional.interpolate(functional.pad(x, (1, 1, 1, 1), "reflect"), scale_factor=2.0),
     "a write of its own": written_and_read_again,
@@ -63,6 +71,7 @@ UNUSUAL = {
     "a write through a view": written_through_a_view,
     "a write under a view": written_under_a_view,
     "a write through a part": written_through_a_part,
+    "a write through an undeclared view": written_through_an_undeclared_view,
     "a write to an input": lambda _, x: x.relu_() + 1,
     "a write to a buffer": lambda m, x: x + m.kept.add_(1),
     "a write that rounds": lambda _, x: x.half().add_(x),
@@ -99,7 +108,8 @@ def both_ways(function, monkeypatch):
 
     def programs():
         exported = torch.export.export(first.module(check_guards=False), x, strict=False)
-        return [lines(each) for each in (exported, first.run_decompositions(torch.export.default_decompositions()))]
+        tables = {}, torch.export.default_decompositions()
+        return [lines(each) for each in (exported, *map(first.run_decompositions, tables))]
 
     plain, traces, trace = programs(), [], proxy_tensor.dispatch_trace
     monkeypatch.setattr(
@@ -118,5 +128,5 @@ def test_it_records_what_the_tracer_would(warm_tasks, monkeypatch, name):
 @pytest.mark.parametrize("name", UNUSUAL)
 def test_it_leaves_the_rest_to_the_tracer(warm_tasks, monkeypatch, name):
     plain, tuned, traces = both_ways(UNUSUAL[name], monkeypatch)
-    assert tuned[1] == plain[1]
+    assert tuned[1:] == plain[1:]
     assert traces > 0

@@ -10,11 +10,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from executorch.backends.qualcomm.partition import qnn_partitioner
 from executorch.backends.qualcomm.serialization.qc_schema import HtpArch
 from executorch.backends.qualcomm.utils.qnn_manager_lifecycle import QnnManagerContext, get_current_qnn_manager
 from executorch.exir._serialize import _serialize
 
 from hexforge_toolchain import native_log
+from hexforge_toolchain.formats.pt2 import nodes
 from hexforge_toolchain.messages import Compiled, Graph, Options, Soc
 from hexforge_toolchain.runtimes.executorch import compile_spec, lower, soc_setting
 from hexforge_toolchain.step import Step
@@ -46,10 +48,20 @@ def _lower_and_keep(graphs: list[Graph], socs: list[Soc], options: Options, step
         programs.append(program)
         return serialize(**program)
 
+    def note_dilation(warn: Any, node: Any, *more: Any) -> Any:
+        # Whether ExecuTorch warns of it depends on the SoC.
+        if nodes.short_operator(node) == "convolution" and max(node.args[5]) > 1:
+            writer.is_whole = False
+        return warn(node, *more)
+
     with contextlib.ExitStack() as unless_whole, lowering.open("wb") as file:
         unless_whole.callback(lowering.unlink)
         writer = transcript.Writer(file)
-        with writer.recording(), around(_serialize, "serialize_pte_binary", note_program):
+        with (
+            writer.recording(),
+            around(_serialize, "serialize_pte_binary", note_program),
+            around(qnn_partitioner, "warn_if_dilated_conv_may_not_fit_vtcm", note_dilation),
+        ):
             compiled = lower.compile_graphs(graphs, socs, options, step)
         writer.write(
             (*programs, dataclasses.replace(compiled, costs=list), step.notices[notices:], step.repairs[repairs:])

@@ -56,8 +56,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def add_input(self, name: str, like: Any) -> Any:
         """Gives the fake tensor that stands for it."""
         node = self.graph.placeholder(name)
-        # The graph avoids the names of Python's builtins, such as `input`, but PyTorch gives them back.
-        node.target = node.name = node.name if name in self._input_names else name
+        if name not in self._input_names:
+            # The graph would call `input` `input_1`, after Python's builtin. PyTorch does not.
+            node.name = name
+        node.target = node.name
         self._input_names.add(node.name)
         layout = fake_values.Layout(like.shape, like.stride(), like.storage_offset(), like.dtype, like.requires_grad)
         node.meta["val"], tensor = fake_values.blank(self._mode, layout), fake_values.blank(self._mode, layout)
@@ -74,7 +76,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         named = named or {}
         if target is torch.ops.prim.device.default:
             return arguments[0].fake_device
-        if target.namespace not in _NAMESPACES or torch.Tag.inplace_view in target.tags:
+        changes_layout = torch.Tag.inplace_view in target.tags and target is not torch.ops.aten.detach_.default
+        if target.namespace not in _NAMESPACES or changes_layout:
             raise UnusualError
         if self.decomposes and (result := self._decompose(target, arguments, named)) is not NotImplemented:
             return result
@@ -88,6 +91,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         with self:
             if target._schema.is_mutable and not target._can_decompose():
                 return self._without_write(target, arguments, named)
+            if target is torch.ops.aten.lift_fresh_copy.default:
+                return torch.ops.aten.clone.default(*arguments)
             if target in self._table:
                 return self._table[target](*arguments, **named)
             if target._can_decompose() and autograd_would_have_decomposed(target, arguments):
@@ -100,7 +105,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _without_write(self, target: Any, arguments: Any, named: Any) -> Any:
         twin, written = _twin(target), arguments[0]
         node = self.node_of(written)
-        if node.op == "placeholder" or any(map(nodes.alias_of, (node, *node.users))):
+        if node.op == "placeholder" or any(map(_is_view, (node, *node.users))):
             raise UnusualError
         result = twin(*arguments, **named)
         if fake_values.layout_of(self._mode, result) != fake_values.layout_of(self._mode, written):
@@ -125,6 +130,12 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             node.meta["val"] = None
         else:
             raise UnusualError
+
+
+def _is_view(node: Any) -> bool:
+    """The schemas of `_unsafe_view` and `unsafe_split` do not say so."""
+    maker = node.args[0] if node.target is operator.getitem else node
+    return bool(nodes.alias_of(node)) or "unsafe" in nodes.short_operator(maker)
 
 
 @functools.cache

@@ -55,7 +55,7 @@ def program(graph: Any, inputs: list[Input], recorder: Recorder, **fields: Any) 
     recorder.graph.output(results)
     module = torch.fx.GraphModule(torch.nn.Module(), recorder.graph)
     if recorder.decomposes:
-        module.graph.eliminate_dead_code()
+        module.graph.eliminate_dead_code(lambda node: node.is_impure(impure_random=False))
     outputs = [OutputSpec(OutputKind.USER_OUTPUT, TensorArgument(node.name), None) for node in results]
     signature = ExportGraphSignature(specs, outputs)
     return ExportedProgram(root=module, graph=module.graph, graph_signature=signature, range_constraints={}, **fields)

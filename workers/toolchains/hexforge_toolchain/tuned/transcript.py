@@ -31,7 +31,7 @@ class Writer(pickle.Pickler):
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        # False once anything could not be written, or QNN has refused a node.
+        # False once anything could not be written, or would not hold for another SoC.
         self.is_whole = True
         self._file = file
         self._count = 0
@@ -52,7 +52,7 @@ class Writer(pickle.Pickler):
                 self.dump(value)
                 self.clear_memo()
                 self.is_whole = self._file.tell() <= MOST_BYTES
-        except UnusualError:
+        except (UnusualError, pickle.PicklingError, TypeError):
             self.is_whole = False
 
     def persistent_id(self, value: Any) -> int | str | None:
@@ -67,6 +67,9 @@ class Writer(pickle.Pickler):
         return kind.__name__ if kind in (Qnn.QnnManager, CompileSpec) else None
 
     def _call(self, place: int, original: Any, *arguments: Any) -> Any:
+        if not self.is_whole:
+            self._binaries.clear()
+            return original(*arguments)
         name = _CALLS[place][1]
         self.write((place, arguments[1:] if name == "__init__" else arguments))
         result = original(*arguments)
@@ -99,7 +102,8 @@ class Reader:
             if name == "Compile" and not len(result):
                 raise RuntimeError("QNN made no context binary")
             self._results[number] = bytes(result) if name in ("Compile", "StripProtocol") else result
-            if not (arguments and arguments[-1] is True):
+            copies_its_array = bool(arguments) and arguments[-1] is True
+            if not copies_its_array:
                 self._held.append(arguments)
         return True
 

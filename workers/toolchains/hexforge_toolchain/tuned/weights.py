@@ -20,6 +20,8 @@ from hexforge_toolchain.tuned.wrapping import Patch, around
 
 # PyTorch's own, on which the results of some kernels depend.
 _ALIGNMENT = 64
+# As many values as a core's cache holds a few times.
+_PIECE = 1 << 16
 
 
 class _MappedArchive:
@@ -56,12 +58,20 @@ def _copy_partition(program: Any, _specs: Any) -> Any:
 
 def _fold(original: Any, folder: Any, node: Any) -> Any:
     """The folder would dequantize a weight, and only then find that it must not fold that."""
-    stays = nodes.short_operator(node).startswith("dequantize") and folder.is_impure(node)
-    return folder.unknown_value if stays else original(folder, node)
+    if nodes.short_operator(node).startswith("dequantize") and folder.is_impure(node):
+        return folder.unknown_value
+    if node.target is torch.ops.quantized_decomposed.quantize_per_tensor.default:
+        (weight, *encoding), named = folder.fetch_args_kwargs_from_env(node)
+        if weight.numel() > _PIECE and weight.is_contiguous():
+            # It goes over its argument five times, each time into new memory.
+            return torch.cat([node.target(piece, *encoding, **named) for piece in weight.flatten().split(_PIECE)]).view(
+                weight.shape
+            )
+    return original(folder, node)
 
 
 def _unless_in_range(name: str) -> Any:
-    """The quantizer makes two masks of every weight, to replace what lies outside fp16's range."""
+    """An `attrgetter` for the quantizer, which makes two masks of each weight to replace what fp16 cannot hold."""
 
     def read(module: Any) -> Any:
         tensor = attrgetter(name)(module)

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.graph_module import _get_attr
-from torch.utils import _pytree as pytree
 
 from hexforge_toolchain.formats.pt2 import nodes
 from hexforge_toolchain.rewrites.driver import Context
@@ -103,5 +102,6 @@ def _is_written_later(view: Any) -> bool:
 
 
 def has_fixed_shapes(node: Any) -> bool:
-    values = pytree.tree_leaves([each.meta.get("val") for each in (node, *node.all_input_nodes)])
+    given = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    values = [part for value in given for part in (value if isinstance(value, tuple | list) else (value,))]
     return all(isinstance(value, torch.Tensor) and isinstance(value.numel(), int) for value in values)
