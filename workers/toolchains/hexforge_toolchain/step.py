@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from hexforge_toolchain.messages import Json
@@ -14,6 +14,7 @@ class Step:
     set_stage: Callable[[str], None]
     # It takes the shortcuts of `tuned`.
     tuned: bool = False
+    _: KW_ONLY
     # Where an earlier compile of the same model has left its lowering, or else where this one may leave it.
     lowering: Path | None = None
     # Rewrites, by name.

@@ -15,6 +15,8 @@ TASKS = {
 
 
 def test_no_pass_writes_to_a_shared_weight_and_no_float_matrix_is_kept(warm_tasks, tmp_path, monkeypatch):
+    from hexforge_toolchain.tuned import weights
+
     language_models.save_model(tmp_path / "model")
     (tmp_path / "text.txt").write_text("One short text.")
     alias, stages, shared = weight_copies._alias_if_large, [], []
@@ -24,6 +26,12 @@ def test_no_pass_writes_to_a_shared_weight_and_no_float_matrix_is_kept(warm_task
             shared.append((value.data, value.data.clone()))
         return alias(original, value, *arguments, **named)
 
+    def watch_partition(program, specs):
+        shared.extend((each.data, each.data.clone()) for each in program.state_dict.values())
+        return copy_partition(program, specs)
+
+    copy_partition = weights._copy_partition
+    monkeypatch.setattr(weights, "_copy_partition", watch_partition)
     monkeypatch.setattr(weight_copies, "_LEAST_BYTES", 1024)
     monkeypatch.setattr(weight_copies, "_alias_if_large", watch)
     for name, task in TASKS.items():

@@ -29,7 +29,7 @@ def run(message: Json, inputs: Path, step: Step) -> Json:
 
 def estimate(graph: Graph, soc: Soc, options: Options, step: Step) -> Json:
     with tempfile.TemporaryDirectory() as folder, predictions.watched() as partitions:
-        scratch = Step(Path(folder), step.set_stage, step.tuned, _LEFT_OUT)
+        scratch = Step(Path(folder), step.set_stage, step.tuned, left_out=_LEFT_OUT)
         compiled = COMPILERS[graph.format].runtime.compile([graph], [soc], options, scratch)
     figures, layers = sum(partitions, Counter[str]()), _by_node(compiled.costs())
     if figures[_WITHOUT_COST]:
