@@ -29,7 +29,7 @@ def _unset_fields(union: Any) -> dict[str, None]:
     return dict.fromkeys(field.name for field in dataclasses.fields(union))
 
 
-def _create(union: Any, **chosen: Any) -> Any:
+def _create(union: Any, /, **chosen: Any) -> Any:
     (name,) = chosen
     made = object.__new__(union)
     object.__getattribute__(made, "__dict__").update(_unset_fields(union), **chosen, _type=_tag(name, union))

@@ -34,8 +34,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._input_names: set[str] = set()
         self.decomposes = table is not None
         self._mode = FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True, export=True)
-        split = exported_program._split_decomp_table_to_cia_and_python_decomp
-        self._composites, self._table = ({}, {}) if table is None else split(table)
+        self._composites: dict[Any, Any] = {}
+        self._table: dict[Any, Any] = {}
+        if table is not None:
+            self._composites, self._table = exported_program._split_decomp_table_to_cia_and_python_decomp(table)
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
