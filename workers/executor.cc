@@ -9,20 +9,11 @@
 #include "common/text/printable.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "workers/comparison.h"
+#include "workers/shared_work.h"
 #include "workers/step_report.h"
 
 namespace hexforge {
 namespace {
-
-// No input has this name: a compile's are in folders.
-constexpr char kLowering[] = "lowering";
-
-// All that a compile step is given, but for its SoCs.
-std::string LoweringKey(const v1::Lease& lease) {
-  v1::Task task = lease.task();
-  task.mutable_compile()->clear_socs();
-  return absl::StrCat("lowering/", lease.toolchain_fingerprint(), "/", task.SerializeAsString());
-}
 
 std::string JsonString(const std::string& text) {
   google::protobuf::StringValue value;
@@ -98,10 +89,8 @@ v1::TaskResult Try(const StepExecutor& executor, const Attempt& attempt, bool ag
 }  // namespace
 
 v1::TaskResult StepExecutor::operator()(const Attempt& attempt) const {
-  if (!attempt.lease.task().has_compile() || attempt.lease.no_cache()) return Try(*this, attempt, false);
   Attempt sharing = attempt;
-  sharing.lease.mutable_task()->mutable_compile()->set_lowering(kLowering);
-  attempt.share(LoweringKey(attempt.lease), kLowering);
+  *sharing.lease.mutable_task() = ShareWork(attempt);
   return Try(*this, sharing, false);
 }
 

@@ -92,7 +92,8 @@ void HeldLease::Run(const fs::path& parent, const Executor& execute, std::stop_t
 
 absl::Status HeldLease::Work(const fs::path& folder, const Executor& execute) {
   const auto share = [&](const std::string& key, const std::string& name) {
-    if (!inputs_.Recall(lease_, key, folder / "inputs" / name, over_.get_token())) shared_ = {key, name};
+    shared_.push_back({key, name});
+    return inputs_.Recall(lease_, key, folder / "inputs" / name, over_.get_token());
   };
   const Attempt attempt{.lease = lease_,
                         .inputs = folder / "inputs",
@@ -108,7 +109,7 @@ absl::Status HeldLease::Work(const fs::path& folder, const Executor& execute) {
   if (!finish_.lost_inputs().empty() || over_.stop_requested()) return absl::OkStatus();
   heartbeat_.SetStage("");
   *finish_.mutable_result() = execute(attempt);
-  return over_.stop_requested() ? absl::OkStatus() : DescribeOutputs(attempt.outputs, folder);
+  return over_.stop_requested() ? absl::OkStatus() : DescribeOutputs(attempt.outputs);
 }
 
 absl::Status HeldLease::PlaceInputs(const fs::path& folder) {
@@ -129,7 +130,7 @@ absl::Status HeldLease::PlaceInputs(const fs::path& folder) {
   return absl::OkStatus();
 }
 
-absl::Status HeldLease::DescribeOutputs(const fs::path& folder, const fs::path& scratch) {
+absl::Status HeldLease::DescribeOutputs(const fs::path& folder) {
   auto& files = *finish_.mutable_result()->mutable_files();
   outputs_.resize(files.size());
   absl::Status described = RunAtOnce(outputs_.size(), kOutputsAtOnce, [&](size_t index) {
@@ -140,7 +141,8 @@ absl::Status HeldLease::DescribeOutputs(const fs::path& folder, const fs::path& 
     }
     HF_ASSIGN_OR_RETURN(outputs_[index], DescribeFile(folder / file.name(), file.name()));
     file = outputs_[index].file;
-    HandToServer(connection_, outputs_[index], scratch, {.stop = over_.get_token(), .lease_id = lease_.id()});
+    HandToServer(connection_, outputs_[index], folder.parent_path(),
+                 {.stop = over_.get_token(), .lease_id = lease_.id()});
     return absl::OkStatus();
   });
   if (!described.ok()) outputs_.clear();
@@ -151,9 +153,11 @@ absl::Status HeldLease::DescribeOutputs(const fs::path& folder, const fs::path& 
 }
 
 void HeldLease::KeepShared(const fs::path& folder, const std::stop_token& stop) {
-  if (!shared_ || !IsRegularWithoutLinks(folder, shared_->name)) return;
-  const absl::StatusOr<LocalFile> file = DescribeFile(folder / shared_->name, shared_->name, stop);
-  if (file.ok()) inputs_.Keep(lease_, shared_->key, *file);
+  for (const auto& [key, name] : shared_) {
+    if (!IsRegularWithoutLinks(folder, name)) continue;
+    const absl::StatusOr<LocalFile> file = DescribeFile(folder / name, name, stop);
+    if (file.ok()) inputs_.Keep(lease_, key, *file);
+  }
 }
 
 absl::Status HeldLease::UploadOutputs() {

@@ -35,7 +35,7 @@ class HeldLease {
   absl::Status Work(const std::filesystem::path& folder, const Executor& execute);
   absl::Status PlaceInputs(const std::filesystem::path& folder);
   // A server on this machine gets the large ones at once.
-  absl::Status DescribeOutputs(const std::filesystem::path& folder, const std::filesystem::path& scratch);
+  absl::Status DescribeOutputs(const std::filesystem::path& folder);
   void KeepShared(const std::filesystem::path& folder, const std::stop_token& stop);
   // Waits while the server has no room for them, but may get some.
   absl::Status UploadOutputs();
@@ -50,7 +50,7 @@ class HeldLease {
   std::stop_source over_;
   Heartbeat heartbeat_;
   std::vector<LocalFile> outputs_;
-  std::optional<Shared> shared_;
+  std::vector<Shared> shared_;
   v1::FinishStepRequest finish_;
 };
 

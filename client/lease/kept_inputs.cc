@@ -73,7 +73,11 @@ void KeptInputs::Keep(const v1::Lease& lease, const std::string& name, const Loc
   const std::string key = KeyOf(lease, name);
   if (output.file.size_bytes() > budget_bytes_ || !TryToReserve(key)) return;
   const absl::Cleanup release = [&] { Release(key); };
-  if (Use(key)) return;
+  if (const std::optional<std::string> older = Use(key)) {
+    if (older == output.file.sha256()) return;
+    const absl::MutexLock lock(&mutex_);
+    Drop(key);
+  }
   std::error_code error;
   fs::create_hard_link(output.path, folder_ / key, error);
   if (!error) Add(key, output.file);

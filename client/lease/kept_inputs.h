@@ -24,11 +24,11 @@ class KeptInputs {
 
   // Makes `target`, on the same file system, a hard link to the file, so that it outlives any eviction. Callers that
   // want the same file share one download. A kept file is hashed each time, and downloaded again if it has changed.
-  // The errors are DownloadFile's.
+  // A server on the same file system shares its own file instead. The errors are DownloadFile's.
   absl::Status Place(const v1::Lease& lease, const v1::File& file, const std::filesystem::path& target,
                      std::stop_token stop);
   // Keeps a file that a step has written, on the same file system. `name` is its digest for Place, or any other for
-  // Recall. Failing only costs later steps some time.
+  // Recall, whose older file it replaces. Failing only costs later steps some time.
   void Keep(const v1::Lease& lease, const std::string& name, const LocalFile& output);
   // As Place, but false if nothing sound is kept under the name.
   bool Recall(const v1::Lease& lease, const std::string& name, const std::filesystem::path& target,

@@ -27,9 +27,9 @@ struct Attempt {
   // Add to the step's log, and say what it does now. Thread-safe.
   std::function<void(absl::string_view)> log;
   std::function<void(absl::string_view)> set_stage;
-  // Names a file that steps with the same `key` can share, and that stays on this machine. If one has left it in its
-  // outputs, it is now among the inputs. If not, this step may leave it. At most once for an attempt.
-  std::function<void(const std::string& key, const std::string& name)> share;
+  // Names a file that steps with the same `key` can share, and that stays on this machine. True if one has left it in
+  // its outputs: it is now among the inputs. What this step leaves takes its place.
+  std::function<bool(const std::string& key, const std::string& name)> share;
   // Requested when the lease is lost or the program stops. The result is then dropped.
   std::stop_token stop;
 };

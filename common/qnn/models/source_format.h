@@ -35,6 +35,9 @@ struct SourceFormat {
   std::vector<v1::Diagnosis> (*check_loadable)(const v1::ModelInfo& model, const Release& loader) = nullptr;
   // The `external_data` that `read` would give, without reading any weight. Null if a model is always one file.
   std::vector<std::string> (*external_data)(absl::string_view bytes) = nullptr;
+  // A digest of all but its weights and the numbers in its operators' arguments. So two models that share one run the
+  // same code when they are loaded. Empty if that cannot be told.
+  std::string (*code_digest)(absl::string_view bytes) = nullptr;
   // If set, `read` gives no inputs for another `format_version`.
   std::optional<int64_t> readable_version;
   // Dynamic dimensions have ranges, and not names that their author chose.

@@ -58,6 +58,18 @@ class Awkward(nn.Module):
         return torch.fmod(y, 100.0).relu() + self.calls, torch.stack([y.sum(), y.mean()])
 
 
+class RootMeanSquare(torch.nn.Module):
+    """A pass joins these operators, and reads the constant among them."""
+
+    def __init__(self):
+        super().__init__()
+        self.gain = torch.nn.Parameter(torch.rand(16))
+
+    def forward(self, x):
+        rows = x.view(-1, 16)
+        return self.gain * (rows * torch.rsqrt(rows.pow(2).mean(-1, keepdim=True) + 1e-3))
+
+
 def outputs(compiled):
     from executorch.runtime import Runtime
 
@@ -67,7 +79,8 @@ def outputs(compiled):
 
 
 @pytest.mark.parametrize(
-    ("module", "precision", "traces"), [(Residual, "8a8w", 0), (Attention, "fp16", 0), (Awkward, "fp16", 3)]
+    ("module", "precision", "traces"),
+    [(Residual, "8a8w", 0), (Attention, "fp16", 0), (RootMeanSquare, "fp16", 0), (Awkward, "fp16", 3)],
 )
 def test_both_paths_give_qnn_the_same_graph_and_the_same_outputs(
     bench, tmp_path, monkeypatch, module, precision, traces
@@ -86,7 +99,7 @@ def test_both_paths_give_qnn_the_same_graph_and_the_same_outputs(
         plain = bench.build(net, precision)
     with recorded(tuned=True) as tuned_lines:
         tuned = bench.build(net, precision)
-    assert any("convolution" in line or "linear" in line for line in plain_lines)
+    assert any(name in line for line in plain_lines for name in ("convolution", "linear", "rms_norm"))
     assert tuned_lines == plain_lines
     assert tuned.report == plain.report
     assert (tuned.folder / "layers.json").read_text() == (plain.folder / "layers.json").read_text()

@@ -8,6 +8,16 @@ from pathlib import Path
 from hexforge_toolchain.messages import Json
 
 
+@dataclass(frozen=True)
+class Shared:
+    """A file that a worker passes from one compile to later ones."""
+
+    # An earlier step's, if there is one.
+    kept: Path | None
+    # Where this step may leave its own.
+    left: Path
+
+
 @dataclass
 class Step:
     outputs: Path
@@ -15,8 +25,9 @@ class Step:
     # It takes the shortcuts of `tuned`.
     tuned: bool = False
     _: KW_ONLY
-    # Where an earlier compile of the same model has left its lowering, or else where this one may leave it.
-    lowering: Path | None = None
+    # As in v1.CompileTask.
+    lowering: Shared | None = None
+    passes: Shared | None = None
     # Rewrites, by name.
     left_out: tuple[str, ...] = ()
     notices: list[Json] = field(default_factory=list)

@@ -25,7 +25,7 @@ from hexforge_toolchain.mixing import search, shares
 from hexforge_toolchain.registry import COMPILERS, CONVERTERS, PARTS
 from hexforge_toolchain.repair import task as repair
 from hexforge_toolchain.repair.probes import with_mends
-from hexforge_toolchain.step import Step
+from hexforge_toolchain.step import Shared, Step
 
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
 _SOURCES_AT_START = toolchain.sources()
@@ -74,10 +74,8 @@ def _do(task: Json, inputs: Path, step: Step) -> Json:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), _path(step):
         result = do(task[kind], inputs, step)
     print("[hexforge] done", flush=True)
-    return {
-        **result,
-        "files": [{"name": path.name} for path in sorted(step.outputs.iterdir()) if path != step.lowering],
-    }
+    shared = [file.left for file in (step.lowering, step.passes) if file]
+    return {**result, "files": [{"name": path.name} for path in sorted(step.outputs.iterdir()) if path not in shared]}
 
 
 def _path(step: Step) -> contextlib.AbstractContextManager[None]:
@@ -134,8 +132,7 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
         raise TaskError("unsupported_option", "A binary for the LPAI serves one SoC.", "Leave out --one-binary.")
     for quantized in graphs if options.precision not in ("fp16", "prequantized") else ():
         quantized_models.load_notes(quantized, step)
-    if name := message.get("lowering"):
-        step.lowering = inputs / name if (inputs / name).exists() else step.outputs / name
+    step.lowering, step.passes = (_shared(message.get(key), inputs, step) for key in ("lowering", "passes"))
     compiled = COMPILERS[graphs[0].format].runtime.compile(graphs, socs, options, step)
     app_io.check(compiled.signatures, options.io, step)
     if message.get("givesModels"):
@@ -143,6 +140,10 @@ def _compile(message: Json, inputs: Path, step: Step) -> Json:
     if message.get("recipe"):
         (step.outputs / "recipe.toml").write_text(message["recipe"], encoding="utf-8")
     return {"compile": compile_report.write(compiled, options.precision, step)}
+
+
+def _shared(name: str | None, inputs: Path, step: Step) -> Shared | None:
+    return Shared(inputs / name if (inputs / name).exists() else None, step.outputs / name) if name else None
 
 
 def _reference(message: Json, inputs: Path, step: Step) -> Json:

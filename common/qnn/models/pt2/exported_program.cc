@@ -200,4 +200,12 @@ absl::StatusOr<std::string> ReadExportedProgram(absl::string_view json, v1::Mode
   return digest;
 }
 
+absl::StatusOr<std::string> DigestWithoutNumbers(absl::string_view json) {
+  DebugFieldFilter filter;
+  return WalkJson(json, [&](const JsonValue& value) {
+    const bool is_number = !value.is_string && value.PathEndsWith({"nodes", "", "inputs", "", "arg", "*"});
+    return is_number ? absl::string_view() : filter.Content(value);
+  });
+}
+
 }  // namespace hexforge

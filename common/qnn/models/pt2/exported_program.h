@@ -17,4 +17,7 @@ inline constexpr int64_t kProgramSchema = 8;
 // the graph without its debug fields.
 absl::StatusOr<std::string> ReadExportedProgram(absl::string_view json, v1::ModelInfo& info);
 
+// That digest, without the numbers that operators take either, such as scales.
+absl::StatusOr<std::string> DigestWithoutNumbers(absl::string_view json);
+
 }  // namespace hexforge

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "common/ids/ids.h"
 #include "common/os/digest.h"
 #include "common/os/status.h"
@@ -16,12 +17,15 @@
 #include "common/qnn/models/source_format.h"
 #include "common/qnn/models/zip_archive.h"
 #include "common/text/units.h"
+#include "re2/re2.h"
 
 namespace hexforge {
 namespace {
 
 constexpr absl::string_view kProgram = "models/model.json";
 constexpr absl::string_view kExample = "data/sample_inputs/model.pt";
+// Of the other entries, debug fields included. PyTorch only logs it.
+constexpr absl::string_view kChecksum = ".data/serialization_id";
 constexpr absl::string_view kFlatProgram = "serialized_exported_program.json";
 
 // With its slash. PyTorch names it after the file, and takes it from the first entry.
@@ -96,20 +100,23 @@ absl::Status CheckEntries(const ZipArchive& archive) {
   return absl::OkStatus();
 }
 
-// Covers each entry's name in the folder and its content, with `program_digest` for the graph.
-absl::Status DigestEntries(const ZipArchive& archive, absl::string_view program_digest, v1::ModelInfo& info) {
+std::vector<ZipEntry> ByName(const ZipArchive& archive) {
   std::vector<ZipEntry> entries = archive.entries();
   std::sort(entries.begin(), entries.end(), [](const ZipEntry& a, const ZipEntry& b) { return a.name < b.name; });
+  return entries;
+}
+
+// Covers each entry's name in the folder and its content, with `program_digest` for the graph.
+absl::Status DigestEntries(const ZipArchive& archive, absl::string_view program_digest, v1::ModelInfo& info) {
   Sha256 digest;
   Sha256 example;
   digest.UpdateField("pt2");
-  for (const ZipEntry& entry : entries) {
+  for (const ZipEntry& entry : ByName(archive)) {
     const absl::string_view name = entry.name.substr(Folder(archive).size());
     digest.UpdateField(name);
     if (name == kProgram) {
       digest.UpdateField(program_digest);
-    } else if (name == ".data/serialization_id") {
-      // A checksum over the other entries, debug fields included. PyTorch only logs it.
+    } else if (name == kChecksum) {
       HF_RETURN_IF_ERROR(entry.Stream([](absl::string_view) {}));
     } else {
       Sha256& covering = name == kExample ? example : digest;
@@ -120,6 +127,43 @@ absl::Status DigestEntries(const ZipArchive& archive, absl::string_view program_
   info.set_program_sha256(digest.Finish());
   info.set_content_sha256(Sha256Hex(info.program_sha256() + example.Finish()));
   return absl::OkStatus();
+}
+
+// Fails if one of the weights or constants that it lists is a pickle.
+absl::StatusOr<std::string> DigestPlainPayloads(absl::string_view json) {
+  bool is_plain = true;
+  const auto visit = [&](const JsonValue& value) {
+    const bool is_false = !value.is_string && value.text == "false";
+    is_plain &= is_false || std::ranges::count(value.path, "use_pickle") == 0;
+    return value.text;
+  };
+  HF_ASSIGN_OR_RETURN(std::string digest, WalkJson(json, visit));
+  if (!is_plain) return absl::FailedPreconditionError("a weight is pickled");
+  return digest;
+}
+
+absl::StatusOr<std::string> DigestCode(absl::string_view bytes) {
+  static const LazyRE2 kNumbers = {R"(data/(weights/weight|constants/tensor)_\d+)"};
+  HF_ASSIGN_OR_RETURN(const ZipArchive archive, ZipArchive::Open(bytes, kMaxModelInflatedBytes));
+  if (archive.ambiguous()) return absl::FailedPreconditionError("PyTorch may see other entries");
+  Sha256 digest;
+  for (const ZipEntry& entry : ByName(archive)) {
+    absl::string_view name = entry.name;
+    if (!absl::ConsumePrefix(&name, Folder(archive))) return absl::FailedPreconditionError("it was zipped again");
+    digest.UpdateField(name);
+    // Of the example, the toolchain reads only plain tensors.
+    if (name == kChecksum || name == kExample || RE2::FullMatch(std::string(name), *kNumbers)) continue;
+    if (name == kProgram || absl::EndsWith(name, "_config.json")) {
+      HF_ASSIGN_OR_RETURN(const std::string json, ReadJson(entry));
+      HF_ASSIGN_OR_RETURN(const std::string part,
+                          name == kProgram ? DigestWithoutNumbers(json) : DigestPlainPayloads(json));
+      digest.UpdateField(part);
+    } else {
+      digest.UpdateField(absl::StrCat(entry.size));
+      HF_RETURN_IF_ERROR(entry.Stream([&](absl::string_view piece) { digest.Update(piece); }));
+    }
+  }
+  return digest.Finish();
 }
 
 // Whether it holds an exported program and no compiled code, in today's layout or that of PyTorch 2.7 and before.
@@ -180,6 +224,7 @@ extern const SourceFormat kPt2{.id = v1::MODEL_FORMAT_PT2,
                                .read = ReadPt2,
                                .loader = "torch",
                                .check_loadable = CheckRelease,
+                               .code_digest = [](absl::string_view bytes) { return DigestCode(bytes).value_or(""); },
                                .readable_version = kProgramSchema,
                                .has_ranges = true};
 

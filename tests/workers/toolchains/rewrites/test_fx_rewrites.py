@@ -222,3 +222,4 @@ def test_a_masked_transformer_runs_wholly_on_the_npu(bench, tmp_path, model_type
     module, samples, task_graph = saved(case, tmp_path)
     done = bench.compile(task_graph)
     assert (outcome(done, module, samples), done.report["partitions"]) == ("right", 1)
+    assert "plain_path" not in done.notices

@@ -1,7 +1,7 @@
-"""Traces a program once on its way to the edge dialect, where ExecuTorch traces it three times.
+"""Decomposes a program with the recorder, and only once on its way to the edge dialect.
 
-The first trace only takes out writes to tensors, which the second does too. The third decomposes the operators that
-the partitioner has turned down, and mostly there are none.
+ExecuTorch traces it three times. The first trace only takes out writes to tensors, which the second does too. The third
+decomposes the operators that the partitioner has turned down, and mostly there are none.
 """
 
 import contextlib
@@ -80,7 +80,10 @@ def _retraced(program: Any, table: dict[Any, Any]) -> Any:
     decomposed.graph_module.meta.update(program.graph_module.meta)
     copies = decomposed.graph.find_nodes(op="placeholder")
     for spec, old, new in zip(signature.input_specs, placeholders, copies, strict=True):
-        new.meta["val"].constant = getattr(old.meta["val"], "constant", None)
+        if (constant := getattr(old.meta["val"], "constant", None)) is not None:
+            # A pass gets the constant itself, and finds this fake tensor again by it.
+            new.meta["val"] = new.meta["val"].fake_mode.from_tensor(constant, static_shapes=True)
+            new.meta["val"].constant = constant
         # So a weight counts as a part of the last operator that reads it.
         for source in (old, *old.users) if spec.kind in (InputKind.PARAMETER, InputKind.BUFFER) else ():
             new.meta.update({key: source.meta[key] for key in ("torch_fn", "source_fn_stack") if key in source.meta})

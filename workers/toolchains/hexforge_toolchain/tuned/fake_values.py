@@ -94,8 +94,8 @@ def _describe(mode: Any, value: Any) -> Any:
     """A key for an argument, with a Layout for each tensor."""
     kind = type(value)
     if kind in PLAIN_TYPES:
-        # 1, 1.0 and True are equal, but promote differently. So are the two zeros, and NaN is not even equal to itself.
-        return kind, value.hex() if kind is float else value
+        # 1, 1.0 and True are equal, but promote differently.
+        return kind, value
     if isinstance(value, (tuple, list)):
         return tuple([_describe(mode, item) for item in value])
     return layout_of(mode, value)

@@ -21,6 +21,7 @@ _CALLS = (
     *((Qnn.QnnManager, name) for name in _MANAGER_CALLS),
     (Qnn, "StripProtocol"),
 )
+_GIVE_BINARIES = ("Compile", "StripProtocol")
 _HANDLES = (Qnn.TensorWrapper, Qnn.PyQnnOpWrapper, Qnn.OpWrapper)
 # A worker keeps only a few times this much.
 MOST_BYTES = 1 << 30
@@ -75,7 +76,7 @@ class Writer(pickle.Pickler):
         result = original(*arguments)
         if type(made := arguments[0] if name == "__init__" else result) in _HANDLES:
             self._handles[id(made)] = self._count
-        elif name in ("Compile", "StripProtocol"):
+        elif name in _GIVE_BINARIES:
             self._binaries.append((bytes(result), self._count))
         # Another SoC may take the node, or refuse it in other words.
         self.is_whole &= not _is_refusal(name, result)
@@ -101,7 +102,7 @@ class Reader:
                 return False
             if name == "Compile" and not len(result):
                 raise RuntimeError("QNN made no context binary")
-            self._results[number] = bytes(result) if name in ("Compile", "StripProtocol") else result
+            self._results[number] = bytes(result) if name in _GIVE_BINARIES else result
             copies_its_array = bool(arguments) and arguments[-1] is True
             if not copies_its_array:
                 self._held.append(arguments)

@@ -1,6 +1,7 @@
 """Compiles `.pt2` models to one `.pte`."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -23,13 +24,15 @@ from hexforge_toolchain.runtimes.executorch.quantized_io import Ends, Planning
 from hexforge_toolchain.step import Step
 
 
-def compile_graphs(graphs: list[Graph], socs: list[Soc], options: Options, step: Step) -> Compiled:
-    """Writes `model.pte`, with a method for each graph."""
+def compile_graphs(
+    graphs: list[Graph], socs: list[Soc], options: Options, step: Step, compile_: Callable[..., Compiled] | None = None
+) -> Compiled:
+    """Writes `model.pte`, with a method for each graph. `compile_` stands in for `compile_programs`."""
     programs, ends = {}, {}
     for graph in graphs:
         programs[graph.name], signature = _program(graph, options, step)
         ends[graph.name] = Ends(signature, options)
-    compiled = compile_programs(programs, socs, options, step, ends)
+    compiled = (compile_ or compile_programs)(programs, socs, options, step, ends)
     return dataclasses.replace(compiled, signatures=[each.signature for each in ends.values()])
 
 
@@ -80,13 +83,14 @@ def write(
     partitions = [module for modules in lowered.values() for module in modules]
     if not options.gpu and options.shared_spill_fill and partitions:
         update_spill_fill_size(partitions)
+    binaries = {name: [module.processed_bytes for module in modules] for name, modules in lowered.items()}
     compiled = Compiled(
         binary=step.outputs / "model.pte",
         partitions=len(partitions),
         delegated_nodes=sum(len(partitioning.computing_nodes(module.original_module.graph)) for module in partitions),
         fallbacks=[found for name, method in methods.items() for found in partitioning.fallbacks(method.graph, name)],
         runtime="executorch",
-        contexts=_contexts(lowered, several_socs=several_socs),
+        contexts=contexts(binaries, several_socs=several_socs),
         origins={name: _origins(modules) for name, modules in lowered.items()},
         costs=lambda: costs.of_partitions([module.original_module for module in partitions]),
     )
@@ -133,10 +137,14 @@ def _program(graph: Graph, options: Options, step: Step) -> tuple[Any, Signature
     return program, signature
 
 
-def lower(programs: dict[str, Any], spec: list[Any], figures: dict[str, int] | None = None, **more: Any) -> Any:
-    """Runs the compiler, and adds its memory figures to `figures`. `more` goes to ExecuTorch's lowering."""
+def prepare_builders() -> None:
     float_layers.build_casts_as_conversions()
     soc_setting.fit_this_qnn()
+
+
+def lower(programs: dict[str, Any], spec: list[Any], figures: dict[str, int] | None = None, **more: Any) -> Any:
+    """Runs the compiler, and adds its memory figures to `figures`. `more` goes to ExecuTorch's lowering."""
+    prepare_builders()
     suspects = unfolded.Suspects(list(programs.values()))
     with native_log.recorded() as log, partitioning.watched(suspects.look_at) as accepted:
         try:
@@ -168,13 +176,13 @@ def _notice_gpu(step: Step) -> None:
     )
 
 
-def _contexts(lowered: dict[str, list[Any]], *, several_socs: bool) -> dict[str, bytes]:
-    """Names them as ExecuTorch's `dump_context_from_pte` does. One that methods share goes by its first name."""
-    contexts: dict[str, bytes] = {}
-    for method, modules in lowered.items():
-        for index, module in enumerate(modules):
-            framed = bytes(PyQnnManagerAdaptor.StripProtocol(module.processed_bytes))
-            context = framed or module.processed_bytes
-            if context not in contexts.values():
-                contexts[f"{method}_{index}{'.bin' if framed and not several_socs else '.dlc'}"] = context
-    return contexts
+def contexts(binaries: dict[str, list[bytes]], *, several_socs: bool) -> dict[str, bytes]:
+    """Names those of each method as ExecuTorch's `dump_context_from_pte` does. A shared one goes by its first name."""
+    named: dict[str, bytes] = {}
+    for method, own in binaries.items():
+        for index, binary in enumerate(own):
+            framed = bytes(PyQnnManagerAdaptor.StripProtocol(binary))
+            context = framed or binary
+            if context not in named.values():
+                named[f"{method}_{index}{'.bin' if framed and not several_socs else '.dlc'}"] = context
+    return named

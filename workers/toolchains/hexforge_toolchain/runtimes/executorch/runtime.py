@@ -33,7 +33,7 @@ def _compile(graphs: list[Graph], socs: list[Soc], options: Options, step: Step)
     # Other versions may lack what it imports.
     from hexforge_toolchain.tuned import kept_lowering
 
-    return kept_lowering.compile_graphs(graphs, socs, options, step, step.lowering)
+    return kept_lowering.compile_graphs(graphs, socs, options, step)
 
 
 RUNTIME = Runtime(
