@@ -73,6 +73,15 @@ TEST_F(KeptInputsTest, AFileIsRecalledByItsNameInItsProjectWhileItIsAsItWas) {
   EXPECT_FALSE(inputs_->Recall(ours, "a name", Path("second"), {}));
 }
 
+TEST_F(KeptInputsTest, ALaterFileTakesTheNameOfAnEarlierOne) {
+  for (const char* content : {"earlier", "later"}) {
+    ASSERT_OK(WriteFileAtomically(Path("output"), content));
+    inputs_->Keep({}, "a name", DescribeFile(Path("output"), "output").value());
+  }
+  ASSERT_TRUE(inputs_->Recall({}, "a name", Path("first"), {}));
+  EXPECT_EQ(ReadFile(Path("first")).value(), "later");
+}
+
 TEST_F(KeptInputsTest, ALargeInputIsTheServersOwnFileUnlessABitOfThatHasFlipped) {
   ASSERT_OK(WriteFileAtomically(Path("source"), std::string(2 << 20, 'a')));
   const LocalFile local = DescribeFile(Path("source"), "source").value();

@@ -43,6 +43,11 @@ class Padding(torch.nn.Module):
         return torch.nn.functional.max_pool2d(torch.nn.functional.pad(self.conv(x), (1, 1)), 3, 2, 1)
 
 
+class Choosing(Padding):
+    def forward(self, x):
+        return self.conv(x).argmax(1)
+
+
 class Tempered(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -146,6 +151,7 @@ def assert_same(later, anew):
         (Attending, {"precision": "fp16"}),
         (Attending, {"precision": "16a8w"}),
         (Padding, {"precision": "8a8w"}),
+        (Choosing, {"precision": "fp16"}),
     ],
 )
 def test_new_weights_give_qnn_what_a_compile_from_the_start_does(bench, capfd, module, options):
@@ -204,6 +210,30 @@ def test_a_graph_with_another_number_in_it_leaves_passes_of_its_own(bench, capfd
     for slope, seed, reuses in (0.1, 1, False), (0.2, 1, False), (0.2, 2, True):
         net = leaky(slope, seed)
         assert_same(compile_for(bench, net, {}), compile_for(bench, net, {}, shares=False))
+        assert (REUSED in capfd.readouterr().out) == reuses
+
+
+@pytest.mark.parametrize("first_gains", [(1, 1), (1, 2)])
+def test_scales_that_are_equal_in_only_one_of_the_models_need_passes_of_their_own(bench, capfd, first_gains):
+    """Between equal scales ExecuTorch puts no conversion."""
+
+    def requantizing(gains):
+        def encode(x, scale):
+            encoding = (scale, 128, 0, 255, torch.uint8)
+            operators = torch.ops.quantized_decomposed
+            return operators.dequantize_per_tensor(operators.quantize_per_tensor(x, *encoding), *encoding)
+
+        class Net(torch.nn.Module):
+            def forward(self, x):
+                return encode(encode(encode(encode(x, 0.5).abs(), gains[0] / 8), gains[1] / 8).relu(), 0.75)
+
+        return graph(models.save(bench.folder / "net.pt2", Net(), (torch.randn(models.CONV_NET_INPUT),)))
+
+    options = {"precision": "prequantized"}
+    first, second = first_gains
+    for gains, reuses in (first_gains, False), ((3 * first, 3 * second), True), ((first, 3 - second), False):
+        net = requantizing(gains)
+        assert_same(compile_for(bench, net, options), compile_for(bench, net, options, shares=False))
         assert (REUSED in capfd.readouterr().out) == reuses
 
 
