@@ -28,22 +28,38 @@ class DistilBert(torch.nn.Module):
         return self.model(x).logits
 
 
+class Named(torch.nn.Module):
+    """Under another name it is another graph, so that no first compile starts from the passes of an earlier one."""
+
+    def __init__(self, name: str, network: torch.nn.Module) -> None:
+        super().__init__()
+        self.add_module(f"net{zlib.crc32(name.encode())}", network)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return next(self.children())(x)
+
+
 def write(path: Path) -> None:
-    seed = zlib.crc32(f"{path.parent.name}/{path.name.replace('anew', 'checked')}".encode())
+    name = f"{path.parent.name}/{path.name.replace('anew', 'checked')}"
+    seed = zlib.crc32(name.encode())
+
+    def save(network: torch.nn.Module, example: torch.Tensor) -> None:
+        models.save(path, Named(name.replace("retrained", "resnet18"), network).eval(), (example,))
+
     torch.manual_seed(seed)
     if path.name == "tokens.npz":
         np.savez(path, x=torch.randint(30_000, (5, TOKENS)).numpy())
     elif path.suffix == ".npz":
         np.savez(path, x=torch.randn(5, *IMAGE[1:]).numpy())
     elif path.stem == "distilbert":
-        models.save(path, DistilBert().eval(), (torch.ones(1, TOKENS, dtype=torch.int64),))
+        save(DistilBert(), torch.ones(1, TOKENS, dtype=torch.int64))
     elif path.stem == "vit":
-        models.save(path, timm.create_model("vit_base_patch16_224").eval(), (torch.zeros(IMAGE),))
+        save(timm.create_model("vit_base_patch16_224"), torch.zeros(IMAGE))
     elif path.stem.startswith("chain"):
         layers = [each for _ in range(int(path.stem[5:]) // 2) for each in (torch.nn.Linear(16, 16), torch.nn.ReLU())]
         models.save(path, torch.nn.Sequential(*layers).eval(), (torch.zeros(1, 16),))
     elif path.stem == "small":
-        models.save_conv_net(path, seed)
+        save(models.ConvNet(), torch.randn(models.CONV_NET_INPUT))
     else:
         # By default half of its convolutions would fold to zeros, which compile quicker.
         network = timm.create_model("resnet18", zero_init_last=False).eval()
@@ -51,7 +67,7 @@ def write(path: Path) -> None:
         if path.suffix == ".onnx":
             torch.onnx.export(network, example, path, dynamo=False, input_names=["x"])
         else:
-            models.save(path, network, example)
+            save(network, *example)
 
 
 if __name__ == "__main__":

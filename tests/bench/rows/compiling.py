@@ -64,6 +64,12 @@ def _ours(service: Service, work: _Work, files: Path, out: Path) -> Cost:
     cost, job = meter.run(command, service.environment, pids)
     if any(target.get("cacheHit", False) != work.cached for target in json.loads(job)["targets"]):
         raise SystemExit(f"{work.model} was {'not ' if work.cached else ''}in the cache")
+    if (
+        work.socs == "SM8650"
+        and not work.after
+        and "for other weights" in service.cli("logs", json.loads(job)["id"]).stdout
+    ):
+        raise SystemExit(f"{work.model} was no first compile")
     return cost
 
 

@@ -17,7 +17,7 @@ from hexforge_toolchain.tuned import replay
 from hexforge_toolchain.tuned.wrapping import Patch, around
 
 
-def _is_view(node: Any) -> bool:
+def _calls_a_view(node: Any) -> bool:
     return type(node.target) is OpOverload and (node.target.is_view or "_unsafe_view" in node.target.name())
 
 
@@ -38,9 +38,9 @@ def _joins(node: Any) -> bool:
 
 # Each pass, with the nodes that it may change.
 _WORK: dict[Any, Callable[[Any], bool]] = {
-    ReplaceViewOpsWithViewCopyOpsPass: _is_view,
-    passes.NormalizeTransposePass: _is_view,
-    passes.ReplaceBrokenOpsWithFunctionalOpsPass: _is_view,
+    ReplaceViewOpsWithViewCopyOpsPass: _calls_a_view,
+    passes.NormalizeTransposePass: _calls_a_view,
+    passes.ReplaceBrokenOpsWithFunctionalOpsPass: _calls_a_view,
     passes.ScalarToTensorPass: _has_number_for_tensor,
     passes.SymToTensorPass: lambda _: False,
     RemoveMixedTypeOperators: _mixes_types,
