@@ -106,7 +106,9 @@ absl::StatusOr<Times> TimeStarts(int count, const ClientConfig& config, v1::Job 
   HF_ASSIGN_OR_RETURN(const auto loop, LeaseLoop::Create({.server = config, .worker = worker, .work_folder = work}));
   std::atomic<int64_t> started_nanos = 0;
   const Executor execute = [&](const Attempt&) {
-    started_nanos = absl::GetCurrentTimeNanos();
+    // A job has further steps that wait for no other, and for this one slot.
+    int64_t unset = 0;
+    started_nanos.compare_exchange_strong(unset, absl::GetCurrentTimeNanos());
     v1::TaskResult result;
     result.mutable_failure()->set_fault(v1::FAULT_MODEL);
     result.mutable_failure()->set_summary("The benchmark compiles nothing.");
@@ -121,7 +123,7 @@ absl::StatusOr<Times> TimeStarts(int count, const ClientConfig& config, v1::Job 
     const absl::Time start = absl::Now();
     HF_ASSIGN_OR_RETURN(const v1::Job accepted, SubmitJob(connection, job, ""));
     HF_RETURN_IF_ERROR(WatchJob(connection, accepted.id(), [](const v1::Job&) { return absl::OkStatus(); }).status());
-    const absl::Duration took = absl::FromUnixNanos(started_nanos) - start;
+    const absl::Duration took = absl::FromUnixNanos(started_nanos.exchange(0)) - start;
     if (took < absl::ZeroDuration()) return absl::InternalError("the job ended without a step");
     if (i >= 0) times.push_back(took);
     // So that the worker waits again, and all is idle. Were it late, that would count against the service.
