@@ -91,6 +91,11 @@ def trained(bench, module, seed, precision="fp16"):
     return {**net, "model": str(bench.quantize(net, precision).folder / "quantized.pt2")}
 
 
+def encode(x, scale):
+    encoding, operators = (scale, 128, 0, 255, torch.uint8), torch.ops.quantized_decomposed
+    return operators.dequantize_per_tensor(operators.quantize_per_tensor(x, *encoding), *encoding)
+
+
 def plain(value):
     if isinstance(value, np.ndarray):
         return value.shape, hashlib.sha256(value.tobytes()).hexdigest()
@@ -218,11 +223,6 @@ def test_scales_that_are_equal_in_only_one_of_the_models_need_passes_of_their_ow
     """Between equal scales ExecuTorch puts no conversion."""
 
     def requantizing(gains):
-        def encode(x, scale):
-            encoding = (scale, 128, 0, 255, torch.uint8)
-            operators = torch.ops.quantized_decomposed
-            return operators.dequantize_per_tensor(operators.quantize_per_tensor(x, *encoding), *encoding)
-
         class Net(torch.nn.Module):
             def forward(self, x):
                 return encode(encode(encode(encode(x, 0.5).abs(), gains[0] / 8), gains[1] / 8).relu(), 0.75)
@@ -235,6 +235,20 @@ def test_scales_that_are_equal_in_only_one_of_the_models_need_passes_of_their_ow
         net = requantizing(gains)
         assert_same(compile_for(bench, net, options), compile_for(bench, net, options, shares=False))
         assert (REUSED in capfd.readouterr().out) == reuses
+
+
+def test_a_number_inside_a_region_is_the_models_own(bench):
+    class Net(torch.nn.Module):
+        def forward(self, x):
+            x = encode(x, 0.03)
+            with torch.no_grad():
+                x = encode(x.clamp(-self.bound, self.bound), 0.03)
+            return encode(x.abs(), 0.03)
+
+    options = {"precision": "prequantized"}
+    for Net.bound in 0.5, 3.0:
+        net = graph(models.save(bench.folder / "net.pt2", Net(), (torch.randn(models.CONV_NET_INPUT),)))
+        assert_same(compile_for(bench, net, options), compile_for(bench, net, options, shares=False))
 
 
 def test_a_soc_that_refuses_a_node_is_compiled_for_from_the_start(bench, monkeypatch):

@@ -115,7 +115,9 @@ def _shares(covariance: Tensor) -> Tensor:
     """How much of each input's error every later input takes."""
     diagonal = covariance.diagonal(0, 1, 2)
     diagonal += _DAMPING * (diagonal.abs() + diagonal.abs().mean(1, keepdim=True)) + torch.finfo(torch.float32).tiny
-    factor, failed = torch.linalg.cholesky_ex(torch.linalg.inv(covariance), upper=True)
+    # The upper Cholesky factor of its inverse. `inv` itself fails on a batch of large matrices, given several threads.
+    lower, failed = torch.linalg.cholesky_ex(covariance.flip(1, 2))
+    factor = torch.linalg.solve_triangular(lower, torch.eye(lower.shape[1], dtype=lower.dtype), upper=False).flip(1, 2)
     shares: Tensor = (factor / factor.diagonal(0, 1, 2)[..., None]).float()
     return shares.masked_fill(failed.bool()[:, None, None], 0)
 

@@ -70,11 +70,10 @@ def _compile_kept(socs: list[Soc], options: Options, step: Step, lowering: Path)
             reader = transcript.Reader(file, get_current_qnn_manager(verbose), *spec)
             if not reader.play():
                 return None
-        parts: pte_parts.Parts
-        parts, notices, repairs = reader.read()
+        stored, notices, repairs = reader.read()
         figures = log.memory_figures()
     print("[hexforge] the model was lowered already, for another SoC", flush=True)
     for notice in notices:
         step.notice(notice["id"], notice["text"])
     step.repairs += repairs
-    return parts.write(step, figures)
+    return pte_parts.Parts(*stored).write(step, figures)

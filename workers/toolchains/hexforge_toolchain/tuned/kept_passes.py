@@ -47,12 +47,16 @@ def compile_programs(
     file: Shared, programs: dict[str, Any], socs: list[Soc], options: Options, step: Step, ends: dict[str, Ends]
 ) -> Compiled:
     """Starts from the passes in `file` if they fit. Otherwise it tries to leave its own there."""
+    # An outline does not look into subgraphs, such as a region under `no_grad`.
+    if any(program.graph.find_nodes(op="get_attr") for program in programs.values()):
+        return lower.compile_programs(programs, socs, options, step, ends)
     outline = Outline(programs, (options, [each.signature for each in ends.values()]))
     if file.kept:
         kept: _Kept = pickle.loads(file.kept.read_bytes())
         if kept.outline == outline.digest and kept.fixed == _digests(outline, set(kept.fixed)):
             with contextlib.suppress(UnusualError):
                 return _compile_kept(kept, outline, compile_spec.build(socs, options), step, ends)
+        print("[hexforge] the passes that were kept for this graph do not fit its weights, scales or SoC", flush=True)
     writer, written = lowered_graphs.Writer(outline.weights), []
 
     def write_graph(preprocess: Any, manager: Any, program: Any, **named: Any) -> Any:

@@ -107,7 +107,7 @@ class Writer(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         kind = type(value)
         if kind is FakeTensor:
-            return "fake", value.shape, value.stride(), value.storage_offset(), value.dtype
+            return "fake", value.shape, value.stride(), value.storage_offset(), value.dtype, False
         if kind is EdgeOpOverload:
             return "edge", value.__name__
         if kind is OpOverload:
@@ -151,7 +151,7 @@ class Reader:
     def _load(self, stored: Any) -> Any:
         kind, first, *rest = stored
         if kind == "fake":
-            return fake_values.blank(self._mode, fake_values.Layout(first, *rest, requires_grad=False))
+            return fake_values.blank(self._mode, fake_values.Layout(first, *rest))
         if kind == "number":
             return torch.tensor(first, dtype=rest[0])
         if kind != "view":

@@ -29,7 +29,8 @@ class Outline:
         signature, stored = program.graph_signature, {**program.constants, **program.state_dict}
         lines = [signature.input_specs, signature.output_specs, program.call_spec]
         for spec, node in zip(signature.input_specs, program.graph.find_nodes(op="placeholder"), strict=True):
-            if node.users and torch.is_tensor(weight := stored.get(spec.target)):
+            if node.users and torch.is_tensor(stored.get(spec.target)):
+                weight = stored[spec.target]
                 self.weights.append(weight.detach())
                 lines.append((self._storages.setdefault(storage_of(weight), len(self._storages)), _layout(weight)))
         return lines + [self._line(node) for node in program.graph.nodes]
