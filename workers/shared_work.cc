@@ -19,8 +19,9 @@ constexpr char kPasses[] = "passes";
 std::optional<v1::Task> WithoutWeights(v1::Task task, const std::filesystem::path& inputs) {
   for (v1::TaskGraph& graph : *task.mutable_compile()->mutable_graphs()) {
     const auto digest = FormatOf(graph.format()).code_digest;
+    if (digest == nullptr) return std::nullopt;
     const absl::StatusOr<MappedFile> model = MappedFile::Open(inputs / graph.model());
-    graph.set_model(digest != nullptr && model.ok() ? digest(model->bytes()) : "");
+    graph.set_model(model.ok() ? digest(model->bytes()) : "");
     if (graph.model().empty()) return std::nullopt;
   }
   // The others are data.

@@ -61,14 +61,11 @@ def _ours(service: Service, work: _Work, files: Path, out: Path) -> Cost:
     flags += ["--no-validate"] * (not work.checked)
     pids = [process.pid for process in service.processes.values()]
     command = [BIN / "hexforge", "compile", files / work.model, *flags, "-o", out, "--json"]
-    cost, job = meter.run(command, service.environment, pids)
-    if any(target.get("cacheHit", False) != work.cached for target in json.loads(job)["targets"]):
+    cost, printed = meter.run(command, service.environment, pids)
+    job = json.loads(printed)
+    if any(target.get("cacheHit", False) != work.cached for target in job["targets"]):
         raise SystemExit(f"{work.model} was {'not ' if work.cached else ''}in the cache")
-    if (
-        work.socs == "SM8650"
-        and not work.after
-        and "for other weights" in service.cli("logs", json.loads(job)["id"]).stdout
-    ):
+    if not work.after and "for other weights" in service.cli("logs", job["id"]).stdout:
         raise SystemExit(f"{work.model} was no first compile")
     return cost
 

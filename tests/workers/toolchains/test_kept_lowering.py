@@ -39,11 +39,26 @@ def program(done):
     return read
 
 
+def at_precision(bench, net, precision):
+    if precision == "fp16":
+        return net
+    return {**net, "model": str(bench.quantize(net, precision).folder / "quantized.pt2")}
+
+
 def prepared(bench, module, precision):
     net = graph(models.save(bench.folder / "net.pt2", models.seeded(module), (torch.randn(models.CONV_NET_INPUT),)))
-    return (
-        net if precision == "fp16" else {**net, "model": str(bench.quantize(net, precision).folder / "quantized.pt2")}
-    )
+    return at_precision(bench, net, precision)
+
+
+def refuse_pooling(monkeypatch):
+    from executorch.backends.qualcomm.python import PyQnnManagerAdaptor as Qnn
+
+    ask = Qnn.QnnManager.IsNodeSupportedByBackend
+
+    def answer(manager, operators):
+        return ask(manager, operators) and "max_pool" not in str(operators[0].GetOpConfig()["name"])
+
+    monkeypatch.setattr(Qnn.QnnManager, "IsNodeSupportedByBackend", answer)
 
 
 @pytest.mark.parametrize(
@@ -96,20 +111,14 @@ def test_each_soc_gets_its_own_warning_of_a_dilated_convolution_that_may_not_fit
 
 
 def test_a_soc_that_refuses_a_node_is_compiled_for_from_the_start_and_leaves_no_lowering(bench, monkeypatch):
-    from executorch.backends.qualcomm.python import PyQnnManagerAdaptor as Qnn
-
-    net, ask = prepared(bench, Residual, "fp16"), Qnn.QnnManager.IsNodeSupportedByBackend
-
-    def refuse_pooling(manager, operators):
-        return ask(manager, operators) and "max_pool" not in str(operators[0].GetOpConfig()["name"])
-
+    net = prepared(bench, Residual, "fp16")
     with monkeypatch.context() as patch:
-        patch.setattr(Qnn.QnnManager, "IsNodeSupportedByBackend", refuse_pooling)
+        refuse_pooling(patch)
         anew = compile_for(bench, "SM8550", net, {})
     assert [each["operator"] for each in anew.report["fallbacks"]] == ["aten.max_pool2d.default"]
     assert not (bench.folder / "lowering").exists()
 
     assert compile_for(bench, "SM8650", net, {}).report["fallbacks"] == []
     assert (bench.folder / "lowering").exists()
-    monkeypatch.setattr(Qnn.QnnManager, "IsNodeSupportedByBackend", refuse_pooling)
+    refuse_pooling(monkeypatch)
     assert compile_for(bench, "SM8550", net, {}).result == anew.result

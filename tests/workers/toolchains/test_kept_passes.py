@@ -12,7 +12,7 @@ from executorch.backends.qualcomm.python import PyQnnManagerAdaptor as Qnn
 from executorch.backends.qualcomm.qnn_preprocess import QnnBackend
 
 from tests.support import models
-from tests.workers.toolchains.test_kept_lowering import program
+from tests.workers.toolchains.test_kept_lowering import at_precision, program, refuse_pooling
 from tests.workers.toolchains.test_tuned import Residual, outputs
 from tests.workers.toolchains.workbench import SOCS, graph, tensor
 
@@ -86,9 +86,7 @@ def trained(bench, module, seed, precision="fp16"):
         for weight in made.state_dict().values():
             weight += torch.rand_like(weight) * 0.2 if weight.is_floating_point() else seed
     net = graph(models.save(bench.folder / f"{module.__name__}{seed}.pt2", made, (torch.randn(models.CONV_NET_INPUT),)))
-    if precision == "fp16":
-        return net
-    return {**net, "model": str(bench.quantize(net, precision).folder / "quantized.pt2")}
+    return at_precision(bench, net, precision)
 
 
 def encode(x, scale):
@@ -253,11 +251,6 @@ def test_a_number_inside_a_region_is_the_models_own(bench):
 
 def test_a_soc_that_refuses_a_node_is_compiled_for_from_the_start(bench, monkeypatch):
     compile_for(bench, trained(bench, Residual, 1), {})
-    ask = Qnn.QnnManager.IsNodeSupportedByBackend
-
-    def refuse_pooling(manager, operators):
-        return ask(manager, operators) and "max_pool" not in str(operators[0].GetOpConfig()["name"])
-
-    monkeypatch.setattr(Qnn.QnnManager, "IsNodeSupportedByBackend", refuse_pooling)
+    refuse_pooling(monkeypatch)
     refused = compile_for(bench, trained(bench, Residual, 2), {})
     assert [each["operator"] for each in refused.report["fallbacks"]] == ["aten.max_pool2d.default"]

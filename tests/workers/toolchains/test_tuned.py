@@ -99,7 +99,8 @@ def test_both_paths_give_qnn_the_same_graph_and_the_same_outputs(
         plain = bench.build(net, precision)
     with recorded(tuned=True) as tuned_lines:
         tuned = bench.build(net, precision)
-    assert any(name in line for line in plain_lines for name in ("convolution", "linear", "rms_norm"))
+    layers = ("rms_norm",) if module is RootMeanSquare else ("convolution", "linear")
+    assert any(name in line for line in plain_lines for name in layers)
     assert tuned_lines == plain_lines
     assert tuned.report == plain.report
     assert (tuned.folder / "layers.json").read_text() == (plain.folder / "layers.json").read_text()

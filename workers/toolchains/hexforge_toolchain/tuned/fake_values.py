@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 import torch.ao.quantization.fx._decomposed
@@ -27,6 +27,10 @@ class Layout(NamedTuple):
     offset: int
     dtype: Any
     requires_grad: bool
+
+    @classmethod
+    def of(cls, tensor: Any) -> Self:
+        return cls(tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype, tensor.requires_grad)
 
 
 class UnusualError(Exception):
@@ -113,7 +117,7 @@ def layout_of(mode: Any, tensor: Any) -> Layout:
         or (not tensor.dim() and tensor.item_memo is not None)
     ):
         raise UnusualError
-    return Layout(tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype, tensor.requires_grad)
+    return Layout.of(tensor)
 
 
 def blank(mode: Any, layout: Layout) -> Any:

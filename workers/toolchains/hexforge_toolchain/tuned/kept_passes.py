@@ -6,8 +6,11 @@ Whatever a pass does with a weight's values or with a scale, but hand it on, mus
 import contextlib
 import copy
 import dataclasses
+import functools
 import hashlib
 import pickle
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -47,9 +50,10 @@ def compile_programs(
     file: Shared, programs: dict[str, Any], socs: list[Soc], options: Options, step: Step, ends: dict[str, Ends]
 ) -> Compiled:
     """Starts from the passes in `file` if they fit. Otherwise it tries to leave its own there."""
+    compile_ = functools.partial(lower.compile_programs, programs, socs, options, step, ends)
     # An outline does not look into subgraphs, such as a region under `no_grad`.
     if any(program.graph.find_nodes(op="get_attr") for program in programs.values()):
-        return lower.compile_programs(programs, socs, options, step, ends)
+        return compile_()
     outline = Outline(programs, (options, [each.signature for each in ends.values()]))
     if file.kept:
         kept: _Kept = pickle.loads(file.kept.read_bytes())
@@ -57,6 +61,12 @@ def compile_programs(
             with contextlib.suppress(UnusualError):
                 return _compile_kept(kept, outline, compile_spec.build(socs, options), step, ends)
         print("[hexforge] the passes that were kept for this graph do not fit its weights, scales or SoC", flush=True)
+    return _compile_and_keep(compile_, outline, ends, file.left)
+
+
+def _compile_and_keep(
+    compile_: Callable[[], Compiled], outline: Outline, ends: dict[str, Ends], file: Path
+) -> Compiled:
     writer, written = lowered_graphs.Writer(outline.weights), []
 
     def write_graph(preprocess: Any, manager: Any, program: Any, **named: Any) -> Any:
@@ -67,14 +77,14 @@ def compile_programs(
         return module
 
     with writer.watching(), around(*_PREPROCESS, write_graph):
-        parts = pte_parts.of(lambda: lower.compile_programs(programs, socs, options, step, ends))
-    if len(written) == len(programs) == parts.compiled.partitions and _has_no_weight_or_scale(parts):
+        parts = pte_parts.of(compile_)
+    if len(written) == len(ends) == parts.compiled.partitions and _has_no_weight_or_scale(parts):
         passed_on = {place for place in writer.passed_on if outline.weights[place].dim()}
         fixed = _digests(outline, set(range(len(outline.weights))) - passed_on)
         signatures, blank = [each.signature for each in ends.values()], _with_binary(parts, b"", {})
         compared = [group for group in writer.compared.values() if len(group) > 1]
         kept = _Kept(outline.digest, outline.encodings, compared, fixed, writer.file.getvalue(), signatures, blank)
-        file.left.write_bytes(pickle.dumps(kept))
+        file.write_bytes(pickle.dumps(kept))
     return parts.compiled
 
 

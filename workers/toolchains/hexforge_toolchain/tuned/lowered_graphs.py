@@ -28,7 +28,7 @@ from torch.fx.node import map_aggregate, map_arg
 
 from hexforge_toolchain.tuned import fake_values
 from hexforge_toolchain.tuned.fake_values import UnusualError
-from hexforge_toolchain.tuned.outline import Encoding, has_encoding, storage_of
+from hexforge_toolchain.tuned.outline import Encoding, has_encoding, plain_layout, storage_of
 from hexforge_toolchain.tuned.wrapping import around
 
 _SCALE, _ZERO_POINT = constants.QCOM_SCALE, constants.QCOM_ZERO_POINT
@@ -107,7 +107,7 @@ class Writer(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         kind = type(value)
         if kind is FakeTensor:
-            return "fake", value.shape, value.stride(), value.storage_offset(), value.dtype, False
+            return "fake", plain_layout(value)
         if kind is EdgeOpOverload:
             return "edge", value.__name__
         if kind is OpOverload:
@@ -151,7 +151,7 @@ class Reader:
     def _load(self, stored: Any) -> Any:
         kind, first, *rest = stored
         if kind == "fake":
-            return fake_values.blank(self._mode, fake_values.Layout(first, *rest))
+            return fake_values.blank(self._mode, first)
         if kind == "number":
             return torch.tensor(first, dtype=rest[0])
         if kind != "view":

@@ -8,6 +8,7 @@ from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
 from hexforge_toolchain.formats.pt2 import nodes
+from hexforge_toolchain.tuned.fake_values import Layout
 
 # A scale and a zero point.
 Encoding = tuple[float, int]
@@ -32,7 +33,7 @@ class Outline:
             if node.users and torch.is_tensor(stored.get(spec.target)):
                 weight = stored[spec.target]
                 self.weights.append(weight.detach())
-                lines.append((self._storages.setdefault(storage_of(weight), len(self._storages)), _layout(weight)))
+                lines.append((self._storages.setdefault(storage_of(weight), len(self._storages)), plain_layout(weight)))
         return lines + [self._line(node) for node in program.graph.nodes]
 
     def _line(self, node: Any) -> Any:
@@ -41,7 +42,7 @@ class Outline:
             self.encodings.append(arguments[1:3])
             arguments = (arguments[0], *arguments[3:])
         layouts = [
-            _layout(each) if torch.is_tensor(each) else each for each in pytree.tree_leaves(node.meta.get("val"))
+            plain_layout(each) if torch.is_tensor(each) else each for each in pytree.tree_leaves(node.meta.get("val"))
         ]
         # Passes find an operator's parts by these, and reports name their source.
         history = [node.meta.get(key) for key in ("torch_fn", "source_fn_stack", "custom")]
@@ -59,5 +60,6 @@ def storage_of(tensor: Any) -> int:
     return address
 
 
-def _layout(tensor: Any) -> Any:
-    return tensor.dtype, tensor.shape, tensor.stride(), tensor.storage_offset()
+def plain_layout(tensor: Any) -> Layout:
+    """Whether it asks for a gradient decides nothing in a lowering."""
+    return Layout.of(tensor)._replace(requires_grad=False)

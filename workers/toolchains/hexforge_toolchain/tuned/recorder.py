@@ -63,7 +63,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             node.name = name
         node.target = node.name
         self._input_names.add(node.name)
-        layout = fake_values.Layout(like.shape, like.stride(), like.storage_offset(), like.dtype, like.requires_grad)
+        layout = fake_values.Layout.of(like)
         node.meta["val"], tensor = fake_values.blank(self._mode, layout), fake_values.blank(self._mode, layout)
         tensor._hexforge_node = node
         return tensor
