@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from hexforge_toolchain.formats.pt2 import lineage, mends, nodes
+from hexforge_toolchain.formats.pt2 import lineage, mends, nodes, state
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.layer_precisions import Layer
 from hexforge_toolchain.messages import Graph, Tensor
@@ -38,10 +38,10 @@ class Dissection:
     def values(self, names: list[str], samples: Sequence[Sample]) -> list[list[Array]]:
         recorder = _Recorder(self._module, set(names))
         values = []
-        for sample in samples:
-            with torch.no_grad():
+        with torch.no_grad(), state.restored(self._module):
+            for sample in samples:
                 recorder.run(*to_torch(sample))
-            values.append([recorder.arrays[name] for name in names])
+                values.append([recorder.arrays[name] for name in names])
         return values
 
     def write(self, cut: Cut, inputs: Sample, outputs: list[Array], stem: Path) -> tuple[Graph, dict[str, str]]:

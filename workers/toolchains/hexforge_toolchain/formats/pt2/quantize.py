@@ -21,6 +21,8 @@ from hexforge_toolchain.formats.pt2 import (
     precision_marks,
     ranges,
     simulation,
+    state,
+    true_rms_norms,
 )
 from hexforge_toolchain.formats.pt2.model import Model, to_torch
 from hexforge_toolchain.messages import Graph, Quantization
@@ -51,12 +53,13 @@ def _calibrated(model: Model, graph: Graph, wanted: Quantization, step: Step) ->
     context = Context(graph.name, wanted, step, chosen)
     REWRITES.apply(module, context)
     mends.apply(module, graph.mends, context)
-    observed = prepare_pt2e(module, _Quantizer(context, lpai=wanted.backend == "BACKEND_LPAI"))
-    step.set_stage("calibrating")
-    with torch.no_grad():
-        for sample in chosen:
-            observed(*to_torch(sample))
-    ranges.require_finite(observed, chosen)
+    with state.restored(module):
+        observed = prepare_pt2e(module, _Quantizer(context, lpai=wanted.backend == "BACKEND_LPAI"))
+        step.set_stage("calibrating")
+        with torch.no_grad():
+            for sample in chosen:
+                observed(*to_torch(sample))
+        ranges.require_finite(observed, chosen)
     if simulation.has_state(observed):
         return observed, None, context
     return (
@@ -152,6 +155,7 @@ class _Quantizer(QnnQuantizer):  # type: ignore[misc]
 
     def __init__(self, context: Context, *, lpai: bool) -> None:
         super().__init__(**(_FOR_LPAI if lpai else {}))
+        true_rms_norms.require()
         self._lpai = lpai
         self._context = context
 

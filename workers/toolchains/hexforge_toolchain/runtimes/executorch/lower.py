@@ -14,7 +14,7 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 
 from hexforge_toolchain import app_io, native_log
 from hexforge_toolchain.formats.pt2 import app_io as pt2_io
-from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes
+from hexforge_toolchain.formats.pt2 import float_layers, lineage, mends, nodes, true_rms_norms
 from hexforge_toolchain.formats.pt2.model import Model, has_regions
 from hexforge_toolchain.messages import Compiled, Graph, Options, Origin, Signature, Soc, TaskError, signatures_text
 from hexforge_toolchain.rewrites.driver import Context
@@ -145,6 +145,7 @@ def prepare_builders() -> None:
 def lower(programs: dict[str, Any], spec: list[Any], figures: dict[str, int] | None = None, **more: Any) -> Any:
     """Runs the compiler, and adds its memory figures to `figures`. `more` goes to ExecuTorch's lowering."""
     prepare_builders()
+    true_rms_norms.require()
     suspects = unfolded.Suspects(list(programs.values()))
     with native_log.recorded() as log, partitioning.watched(suspects.look_at) as accepted:
         try:
