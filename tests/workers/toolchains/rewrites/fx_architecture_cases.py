@@ -94,7 +94,30 @@ def transforms(x):
     return torch.cat(parts, 1) / 8
 
 
+def branches(x, linear):
+    def nested(x):
+        return torch.cond(x.amin() > -2.4, torch.tanh, torch.sigmoid, (x,)), x + 1
+
+    first, second = torch.cond((x > 2.4).any(), nested, lambda x: (linear(x), x * 2), (x,))
+    return first - second
+
+
+def guarded_root(x):
+    """The side that is not taken is NaN."""
+    return torch.cond(x.amin() > 0, torch.sqrt, torch.tanh, (x,))
+
+
+def sometimes_positive():
+    return torch.rand(ROWS) + torch.randn(1).sign() + 0.1
+
+
 CASES = {
+    "both_branches": [
+        Case(branches, ROWS, (lambda: nn.Linear(11, 11),), fault="fails"),
+        Case(branches, ROWS, (lambda: nn.Linear(11, 11),), "16a8w", fault="fails"),
+        Case(guarded_root, sometimes_positive, fault="fails"),
+        Case(guarded_root, sometimes_positive, precision="16a8w", fault="fails"),
+    ],
     "cast_to_boolean": [
         Case(casts, fault="wrong"),
         Case(lambda x: x.float().masked_fill(x.bool(), 2), lambda: torch.randint(-2, 3, ROWS) * 128, fault="wrong"),

@@ -7,10 +7,11 @@ REWRITES = Rewrites(
     __name__,
     nodes.source,
     [
-        # A mask may pass through an einsum.
-        *("einsum", "attention_masks", "sorted_experts"),
+        # The rest do not look inside a branch, and a mask may pass through an einsum.
+        *("both_branches", "einsum", "attention_masks", "sorted_experts"),
         # The rest see constants as stored tensors.
-        *("folded_constants", "float64", "complex_numbers", "several_indices", "cast_to_boolean", "boolean_not"),
+        *("folded_constants", "float64", "complex_numbers", "written_views"),
+        *("several_indices", "cast_to_boolean", "boolean_not"),
         # The last joins the reshapes that the others leave.
         *("uint8_to_float", "fewer_axes", "triangles", "high_rank"),
         *("repeated_heads", "padding_mode", "padding_value", "uniform_border", "baddbmm", "resize"),
