@@ -20,7 +20,7 @@ def applies(module: Any, context: Context) -> bool:
 
 def apply(module: Any, _context: Context) -> list[Any]:
     graph = module.graph
-    written, changed = set(nodes.written(graph)), []
+    written, changed = set(nodes.written(graph)), list[Any]()
     for root, sharing in _shared(graph).items():
         changed += filter(nodes.writes, sharing)
         _Tensor(root, sharing, written).remove_writes()
