@@ -113,6 +113,7 @@ def sometimes_positive():
 
 CASES = {
     "both_branches": [
+        Case(lambda x: torch.cond(x[:1, :1, :1] > 0, torch.sin, torch.cos, (x[0],)).sum(0), ROWS, fault="fails"),
         Case(branches, ROWS, (lambda: nn.Linear(11, 11),), fault="fails"),
         Case(branches, ROWS, (lambda: nn.Linear(11, 11),), "16a8w", fault="fails"),
         Case(guarded_root, sometimes_positive, fault="fails"),

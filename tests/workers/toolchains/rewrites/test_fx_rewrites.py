@@ -83,6 +83,20 @@ def test_a_rewrite_mends_what_the_vendor_gets_wrong(bench, tmp_path, name, case)
     assert outcome(bench.build(task_graph, case.precision, noRepair=True), module, samples) == case.fault
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: torch.cond(x.amax() > 0, lambda x: x[:, :1].sin(), torch.cos, (x,)).sum(1),
+        lambda x: torch.cond(x[0, 0].item() > 0, torch.sin, torch.cos, (x,)),
+        lambda x: x * torch.cond(x.amax() > 0, lambda _: 1, lambda _: 2, (x,)),
+    ],
+)
+@pytest.mark.parametrize("precision", ["fp16", "16a8w"])
+def test_a_branch_that_is_not_between_tensors_of_one_shape_is_refused(bench, tmp_path, function, precision):
+    failure = bench.build(saved(Case(function, (6, 4)), tmp_path)[2], precision).failure
+    assert (failure["cause"], failure["fault"]) == ("data_dependent_shape", "FAULT_MODEL")
+
+
 def test_the_docs_list_every_rewrite():
     sources = [path for path in Path(rewrites.__file__).parent.glob("*/*.py") if "\nREASON = " in path.read_text()]
     listed = re.findall(r"`(\w+)`", Path("docs/causes.md").read_text().partition("\n## Rewrites")[2])

@@ -54,6 +54,7 @@ WRITES = {
     "flat": writing(lambda y, x: y.view(-1).add_(x.flatten())),
     "transposed": writing(lambda y, x: y.transpose(1, 2).add_(x)),
     "every_second": writing(lambda y, x: y[..., ::2].copy_(x[..., 1::2])),
+    "power": writing(lambda y, _: y[..., :2].pow_(2)),
     "diagonal": writing(lambda y, _: y.diagonal(0, 1, 2).add_(2)),
 }
 
@@ -63,6 +64,11 @@ def test_a_quantized_binary_keeps_a_write(bench, tmp_path, name):
     module, samples, task_graph = saved(Case(WRITES[name], SQUARE), tmp_path)
     done = bench.build(task_graph, "16a8w")
     assert (outcome(done, module, samples), "written_views" in done.repairs) == ("right", True)
+
+
+def test_a_comparison_in_place_keeps_the_tensors_type(bench, tmp_path):
+    module, samples, task_graph = saved(Case(writing(lambda y, _: y[..., :2].gt_(0)), SQUARE), tmp_path)
+    assert outcome(bench.build(task_graph, "16a8w"), module, samples) in ("right", "on the CPU")
 
 
 def test_the_vendor_loses_it(bench, tmp_path):
@@ -100,7 +106,38 @@ class Previous(Average):
         return y
 
 
-@pytest.mark.parametrize("model", [Window, Average, Previous])
+class Ring(Window):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("place", torch.zeros(1, dtype=torch.int64))
+
+    def forward(self, x):
+        self.seen[self.place] = x[None]
+        self.place += 1
+        self.place %= 4
+        return self.seen + x
+
+
+class Clock(Average):
+    def forward(self, x):
+        self.mean += 1
+        return self.mean * x
+
+
+class Scratch(Average):
+    def forward(self, x):
+        self.mean.zero_()
+        self.mean[:2] = x[2:]
+        return self.mean + x
+
+
+class Overwritten(Average):
+    def forward(self, x):
+        self.mean.copy_(x.tanh())
+        return self.mean + x
+
+
+@pytest.mark.parametrize("model", [Window, Average, Previous, Ring, Clock, Scratch, Overwritten])
 def test_a_quantized_binary_carries_its_state_from_the_models_own_start(bench, tmp_path, model):
     *_, task_graph = saved(layer(model, (4,)), tmp_path)
     assert bench.sqnr(bench.build(task_graph, "16a8w"), task_graph) > 40
@@ -127,6 +164,9 @@ UPDATES = [
     lambda t, _: t.mul_(1.5),
     lambda t, _: t.relu_(),
     lambda t, _: t.zero_(),
+    lambda t, _: t.pow_(2),
+    lambda t, _: t.gt_(0.2),
+    lambda t, _: t.floor_divide_(0.3),
     lambda t, _: t.fill_(2),
     lambda t, other: t.add_(other.mean()),
     lambda t, other: t.copy_(other.mean()),

@@ -82,7 +82,9 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
     AFTER_CALIBRATION.apply(observed, context)
     _make_room_for_biases(observed)
     _keep_off_the_end_of_int32(observed)
-    converted = convert_pt2e(observed)
+    # Its search for constants runs what depends on stored tensors alone, such as a counter's step.
+    with state.restored(observed):
+        converted = convert_pt2e(observed)
     drop_float_weights(converted)
     _quantize_inputs_once(converted)
     float_layers.fence(converted, lambda node: precision_marks.read(node) == "fp16")

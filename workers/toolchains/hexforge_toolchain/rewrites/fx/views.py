@@ -17,6 +17,10 @@ class Stretch(NamedTuple):
     stop: int
 
 
+def blank(node: Any) -> Any:
+    return torch.empty(nodes.shape(node), dtype=nodes.dtype(node))
+
+
 def base(view: Any) -> Any:
     return view.args[0].args[0] if view.target is operator.getitem else view.args[0]
 
@@ -27,7 +31,7 @@ def taken_of(view: Any, tensor: Any) -> Any:
         return tensor
     if view.target is operator.getitem:
         return taken_of(view.args[0], tensor)[view.args[1]]
-    others, named = torch.fx.map_arg((view.args[1:], view.kwargs), _blank)
+    others, named = torch.fx.map_arg((view.args[1:], view.kwargs), blank)
     return view.target(tensor, *others, **named)
 
 
@@ -70,12 +74,8 @@ def _shares(view: Any) -> bool:
     return taken_of(view, tensor).untyped_storage() is tensor.untyped_storage()
 
 
-def _blank(node: Any) -> Any:
-    return torch.empty(nodes.shape(node), dtype=nodes.dtype(node))
-
-
 def _on_contiguous(view: Any) -> tuple[Any, Any]:
-    whole = _blank(base(view))
+    whole = blank(base(view))
     return whole, taken_of(view, whole)
 
 

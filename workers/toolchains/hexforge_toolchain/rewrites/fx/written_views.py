@@ -27,7 +27,16 @@ def apply(module: Any, _context: Context) -> list[Any]:
     if changed:
         nodes.views_to_reshapes(graph)
         editing.tidy(module)
+        _drop_unread_state(module)
     return changed
+
+
+def _drop_unread_state(module: Any) -> None:
+    """A buffer that each run overwrites before it reads it is no state, and QNN fails on it as one."""
+    for update in module.graph.find_nodes(op="call_function", target=aten.copy_.default):
+        if update.args[0].op == "get_attr" and len(update.args[0].users) == 1 and not update.users:
+            module.graph.erase_node(update)
+    editing.tidy(module)
 
 
 def _shared(graph: Any) -> dict[Any, list[Any]]:
@@ -42,7 +51,7 @@ def _is_seen_elsewhere(root: Any, sharing: list[Any]) -> bool:
     last = root
     for node in (root, *sharing):
         if node is not root and nodes.writes(node):
-            is_plain_update = node.target is aten.copy_.default and node.args[0] is root
+            is_plain_update = node.target is aten.copy_.default and node.args[0] is root and len(root.users) > 1
             if last > node or (root.op == "get_attr" and not is_plain_update):
                 return True
         last = max(last, *nodes.readers(node), node)
@@ -53,16 +62,24 @@ def _can_follow(root: Any, sharing: list[Any]) -> bool:
     def is_known(node: Any) -> bool:
         if not nodes.writes(node):
             return nodes.short_operator(node) != "as_strided"
-        return torch.Tag.inplace_view not in node.target.tags and _out_of_place(node) is not None
+        return torch.Tag.inplace_view not in node.target.tags and node.target._schema.arguments[0].is_write
 
     is_alike = all(nodes.dtype(node) == nodes.dtype(root) and is_known(node) for node in sharing)
     return is_alike and nodes.dtype(root).is_floating_point and 0 not in nodes.shape(root)
 
 
 def _out_of_place(writer: Any) -> Any | None:
-    schema = writer.target._schema
-    found = getattr(getattr(aten, nodes.short_operator(writer), None), schema.overload_name or "default", None)
-    return found if found and not found._schema.is_mutable and schema.arguments[0].is_write else None
+    """The operator that takes the same arguments and gives the same result, type included, in a new tensor."""
+
+    def kinds(operator: Any) -> list[str]:
+        return [str(argument.type) for argument in operator._schema.arguments]
+
+    family = getattr(aten, nodes.short_operator(writer), None)
+    for operator in (getattr(family, name) for name in (family.overloads() if family else ())):
+        if not operator._schema.is_mutable and kinds(operator) == kinds(writer.target):
+            args, kwargs = torch.fx.map_arg((writer.args, writer.kwargs), lambda node: views.blank(node).to("meta"))
+            return operator if operator(*args, **kwargs).dtype == nodes.dtype(writer) else None
+    return None
 
 
 class _Value(NamedTuple):
@@ -119,11 +136,9 @@ class _Tensor:
         shape, kind = nodes.shape(writer), nodes.dtype(self._root)
         if nodes.short_operator(writer) not in _OVERWRITES:
             args, kwargs = torch.fx.map_arg((writer.args, writer.kwargs), self._read)
-            result = self._add(_out_of_place(writer), shape, *args, **kwargs)
-            is_mixed = any(
-                nodes.dtype(each) != kind for each in writer.all_input_nodes if nodes.dtype(each).is_floating_point
-            )
-            return self._add(aten.to.dtype, shape, result, kind) if is_mixed else result
+            if operator := _out_of_place(writer):
+                return self._add(operator, shape, *args, **kwargs)
+            return self._add(writer.target, shape, self._clone(args[0]), *args[1:], **kwargs)
         source = writer.args[1] if len(writer.args) > 1 else 0
         if not isinstance(source, torch.fx.Node):
             return self._add(aten.full.default, shape, shape, source, dtype=kind)
