@@ -266,6 +266,10 @@ RANGE_CASES = {
     "integer_cast_range": [
         Case(lambda x: x[..., None].float() * 0.5, lambda: torch.randint(2, (4, 8)), precision="16a8w", fault="wrong"),
     ],
+    "softmax_range": [
+        Case(lambda x: (x / 100).softmax(-1), ROWS, precision="16a8w", fault="wrong"),
+        Case(lambda x: functional.scaled_dot_product_attention(x / 20, x / 20, x), precision="16a8w", fault="wrong"),
+    ],
     "logarithm_range": [
         Case(torch.log1p, positive, precision="16a8w", fault="wrong"),
         Case(lambda x: (x + 1).log2() + (x + 1).log10(), positive, precision="16a8w", fault="wrong"),

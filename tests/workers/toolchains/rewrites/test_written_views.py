@@ -66,6 +66,19 @@ def test_a_quantized_binary_keeps_a_write(bench, tmp_path, name):
     assert (outcome(done, module, samples), "written_views" in done.repairs) == ("right", True)
 
 
+@pytest.mark.parametrize("name", WRITES)
+def test_so_does_one_of_a_model_that_was_decomposed_before_it_was_saved(bench, tmp_path, name):
+    module, samples, task_graph = saved(Case(WRITES[name], SQUARE), tmp_path)
+    torch.export.save(torch.export.export(module, (samples[0],)).run_decompositions(), task_graph["model"])
+    assert outcome(bench.build(task_graph, "16a8w"), module, samples) == "right"
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_so_does_one_of_a_model_that_runs_without_gradients(bench, tmp_path, name):
+    module, samples, task_graph = saved(Case(torch.no_grad()(WRITES[name]), SQUARE), tmp_path)
+    assert outcome(bench.build(task_graph, "16a8w"), module, samples) == "right"
+
+
 def test_a_comparison_in_place_keeps_the_tensors_type(bench, tmp_path):
     module, samples, task_graph = saved(Case(writing(lambda y, _: y[..., :2].gt_(0)), SQUARE), tmp_path)
     assert outcome(bench.build(task_graph, "16a8w"), module, samples) in ("right", "on the CPU")

@@ -48,6 +48,8 @@ def quantize(graph: Graph, wanted: Quantization, step: Step) -> None:
                 "zero_point": np.zeros((), np.int8)
             }
             plan.overrides[name] = [{**kept, "scale": np.array(scale)} for scale in layer.refined.scales.numpy()]
+    plan.finest.update(simulation.wiring.owners)
+    plan.finest.update({name: other for name, other in simulation.wiring.converted.items() if other.bits == 16})
     AFTER_REFINING.apply(plan, simulated.context)
     ranges, converted = (
         {name: (encoding.low, encoding.high) for name, encoding in each.items()}

@@ -10,7 +10,9 @@ REWRITES = Rewrites(
         # The rest do not look inside a branch, and a mask may pass through an einsum.
         *("both_branches", "einsum", "attention_masks", "sorted_experts"),
         # The rest see constants as stored tensors.
-        *("folded_constants", "float64", "complex_numbers", "written_views"),
+        *("folded_constants", "float64", "complex_numbers"),
+        # The first leaves its writes to the second.
+        *("scatters", "written_views"),
         *("several_indices", "cast_to_boolean", "boolean_not"),
         # The last joins the reshapes that the others leave.
         *("uint8_to_float", "fewer_axes", "triangles", "high_rank"),
@@ -29,5 +31,5 @@ REWRITES = Rewrites(
 )
 # Those of a module that has been calibrated, and is about to be quantized.
 AFTER_CALIBRATION = Rewrites(
-    __name__, nodes.source, ["logarithm_range", "integer_cast_range", "wide_weights"], lineage.name
+    __name__, nodes.source, ["logarithm_range", "softmax_range", "integer_cast_range", "wide_weights"], lineage.name
 )

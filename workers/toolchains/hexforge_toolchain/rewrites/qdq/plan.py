@@ -5,6 +5,7 @@ from typing import Any
 
 from hexforge_toolchain.formats.onnx.model import Model
 from hexforge_toolchain.messages import Quantization
+from hexforge_toolchain.refining.wiring import Encoding
 from hexforge_toolchain.rewrites.driver import Context
 
 
@@ -16,6 +17,8 @@ class Plan:
     # By tensor.
     overrides: dict[str, list[dict[str, Any]]]
     extra_options: dict[str, Any] = field(default_factory=dict)
+    # By computed tensor, once it is refined: of its own encoding and the one it is converted to, that with more bits.
+    finest: dict[str, Encoding] = field(default_factory=dict)
 
     @property
     def graph(self) -> Any:
