@@ -25,7 +25,7 @@ REWRITES = Rewrites(
         # The first does not follow the sums that the second makes.
         *("centered_keys", "scaled_sum", "untaken_branch", "boolean_slices"),
         *("median", "moved_places", "top_scores", "empty_tensors", "written_rows", "unfused_activation"),
-        *("gated_channels", "joined_output"),
+        *("narrow_table", "gated_channels", "joined_output"),
     ],
     lineage.name,
 )

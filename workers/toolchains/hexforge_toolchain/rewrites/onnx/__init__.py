@@ -21,5 +21,6 @@ REWRITES = Rewrites(
     [
         *("fused_operators", "attention_masks", "triangles", "centered_keys", "unfused_activation"),
         *("padding_value", "channel_prelu", "gemm_bias", "reciprocals", "logarithm_range", "gated_channels"),
+        "narrow_table",
     ],
 )
