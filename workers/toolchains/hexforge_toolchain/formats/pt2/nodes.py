@@ -53,6 +53,10 @@ def dtype(node: Any) -> Any:
     return getattr(node.meta.get("val"), "dtype", None)
 
 
+def blank(node: Any) -> Any:
+    return torch.empty(shape(node), dtype=dtype(node))
+
+
 def readers(node: Any) -> list[Any]:
     return [user for user in node.users if "assert" not in short_operator(user)]
 

@@ -29,6 +29,7 @@ def apply(module: Any, _context: Context) -> list[Any]:
             _require_tensors(node)
             _inline(module, node)
         changed += found
+    nodes.views_to_reshapes(module.graph)
     editing.tidy(module)
     return changed
 
@@ -36,7 +37,7 @@ def apply(module: Any, _context: Context) -> list[Any]:
 def _require_tensors(node: Any) -> None:
     """Export gives a result a symbolic size where the two sides' shapes differ."""
     values = [node.args[0].meta.get("val"), *node.meta["val"]]
-    if not all(isinstance(value, torch.Tensor) and isinstance(value.numel(), int) for value in values):
+    if not all(map(editing.is_fixed_tensor, values)):
         raise TaskError(
             "data_dependent_shape",
             f"The branch {node.name} decides by a Python value, gives one, or gives tensors whose shapes differ "
@@ -63,7 +64,6 @@ def _inline(module: Any, node: Any) -> None:
             item.replace_all_uses_with(picked)
             graph.erase_node(item)
     graph.erase_node(node)
-    nodes.views_to_reshapes(graph)
 
 
 def _copy(module: Any, node: Any, name: str) -> Any:

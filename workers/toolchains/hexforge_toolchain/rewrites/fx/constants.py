@@ -65,7 +65,7 @@ def fold(module: Any) -> list[Any]:
     for node in list(graph.nodes):
         if node in constant:
             for other in set(node.all_input_nodes) - constant:
-                interpreter.env[other] = torch.empty(nodes.shape(other), dtype=other.meta["val"].dtype)
+                interpreter.env[other] = nodes.blank(other)
             with torch.no_grad():
                 interpreter.env[node] = interpreter.run_node(node)
             continue

@@ -104,4 +104,8 @@ def _is_written_later(view: Any) -> bool:
 def has_fixed_shapes(node: Any) -> bool:
     given = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
     values = [part for value in given for part in (value if isinstance(value, tuple | list) else (value,))]
-    return all(isinstance(value, torch.Tensor) and isinstance(value.numel(), int) for value in values)
+    return all(map(is_fixed_tensor, values))
+
+
+def is_fixed_tensor(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and isinstance(value.numel(), int)

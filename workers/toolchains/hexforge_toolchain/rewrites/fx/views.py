@@ -17,10 +17,6 @@ class Stretch(NamedTuple):
     stop: int
 
 
-def blank(node: Any) -> Any:
-    return torch.empty(nodes.shape(node), dtype=nodes.dtype(node))
-
-
 def base(view: Any) -> Any:
     return view.args[0].args[0] if view.target is operator.getitem else view.args[0]
 
@@ -31,19 +27,19 @@ def taken_of(view: Any, tensor: Any) -> Any:
         return tensor
     if view.target is operator.getitem:
         return taken_of(view.args[0], tensor)[view.args[1]]
-    others, named = torch.fx.map_arg((view.args[1:], view.kwargs), blank)
+    others, named = torch.fx.map_arg((view.args[1:], view.kwargs), nodes.blank)
     return view.target(tensor, *others, **named)
 
 
 def by_memory(graph: Any) -> dict[Any, list[Any]]:
     """For each tensor of a fixed shape that is written to: its views and the writes, in order."""
-    aliases = filter(nodes.alias_of, nodes.calls(graph))
+    written = {nodes.memory(node) for node in nodes.written(graph)}
+    aliases = [node for node in nodes.calls(graph) if nodes.alias_of(node) and nodes.memory(node) in written]
     unfixed = {nodes.memory(node) for node in aliases if not editing.has_fixed_shapes(node)}
-    written = {nodes.memory(node) for node in nodes.written(graph)} - unfixed
     roots: dict[Any, Any] = {}
     found: dict[Any, list[Any]] = {}
-    for node in nodes.calls(graph):
-        if nodes.dtype(node) and nodes.alias_of(node) and nodes.memory(node) in written and _shares(node):
+    for node in aliases:
+        if nodes.dtype(node) and nodes.memory(node) not in unfixed and _shares(node):
             roots[node] = roots.get(base(node), base(node))
             found.setdefault(roots[node], []).append(node)
     return {root: sharing for root, sharing in found.items() if any(map(nodes.writes, sharing))}
@@ -75,7 +71,7 @@ def _shares(view: Any) -> bool:
 
 
 def _on_contiguous(view: Any) -> tuple[Any, Any]:
-    whole = blank(base(view))
+    whole = nodes.blank(base(view))
     return whole, taken_of(view, whole)
 
 

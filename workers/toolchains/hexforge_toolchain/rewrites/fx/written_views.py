@@ -24,10 +24,9 @@ def apply(module: Any, _context: Context) -> list[Any]:
     for root, sharing in _shared(graph).items():
         changed += filter(nodes.writes, sharing)
         _Tensor(root, sharing, written).remove_writes()
-    if changed:
-        nodes.views_to_reshapes(graph)
-        editing.tidy(module)
-        _drop_unread_state(module)
+    nodes.views_to_reshapes(graph)
+    editing.tidy(module)
+    _drop_unread_state(module)
     return changed
 
 
@@ -77,7 +76,7 @@ def _out_of_place(writer: Any) -> Any | None:
     family = getattr(aten, nodes.short_operator(writer), None)
     for operator in (getattr(family, name) for name in (family.overloads() if family else ())):
         if not operator._schema.is_mutable and kinds(operator) == kinds(writer.target):
-            args, kwargs = torch.fx.map_arg((writer.args, writer.kwargs), lambda node: views.blank(node).to("meta"))
+            args, kwargs = torch.fx.map_arg((writer.args, writer.kwargs), lambda node: nodes.blank(node).to("meta"))
             return operator if operator(*args, **kwargs).dtype == nodes.dtype(writer) else None
     return None
 
